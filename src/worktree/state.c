@@ -171,12 +171,10 @@ static void write_lists(struct doc *out, const struct work_state *state)
     oids_write(out, "seen", &state->seen);
 }
 
-int work_state_load(const char *session_dir, struct work_state *out, struct error *err)
+static int load(const char *session_dir, bool ready, struct work_state *out, struct error *err)
 {
-    AUTO_DOC struct doc *in = work_record_load(session_dir, WORK_STATE_FILE, err);
-    bool ready = in;
-    if (!in && err->code == ENOENT)
-        in = work_record_load(session_dir, WORK_UNREADY_FILE, err);
+    const char *name = ready ? WORK_STATE_FILE : WORK_UNREADY_FILE;
+    AUTO_DOC struct doc *in = work_record_load(session_dir, name, err);
     if (!in)
         return -1;
     const struct doc *summary = doc_get(in, "summary");
@@ -205,7 +203,19 @@ int work_state_load(const char *session_dir, struct work_state *out, struct erro
         .last_checkpoint = doc_int(in, "last_checkpoint", 0),
     };
     read_lists(in, out);
-    return out->origin_count ? 0 : error_set(err, "%s/%s is damaged", session_dir, WORK_STATE_FILE);
+    return out->origin_count ? 0 : error_set(err, "%s/%s is damaged", session_dir, name);
+}
+
+int work_state_load(const char *session_dir, struct work_state *out, struct error *err)
+{
+    if (load(session_dir, true, out, err) == 0)
+        return 0;
+    return err->code == ENOENT ? load(session_dir, false, out, err) : -1;
+}
+
+int work_state_load_unready(const char *session_dir, struct work_state *out, struct error *err)
+{
+    return load(session_dir, false, out, err);
 }
 
 int work_state_save(const char *session_dir, const struct work_state *state, enum durability durability,

@@ -96,6 +96,7 @@ struct work_state {
 };
 
 int work_state_load(const char *session_dir, struct work_state *out, struct error *err); /* may be ENOENT */
+int work_state_load_unready(const char *session_dir, struct work_state *out, struct error *err);
 int work_state_save(const char *session_dir, const struct work_state *state, enum durability durability,
                     struct error *err);
 void work_state_release(struct work_state *state);

@@ -102,3 +102,23 @@ def test_a_killed_checkpoint_is_taken_by_the_next_command(world: World, kills: K
         assert world.git("show", f"{checkpoints(world, 's')[-1]['commit']}:f") == str(step)
         file.write_text(f"{step + 1}\n")
     assert_sound(world)
+
+
+def test_a_killed_move_into_the_sandbox_keeps_the_trusted_checkpoints(world: World, kills: Kills) -> None:
+    world.write("mine", "uncommitted\n")
+    world.weir("mode", "trusted", "--yes")
+    world.inside("rm mine", "-n", "s")
+    before = checkpoints(world, "s")
+    world.weir("mode", "sandboxed")
+    cleared_away = 0
+    for step in kills("resume", "s", "--", "sh", "-c", "echo $WEIR_MODE >mode"):
+        half_made = world.git("branch", "--list", "weir/s")
+        world.git("gc", "-q", "--prune=now")
+        assert checkpoints(world, "s")[: len(before)] == before, step
+        assert world.git("show", f"{before[0]['commit']}:mine") == "uncommitted"
+        world.weir("diff", "s")
+        cleared_away += bool(half_made) and "weir" not in world.sh("git branch; git worktree list").out
+    assert cleared_away > 3
+    assert checkpoints(world, "s")[: len(before)] == before
+    assert (worktree(world, "s") / "mode").read_text() == "sandboxed\n"
+    assert_sound(world)

@@ -207,39 +207,30 @@ static int create(struct task *task, struct error *err)
     return 0;
 }
 
-static void put_back(struct task *task, struct work_state *before)
-{
-    AUTO_FREE char *cache = task_path(task, WORK_CACHE_FOLDER);
-    struct work_state failed = task->state;
-    struct error err;
-    task->state = *before;
-    *before = failed;
-    if (dir_make(AT_FDCWD, cache, 0700, &err) < 0 || task_save(task, DURABLE_ACROSS_KILL, &err) < 0)
-        task_note(task, "its checkpoints could not be kept: %s", err.message);
-}
-
-/* The checkpoints of a trusted session go along when it is resumed in the sandbox, and stay if that fails. */
 static int create_afresh(struct task *task, bool in_place, struct error *err)
 {
-    struct work_state *state = &task->state;
-    struct work_state fresh = {.in_place = in_place};
-    AUTO_WORK_STATE struct work_state before = {0};
-    if (state->ready) {
-        if (work_state_load(task->place.session_dir, &before, err) < 0)
-            return -1;
-        fresh.checkpoints = TAKE(state->checkpoints);
-        fresh.checkpoint_count = state->checkpoint_count;
-        fresh.last_checkpoint = state->last_checkpoint;
-        state->checkpoint_count = 0;
-    }
-    int cleared = state->origin_count ? session_clear(task, err) : 0;
-    work_state_release(state);
-    *state = fresh;
+    int cleared = task->state.origin_count ? session_clear(task, err) : 0;
+    work_state_release(&task->state);
+    task->state.in_place = in_place;
     if (cleared == 0 && create(task, err) == 0)
         return 0;
     session_clear(task, &(struct error){0});
-    if (before.ready)
-        put_back(task, &before);
+    return -1;
+}
+
+/* A trusted session's checkpoints go along. Its saved state stands until the new one replaces it. */
+static int move_into_sandbox(struct task *task, struct error *err)
+{
+    struct work_state *state = &task->state;
+    struct work_state fresh = {.checkpoints = TAKE(state->checkpoints),
+                               .checkpoint_count = state->checkpoint_count,
+                               .last_checkpoint = state->last_checkpoint};
+    state->checkpoint_count = 0;
+    work_state_release(state);
+    *state = fresh;
+    if (create(task, err) == 0)
+        return 0;
+    session_drop_half_made(task, &(struct error){0});
     return -1;
 }
 
@@ -252,7 +243,9 @@ int task_open(struct task *task, struct error *err)
     if (state->ready && in_place && !state->in_place)
         return error_coded(err, EEXIST, "'%s' has a worktree of its own, so it cannot go on in trusted mode",
                            task->place.name);
-    if ((!state->ready || state->in_place != in_place) && create_afresh(task, in_place, err) < 0)
+    if (!state->ready && create_afresh(task, in_place, err) < 0)
+        return -1;
+    if (state->in_place && !in_place && move_into_sandbox(task, err) < 0)
         return -1;
     doc_set_string(task->reply, "branch", state->branch);
     if (!in_place)

@@ -7,29 +7,63 @@
 
 #include "merge.h"
 
+static int remove_worktree(struct task *task, struct error *err)
+{
+    if (task->repo) {
+        AUTO_FREE char *admin =
+            str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
+        if (tree_remove(AT_FDCWD, admin, err) < 0)
+            return -1;
+        branch_remove(task);
+    }
+    AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
+    return tree_discard(task, tree, err);
+}
+
 int session_clear(struct task *task, struct error *err)
 {
     AUTO_FREE char *work = task_path(task, WORK_FOLDER);
-    AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
     AUTO_FREE char *state = task_path(task, WORK_STATE_FILE);
     AUTO_FREE char *unready = task_path(task, WORK_UNREADY_FILE);
+    AUTO_FREE char *pin = task_pin_ref(task);
     /* From here on a kill leaves a session without files, not one whose agent seems to have deleted some. */
     task->state.ready = false;
     if (path_exists(AT_FDCWD, state))
         unlink(unready);
     if (rename(state, unready) < 0 && errno != ENOENT)
         return error_errno(err, "cannot remove %s", state);
-    if (task->repo) {
-        AUTO_FREE char *pin = task_pin_ref(task);
-        AUTO_FREE char *admin =
-            str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-        if (tree_remove(AT_FDCWD, admin, err) < 0)
-            return -1;
-        branch_remove(task);
-        if (own_ref_set(task->repo, pin, NO_OID, err) < 0)
+    if (remove_worktree(task, err) < 0 || (task->repo && own_ref_set(task->repo, pin, NO_OID, err) < 0))
+        return -1;
+    return tree_remove(AT_FDCWD, work, err);
+}
+
+/* All but the trusted session's state and the reader's folder. The record of what to remove goes last. */
+static int remove_private_files(const struct task *task, struct error *err)
+{
+    AUTO_FD int folder = dir_open(AT_FDCWD, task->place.session_dir, err);
+    AUTO_STRINGS struct strings names = {0};
+    if (folder < 0 || dir_list(folder, WORK_FOLDER, &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(WORK_FOLDER, names.items[i]);
+        bool stays = str_equal(path, WORK_STATE_FILE) || str_equal(path, WORK_CACHE_FOLDER) ||
+                     str_equal(path, WORK_UNREADY_FILE);
+        if (!stays && tree_remove(folder, path, err) < 0)
             return -1;
     }
-    return tree_discard(task, tree, err) < 0 ? -1 : tree_remove(AT_FDCWD, work, err);
+    return tree_remove(folder, WORK_STAMPS_FILE, err) < 0 ? -1 : tree_remove(folder, WORK_UNREADY_FILE, err);
+}
+
+int session_drop_half_made(struct task *task, struct error *err)
+{
+    AUTO_WORK_STATE struct work_state half_made = {0};
+    if (work_state_load_unready(task->place.session_dir, &half_made, err) < 0)
+        return err->code == ENOENT ? 0 : -1;
+    struct work_state trusted = task->state;
+    task->state = half_made;
+    int result = remove_worktree(task, err);
+    task->state = trusted;
+    return result < 0 ? -1 : remove_private_files(task, err);
 }
 
 int task_checkpoint(struct task *task, struct error *err)

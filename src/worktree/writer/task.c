@@ -120,7 +120,9 @@ int task_lock_session(struct task *task, struct error *err)
     if (!task->state.ready)
         return error_coded(err, NO_FILES, "'%s' has no files of its own; `weir log %s` shows what it did",
                            task->place.name, task->place.name);
-    return journal_recover_session(task, err);
+    if (journal_recover_session(task, err) < 0)
+        return -1;
+    return task->state.in_place ? session_drop_half_made(task, err) : 0;
 }
 
 int task_lock_all(struct task *task, struct error *err)

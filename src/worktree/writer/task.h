@@ -121,6 +121,9 @@ int tree_write_out(struct task *task, git_oid tree, int folder, struct stamped *
 /* Removes all of a session's work. */
 int session_clear(struct task *task, struct error *err);
 
+/* Removes the worktree, if there is one, of a trusted session whose move into the sandbox was cut short. */
+int session_drop_half_made(struct task *task, struct error *err);
+
 /* The requests */
 
 typedef int task_handler(struct task *task, struct error *err);
