@@ -1,10 +1,28 @@
 /* Every option here is in bubblewrap 0.6. */
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "runtimes.h"
 #include "weir/sys.h"
 
-int bubblewrap_begin(struct strings *argv, struct error *err)
+/* They come last, and so cover whatever else was to be mounted in /dev. */
+static void add_devices(struct view *view)
+{
+    static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+    view_add(view, VIEW_MEMORY, NULL, "/dev");
+    for (size_t i = 0; i < ARRAY_LENGTH(devices); i++)
+        view_add(view, VIEW_DEVICE, devices[i], devices[i]);
+    view_add(view, VIEW_MEMORY, NULL, "/dev/shm");
+    view_add(view, VIEW_TERMINALS, NULL, "/dev/pts");
+    view_add(view, VIEW_LINK, "pts/ptmx", "/dev/ptmx");
+    view_add(view, VIEW_LINK, "/proc/self/fd", "/dev/fd");
+    view_add(view, VIEW_LINK, "/proc/self/fd/0", "/dev/stdin");
+    view_add(view, VIEW_LINK, "/proc/self/fd/1", "/dev/stdout");
+    view_add(view, VIEW_LINK, "/proc/self/fd/2", "/dev/stderr");
+}
+
+int bubblewrap_begin(struct view *view, struct strings *argv, struct error *err)
 {
     char *program = path_find_program("bwrap", NULL);
     if (!program)
@@ -19,34 +37,22 @@ int bubblewrap_begin(struct strings *argv, struct error *err)
     STRINGS_ADD(argv, "--cap-drop", "ALL", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
                 "--unshare-cgroup-try", "--hostname", VIEW_HOST_NAME, "--die-with-parent", "--new-session",
                 "--as-pid-1", "--chdir", "/");
+
+    add_devices(view);
+    AUTO_FREE char *root = view_assemble(view, err);
+    if (!root)
+        return -1;
+    /* Every mount but the devices' own is already closed to devices. */
+    STRINGS_ADD(argv, "--dev-bind", root, "/", "--proc", "/proc");
+    if (!view->root)
+        STRINGS_ADD(argv, "--remount-ro", "/");
     return 0;
 }
 
-void bubblewrap_add_view(const struct view *view, const char *prefix, struct strings *argv)
+static int command(struct view *view, struct strings *argv, struct error *err)
 {
-    static const char *const options[] = {[VIEW_READ_ONLY] = "--ro-bind",
-                                          [VIEW_WRITABLE] = "--bind",
-                                          [VIEW_LINK] = "--symlink",
-                                          [VIEW_MEMORY] = "--tmpfs"};
-    if (view->root)
-        STRINGS_ADD(argv, "--bind", view->root, *prefix ? prefix : "/");
-    for (size_t i = 0; i < view->count; i++) {
-        const struct view_entry *entry = &view->entries[i];
-        strings_add(argv, options[entry->kind]);
-        if (entry->source)
-            strings_add(argv, entry->source);
-        strings_addf(argv, "%s%s", prefix, entry->target);
-    }
-}
-
-static int command(const struct view *view, struct strings *argv, struct error *err)
-{
-    if (bubblewrap_begin(argv, err) < 0)
+    if (bubblewrap_begin(view, argv, err) < 0)
         return -1;
-    bubblewrap_add_view(view, "", argv);
-    STRINGS_ADD(argv, "--proc", "/proc", "--dev", "/dev");
-    if (!view->root)
-        STRINGS_ADD(argv, "--remount-ro", "/");
     STRINGS_ADD(argv, "--", VIEW_INIT);
     return 0;
 }

@@ -21,7 +21,7 @@ static void add_mount(struct doc *mounts, const struct view_entry *entry)
     doc_append(options, doc_of_string(entry->kind == VIEW_READ_ONLY ? "ro" : "rw"));
 }
 
-/* bubblewrap has put every entry in place. gVisor caches the root, and looks again at each listed mount. */
+/* Every entry is in place already. gVisor caches the root, and looks again at each listed mount. */
 static int write_spec(const struct view *view, const char *path, struct error *err)
 {
     static const char fixed[] =
@@ -44,30 +44,43 @@ static int write_spec(const struct view *view, const char *path, struct error *e
     return file_replace(AT_FDCWD, path, buffer_bytes(&text), 0644, DURABLE_ACROSS_KILL, err);
 }
 
-static int command(const struct view *view, struct strings *argv, struct error *err)
+/* What runsc itself sees. */
+static void describe_surroundings(struct view *outer, const char *runsc, const char *spec, const char *root)
+{
+    static const char *const system[] = {"/usr", "/lib", "/lib64"};
+    for (size_t i = 0; i < ARRAY_LENGTH(system); i++)
+        if (path_is_dir(AT_FDCWD, system[i]))
+            view_add(outer, VIEW_READ_ONLY, system[i], system[i]);
+    AUTO_FREE char *init = helper_path("init");
+    view_add(outer, VIEW_READ_ONLY, init, GVISOR_STARTER);
+    view_add(outer, VIEW_READ_ONLY, runsc, "/runsc");
+    view_add(outer, VIEW_READ_ONLY, spec, "/config.json");
+    view_add(outer, VIEW_MEMORY, NULL, "/tmp");
+    view_add(outer, VIEW_WRITABLE, root, ROOT);
+}
+
+static int command(struct view *view, struct strings *argv, struct error *err)
 {
     AUTO_FREE char *runsc = path_find_program("runsc", NULL);
     if (!runsc)
         return error_set(err, "gVisor is missing: no runsc on PATH; as root, run: apt install runsc");
     AUTO_FREE char *spec = path_join(view->stage, "config.json");
-    if (write_spec(view, spec, err) < 0 || bubblewrap_begin(argv, err) < 0)
+    AUTO_FREE char *root = write_spec(view, spec, err) < 0 ? NULL : view_assemble(view, err);
+    if (!root)
+        return -1;
+    AUTO(view_clear) struct view outer = {.stage = view->stage};
+    describe_surroundings(&outer, runsc, spec, root);
+    if (bubblewrap_begin(&outer, argv, err) < 0)
         return -1;
 
-    /* runsc maps its caller to 0 in a new user namespace, which user 0 may do only with a capability. */
+    /* Its caller becomes 0 in a new user namespace, which user 0 may do only with a capability. */
     if (geteuid() == 0)
         STRINGS_ADD(argv, "--uid", "1", "--gid", "1");
-
-    /* What runsc itself needs. */
-    static const char *const system[] = {"/usr", "/lib", "/lib64"};
-    for (size_t i = 0; i < ARRAY_LENGTH(system); i++)
-        STRINGS_ADD(argv, "--ro-bind-try", system[i], system[i]);
-    STRINGS_ADD(argv, "--ro-bind", runsc, "/runsc", "--ro-bind", spec, "/config.json", "--proc", "/proc",
-                "--dev", "/dev", "--tmpfs", "/tmp");
-
-    bubblewrap_add_view(view, ROOT, argv);
-    STRINGS_ADD(argv, "--dir", ROOT "/proc", "--dir", ROOT "/dev", "--dir", ROOT "/sys", "--remount-ro", "/");
-    STRINGS_ADD(argv, "--", "/runsc", "--rootless", "--network=host", "--ignore-cgroups", "--root=/tmp/state",
-                "run", "--bundle=/", "session");
+    STRINGS_ADD(argv, "--dir", ROOT "/proc", "--dir", ROOT "/dev", "--dir", ROOT "/sys");
+    if (!view->root)
+        STRINGS_ADD(argv, "--remount-ro", ROOT);
+    STRINGS_ADD(argv, "--", GVISOR_STARTER, "/runsc", "--rootless", "--network=host", "--ignore-cgroups",
+                "--root=/tmp/state", "run", "--bundle=/", "session");
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* weir-init takes requests on its standard input, reports the end of commands on its standard output, and
- * ends, with everything below it, when the first closes. Under the name `sudo` it explains itself. */
+ * ends, with everything below it, when the first closes. Under the name `sudo` it explains itself, and
+ * as GVISOR_STARTER it becomes runsc. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -16,7 +17,7 @@
 #include "family.h"
 #include "init.h"
 #include "namespaces.h"
-#include "view.h"
+#include "runtimes.h"
 #include "weir/sys.h"
 
 enum { REQUESTS = STDIN_FILENO, EVENTS = STDOUT_FILENO };
@@ -173,6 +174,12 @@ int main(int argc, char **argv)
         say("sudo cannot work in a sandboxed session, which has no root. Install into ~/.local or the "
             "project, "
             "or ask the user to install the package on the host or to start the session with --image");
+        return 1;
+    }
+    if (argc > 1 && str_equal(argv[0], GVISOR_STARTER)) {
+        struct error err;
+        gvisor_start(argv + 1, &err);
+        say("%s", err.message);
         return 1;
     }
     sigset_t wanted;

@@ -8,16 +8,17 @@
 struct runtime {
     const char *name;
     void (*extend)(struct view *view); /* optional: adds what it needs inside */
-    int (*command)(const struct view *view, struct strings *argv, struct error *err);
+    int (*command)(struct view *view, struct strings *argv, struct error *err);
     bool own_kernel; /* the host's seccomp filter and rlimits do not apply; init starts as user 0 */
 };
 
 extern const struct runtime runtime_bubblewrap, runtime_gvisor;
 
-/* bubblewrap, up to its first mount. */
-int bubblewrap_begin(struct strings *argv, struct error *err);
+/* bubblewrap's command line up to its "--", with `view` as the root, and with devices and /proc. */
+int bubblewrap_begin(struct view *view, struct strings *argv, struct error *err);
 
-/* Its options for the view's root and entries, under `prefix`. */
-void bubblewrap_add_view(const struct view *view, const char *prefix, struct strings *argv);
+/* Init's name when it is to call gvisor_start(), which returns only on failure. */
+#define GVISOR_STARTER "/start-runsc"
+int gvisor_start(char *const *argv, struct error *err);
 
 #endif

@@ -16,6 +16,16 @@ struct view_entry *view_add(struct view *view, enum view_kind kind, const char *
     return entry;
 }
 
+void view_clear(struct view *view)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        free(view->entries[i].source);
+        free(view->entries[i].target);
+    }
+    free(TAKE(view->entries));
+    view->count = 0;
+}
+
 bool view_shows(const struct view *view, const char *path)
 {
     for (size_t i = 0; i < view->count; i++)
@@ -167,7 +177,7 @@ static void sort_parents_first(struct view *view)
     }
 }
 
-/* bubblewrap would follow a link on the way to a mount point, while it can still see the host. */
+/* A link that the agent has left on the way to a mount point would send the mount elsewhere. */
 static int prepare_place(const struct view *view, size_t index, struct error *err)
 {
     const struct view_entry *entry = &view->entries[index];

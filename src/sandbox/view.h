@@ -1,5 +1,5 @@
-/* The files and variables that a container sees. The keeper builds the list, in its own mount namespace,
- * and a runtime then carries it out. It lasts as long as the keeper. */
+/* The files and variables that a container sees. The keeper builds the list, and mounts it in its own
+ * namespace, from which a runtime takes it. It lasts as long as the keeper. */
 #ifndef WEIR_SANDBOX_VIEW_H
 #define WEIR_SANDBOX_VIEW_H
 
@@ -15,6 +15,8 @@ enum view_kind {
     VIEW_WRITABLE,
     VIEW_LINK,   /* `source` is its text */
     VIEW_MEMORY, /* an empty tmpfs */
+    VIEW_DEVICE,
+    VIEW_TERMINALS, /* a devpts of its own */
 };
 
 struct view_entry {
@@ -46,9 +48,13 @@ int view_begin(struct view *view, const char *folder, const char *project, bool 
 /* Adds the plan, sorts the entries and makes their mount points. */
 int view_finish(struct view *view, const struct sandbox_plan *plan, struct error *err);
 
+/* Mounts the finished view in the stage, and returns where. */
+char *view_assemble(const struct view *view, struct error *err);
+
 /* For the files that build a view */
 
 struct view_entry *view_add(struct view *view, enum view_kind kind, const char *source, const char *target);
+void view_clear(struct view *view); /* of its entries */
 int view_add_file(struct view *view, const char *target, struct bytes content, struct error *err);
 
 /* Whether an entry already brings `path` from the host. */

@@ -108,7 +108,7 @@ def test_weirs_folders_are_covered_inside_a_system_folder(world: World) -> None:
     world.write(world.home / ".config/weir/host-tools.table", "system /tmp/system\n")
     result = world.inside("find /tmp/system -type f", env={"XDG_STATE_HOME": "/tmp/system/state"})
     assert result.out == "/tmp/system/tool\n"
-    assert list(Path("/tmp/system/state/weir").rglob("session.json"))
+    assert list(Path("/tmp/system/state/weir").glob("projects/*/sessions/*/session.json"))
 
 
 def test_an_agent_has_no_privilege(world: World) -> None:
@@ -128,6 +128,33 @@ def test_an_agent_has_no_privilege(world: World) -> None:
     )
     assert result.out.split("\n") == ["tester", "0" * 16, "0" * 16, "sudo 1", ""]
     assert "sudo cannot work" in result.err and "~/.local" in result.err
+
+
+def test_only_the_harmless_devices_work(world: World) -> None:
+    script = """
+        ls /dev | xargs
+        head -c 3 /dev/urandom | wc -c
+        python3 -c 'import os; print(os.ttyname(os.openpty()[1]))'
+        awk '$4 !~ /nodev/ { print $2 }' /proc/mounts | sort | xargs
+        awk '$4 !~ /nosuid/' /proc/mounts
+    """
+    assert world.inside(script).out.splitlines() == [
+        "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero",
+        "3",
+        "/dev/pts/0",
+        "/dev/full /dev/null /dev/pts /dev/random /dev/tty /dev/urandom /dev/zero",
+    ]
+
+
+def test_what_is_mounted_below_a_read_only_folder_is_read_only(world: World) -> None:
+    world.write(world.home / "data/disk/file", "")
+    world.config("[files]\nread = ~/data\n")
+    script = """
+        mount -t tmpfs none ~/data/disk; echo mounted >~/data/disk/file
+        exec setpriv --ambient-caps -all --inh-caps -all weir run -- sh -c 'cd ~/data/disk; cat file; >file'
+    """
+    result = world.run("unshare", "-Ucm", "--keep-caps", "sh", "-ec", script, status=2)
+    assert result.out == "mounted\n" and "Read-only file system" in result.err
 
 
 def test_seccomp_takes_away_what_builds_never_need(world: World) -> None:

@@ -48,6 +48,13 @@ def test_pipes_stay_blocking_on_both_sides(world: World) -> None:
     assert result.out == "True True\n" * 2 and "cannot name the command" in result.err
 
 
+@needs_runsc
+def test_too_few_descriptors_are_named(world: World) -> None:
+    run = ["weir", "run", "--runtime", "gvisor", "--", "echo", "ran"]
+    assert world.run("prlimit", "--nofile=200:512", *run).out == "ran\n"
+    assert "`ulimit -Hn` allows 256" in world.run("prlimit", "--nofile=256", *run, status=125).err
+
+
 def test_without_runsc_a_required_gvisor_starts_nothing(world: World) -> None:
     (world.home / "few").mkdir()
     for name in ("git", "bwrap"):

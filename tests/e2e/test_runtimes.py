@@ -84,6 +84,7 @@ EXCEPTIONS = [
         "about bubblewrap itself, or the seccomp filter that gVisor's kernel replaces",
         """
         a_container_that_keeps_capabilities_runs_nothing
+        only_the_harmless_devices_work
         seccomp_takes_away_what_builds_never_need
         without_bubblewrap_nothing_starts
         """,
