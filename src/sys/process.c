@@ -67,7 +67,8 @@ static _Noreturn void become(const struct spawn *spawn, const char *program, pid
     _exit(127);
 }
 
-/* With signals blocked, so that none of the parent's handlers runs in the child. */
+/* The child borrows the parent's memory, which spares copying it: become() changes none of it. Signals are
+ * blocked, so that none of the parent's handlers runs there. */
 static pid_t fork_into(const struct spawn *spawn, const char *program, int report)
 {
     sigset_t all;
@@ -75,9 +76,9 @@ static pid_t fork_into(const struct spawn *spawn, const char *program, int repor
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
     pid_t parent = getpid();
-    pid_t child = fork();
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork): posix_spawn has no prctl */
     if (child == 0)
-        become(spawn, program, parent, report);
+        become(spawn, program, parent, report); /* NOLINT(clang-analyzer-unix.Vfork) */
     int cause = errno;
     sigprocmask(SIG_SETMASK, &before, NULL);
     errno = cause;

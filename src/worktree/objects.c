@@ -13,6 +13,13 @@ int mbedtls_x509_crt_parse_file(UNUSED void *chain, UNUSED const char *path)
     return -1;
 }
 
+/* Nor does any use its ssh, whose start is OpenSSL's. */
+int libssh2_init(int flags);
+int libssh2_init(UNUSED int flags)
+{
+    return 0;
+}
+
 #ifdef WEIR_SANITIZED
 /* libgit2 1.5 leaks a match block for each configuration key that fails one of its own patterns. */
 const char *__lsan_default_suppressions(void);
