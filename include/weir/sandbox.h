@@ -86,8 +86,9 @@ struct sandbox *sandbox_open(const struct sandbox_options *options, struct error
 /* Kills whatever still runs, and returns once it has ended. */
 void sandbox_close(struct sandbox *sandbox);
 
-/* Removes what a sandbox has kept in its folder: the home, temporary files and layers. */
-int sandbox_remove_files(const char *folder, struct error *err);
+/* Removes what a sandbox has kept in its folder: the home, temporary files and layers. With a `trash`,
+ * they only go there. */
+int sandbox_remove_files(const char *folder, const char *trash, struct error *err);
 
 /* Sockets of the container's network. The IPv6 ones are -1 on a kernel without IPv6. */
 struct sandbox_network {

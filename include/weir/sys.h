@@ -103,6 +103,11 @@ int dir_list(int dir, const char *path, struct strings *names, struct error *err
 /* Removes a tree of any depth and permissions, following no link. A missing one is no error. */
 int tree_remove(int dir, const char *path, struct error *err);
 
+/* A trash is a folder on the same disk, for trees whose removal nobody should wait for. What cannot be moved
+ * there is removed at once. Emptying also takes what a kill has left. */
+int trash_put(const char *trash, const char *path, struct error *err);
+void trash_empty(const char *trash);
+
 /* What a tree takes on the disk, as far as it can be read. Follows no link. */
 uint64_t tree_disk_use(int dir, const char *path);
 

@@ -43,7 +43,10 @@ struct work_place {
 /* The folder on the host that is mounted at the project's path inside. */
 char *work_tree_path(const char *session_dir);
 
-/* Makes a folder in it, with its parents, through no link. */
+/* A project's trash. A "finish" with "leave_trash" leaves the emptying to whoever asked. */
+char *work_trash_path(const char *project_dir);
+
+/* Makes a folder in the worktree, with its parents, through no link. */
 int work_make_folder(const char *session_dir, const char *path, struct error *err);
 
 /* The files that wait for a big project's next session: their size, or 0; and removing them. */

@@ -197,7 +197,7 @@ int work_remove(const struct record *session, bool force, struct error *err)
     AUTO_FD int lock = record_lock(session, err);
     AUTO_RECORD struct record current = {0};
     if (lock < 0 || record_load(&session->project, session->id, &current, err) < 0 ||
-        ask_to_remove(&current, force, false, err) < 0 || sandbox_remove_files(current.dir, err) < 0)
+        ask_to_remove(&current, force, false, err) < 0 || sandbox_remove_files(current.dir, NULL, err) < 0)
         return -1;
     str_replace(&current.branch, NULL);
     str_replace(&current.worktree, NULL);

@@ -4,6 +4,9 @@
 
 static int remove_spare(const struct project *project, bool dry, size_t *removed, struct error *err)
 {
+    AUTO_FREE char *trash = work_trash_path(project->state);
+    if (!dry)
+        trash_empty(trash);
     uint64_t size = work_spare_size(project->state);
     if (!size)
         return 0;

@@ -279,12 +279,12 @@ int sandbox_resume(struct sandbox *sandbox, struct error *err)
     return ask_keeper(sandbox, &(struct packet){.record.type = PACKET_RESUME}, 0, &reply, err);
 }
 
-int sandbox_remove_files(const char *folder, struct error *err)
+int sandbox_remove_files(const char *folder, const char *trash, struct error *err)
 {
     static const char *const names[] = {"home", "tmp", "var-tmp", "layers", "stage"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         AUTO_FREE char *path = path_join(folder, names[i]);
-        if (tree_remove(AT_FDCWD, path, err) < 0)
+        if ((trash ? trash_put(trash, path, err) : tree_remove(AT_FDCWD, path, err)) < 0)
             return -1;
     }
     return 0;

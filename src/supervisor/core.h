@@ -53,6 +53,9 @@ struct core {
     size_t stop_step;
     int status;            /* the command's, or EXIT_UNKNOWN */
     struct error *failure; /* the first, if weir failed */
+
+    struct process *ending; /* helpers */
+    size_t ending_count;
 };
 
 /* identity.c: which session this is. Fills in the record, the configuration and the command from a "start"

@@ -71,6 +71,7 @@ struct network {
     struct process process;
     int socket; /* the channel's */
     struct channel *channel;
+    struct channel *parting; /* the same, once it has been hung up */
     bool cut;
     char *authority;
 

@@ -199,10 +199,19 @@ static void send_settings(struct session *session)
     network_send(session, settings);
 }
 
-static int begin(struct session *session, struct error *err)
+static void hand_over(struct session *session, const char *role, int fd)
+{
+    AUTO_DOC struct doc *message = doc_message("socket");
+    doc_set_string(message, "role", role);
+    if (fd >= 0)
+        channel_send_with(session->network->channel, message,
+                          &(struct attachment){.fds = &fd, .fd_count = 1});
+}
+
+static int start_gateway(struct session *session, struct error *err)
 {
     static const struct channel_handlers handlers = {.message = on_message, .closed = on_closed};
-    struct network *network = session->network = NEW(struct network);
+    struct network *network = session->network;
     network->socket = helper_spawn("gateway", HELPER_BARE_ENVIRONMENT, &network->process, err);
     if (network->socket < 0)
         return -1;
@@ -218,19 +227,13 @@ static int begin(struct session *session, struct error *err)
     return 0;
 }
 
-static void hand_over(struct session *session, const char *role, int fd)
+/* The namespace is waited for first. With few cores, a gateway that started beside the keeper would only
+ * slow the worktree, which takes longer than both. */
+static int begin(struct session *session, struct error *err)
 {
-    AUTO_DOC struct doc *message = doc_message("socket");
-    doc_set_string(message, "role", role);
-    if (fd >= 0)
-        channel_send_with(session->network->channel, message,
-                          &(struct attachment){.fds = &fd, .fd_count = 1});
-}
-
-static int ready(struct session *session, struct error *err)
-{
-    struct sandbox_network sockets;
-    if (runtime_take_network(session, &sockets, err) < 0)
+    session->network = NEW(struct network);
+    AUTO(sandbox_network_close) struct sandbox_network sockets = {-1, -1, -1, -1, -1, -1};
+    if (runtime_take_network(session, &sockets, err) < 0 || start_gateway(session, err) < 0)
         return -1;
     hand_over(session, "diag", sockets.diag);
     hand_over(session, "factory", sockets.factory);
@@ -238,8 +241,7 @@ static int ready(struct session *session, struct error *err)
     hand_over(session, "dns", sockets.dns6);
     hand_over(session, "tcp", sockets.tcp4);
     hand_over(session, "tcp", sockets.tcp6);
-    sandbox_network_close(&sockets);
-    return ports_start(session, err);
+    return 0;
 }
 
 static void describe(const struct session *session, struct doc *status)
@@ -278,11 +280,19 @@ static void config_changed(struct session *session)
 }
 
 /* The gateway answers a hang-up with the last totals of its connections. */
+static void hang_up(struct session *session)
+{
+    struct network *network = session->network;
+    network->parting = TAKE(network->channel);
+    if (network->parting)
+        shutdown(network->socket, SHUT_WR);
+}
+
 static void finish(struct session *session)
 {
     struct network *network = session->network;
-    struct channel *channel = TAKE(network->channel);
-    if (channel && shutdown(network->socket, SHUT_WR) == 0) {
+    struct channel *channel = TAKE(network->parting);
+    if (channel) {
         int64_t deadline = clock_steady_ms() + GATEWAY_FAREWELL_MS;
         struct error err;
         for (struct message message = {0};
@@ -332,10 +342,11 @@ const struct part part_network = {
     .sandboxed_only = true,
     .begin = begin,
     .prepare = refusals_prepare,
-    .ready = ready,
+    .ready = ports_start,
     .describe = describe,
     .observe = observe,
     .config_changed = config_changed,
+    .hang_up = hang_up,
     .finish = finish,
     .release = release,
     .requests = requests,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime_state.h"
+#include "weir/worktree.h"
 
 struct runtime_process {
     struct runtime *runtime;
@@ -217,7 +218,8 @@ static void finish(struct session *session)
 {
     runtime_kill(session);
     struct error err;
-    if (!session->keeps_work && sandbox_remove_files(session->record.dir, &err) < 0)
+    AUTO_FREE char *trash = work_trash_path(session->record.project.state);
+    if (!session->keeps_work && sandbox_remove_files(session->record.dir, trash, &err) < 0)
         session_tell(session, "%s", err.message);
 }
 

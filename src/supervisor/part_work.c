@@ -179,7 +179,6 @@ static void stop_reader(struct work *work)
     process_signal(&work->reader.process, SIGKILL);
     channel_close(TAKE(work->watch));
     fd_close(&work->reader.socket);
-    process_finish(&work->reader.process, READER_EXIT_MS);
 }
 
 static int start_watching(struct work *work, struct error *err);
@@ -189,6 +188,7 @@ static void on_reader_gone(void *owner, UNUSED const struct error *why)
     struct work *work = owner;
     struct error err;
     stop_reader(work);
+    process_finish(&work->reader.process, READER_EXIT_MS);
     if (work->restarts++ >= MAX_READER_RESTARTS || start_watching(work, &err) < 0)
         session_tell(work->session,
                      "the file watcher keeps failing: checkpoints are now taken only by `weir diff` "
@@ -198,7 +198,7 @@ static void on_reader_gone(void *owner, UNUSED const struct error *why)
 static int start_watching(struct work *work, struct error *err)
 {
     static const struct channel_handlers handlers = {on_reader, on_reader_gone};
-    if (work->reader.socket < 0 && work_call_open(WORK_READER, &work->reader, err) < 0)
+    if (work_call_open(WORK_READER, &work->reader, err) < 0)
         return -1;
     AUTO_DOC struct doc *request = request_of(work->session, "watch");
     work->watch = channel_open(work->session->loop, fd_take(&work->reader.socket), &handlers, work);
@@ -227,7 +227,7 @@ static int begin(struct session *session, struct error *err)
     if (send_to_writer(work, request, err) < 0)
         return -1;
     work->writing = WRITER_OPENING;
-    return work_call_open(WORK_READER, &work->reader, err);
+    return 0;
 }
 
 static struct doc *await_opening(struct work *work, struct error *err)
@@ -250,7 +250,6 @@ static int prepare(struct session *session, struct error *err)
     if (!reply && session->record.mode == MODE_TRUSTED && err->code != EEXIST) {
         if (err->code != ENOTDIR)
             session_tell(session, "there will be no checkpoints: %s", err->message);
-        stop_reader(work);
         return 0;
     }
     if (!reply) {
@@ -300,6 +299,7 @@ static void finish(struct session *session)
     }
     AUTO_DOC struct doc *request = request_of(session, "finish");
     doc_set_bool(request, "discard", session->record.options.remove && session->command_started);
+    doc_set_bool(request, "leave_trash", true);
     AUTO_DOC struct doc *reply = ask_writer(work, request, &err);
     if (!reply) {
         session->farewell = str_format("%s; the session's files are kept", err.message);
@@ -319,8 +319,9 @@ static void release(struct session *session)
     struct work *work = session->work;
     stop_listening(work);
     fd_close(&work->writer.socket);
+    session_leave_ending(session, &work->writer.process);
     stop_reader(work);
-    work_call_close(&work->writer);
+    session_leave_ending(session, &work->reader.process);
     event_free(work->writer_lingers);
     doc_free(work->summary);
     free(work->last_failure);

@@ -101,8 +101,9 @@ struct part {
     void (*renamed)(struct session *session, const char *old_name);
 
     /* At the end, for each part whose `begin` was called, even if it failed. Nothing runs inside any more
-     * and the loop has stopped. `finish` may block, within a deadline; `describe` follows it, and `release`
-     * comes last, in reverse order. */
+     * and the loop has stopped. `hang_up` tells helpers so, without waiting. `finish` may block, within a
+     * deadline; `describe` follows it, and `release` comes last, in reverse order. */
+    void (*hang_up)(struct session *session);
     void (*finish)(struct session *session);
     void (*release)(struct session *session);
 
@@ -135,6 +136,9 @@ bool session_start_is_abandoned(const struct session *session);
  * end by itself; failing does not, and makes `weir run` exit with 125. */
 void session_stop(struct session *session);
 void session_fail(struct session *session, const struct error *why);
+
+/* Takes over a helper that is about to exit, and waits for that only once the clients have been let go. */
+void session_leave_ending(struct session *session, struct process *helper);
 
 int session_save(struct session *session, struct error *err);
 size_t session_dashboard_count(const struct session *session); /* the dashboards that watch it */

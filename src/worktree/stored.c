@@ -20,6 +20,11 @@ char *work_tree_path(const char *session_dir)
     return path_join(session_dir, WORK_TREE_FOLDER);
 }
 
+char *work_trash_path(const char *project_dir)
+{
+    return path_join(project_dir, WORK_TRASH_FOLDER);
+}
+
 uint64_t work_spare_size(const char *project_dir)
 {
     AUTO_FREE char *spare = path_join(project_dir, WORK_SPARE_FOLDER);

@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 from typing import Callable, Mapping, Sequence
 
+from harness.processes import running_processes
+from harness.wait import wait_until
 from harness.world import World
 
 Samples = dict[str, list[float]]
@@ -24,12 +26,18 @@ def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int, warm_
     return samples
 
 
+def _new_supervisors(before: set[int]) -> bool:
+    return any(each.name == "weir-supervisor" and each.pid not in before for each in running_processes())
+
+
 def milliseconds(world: World, *argv: str | Path) -> float:
-    """From the start of a program to its successful end."""
+    """From the start of a program to its successful end. What it leaves running slows no other sample."""
+    before = {process.pid for process in running_processes()}
     started = time.perf_counter()
     done = subprocess.run(argv, cwd=world.project, env=world.env, input=b"", capture_output=True)
     elapsed = time.perf_counter() - started
     assert done.returncode == 0, done
+    wait_until(lambda: not _new_supervisors(before), "the supervisor to empty the trash")
     return elapsed * 1000
 
 

@@ -354,4 +354,5 @@ def test_a_big_projects_next_session_takes_over_a_spare_that_is_brought_up_to_da
 
     world.weir("rm", "--force", "first", "second")
     assert "spare checkout" in world.weir("gc").out
-    wait_until(lambda: not list(world.state.glob("projects/*/trash/*")) and not record.parent.exists())
+    world.wait_for_empty_trash()
+    wait_until(lambda: not record.parent.exists())

@@ -34,6 +34,7 @@ def test_a_secret_reaches_no_file_argument_or_core_dump(world: World, net: Netwo
     assert "made-up-secret" not in world.sh("cat /proc/[0-9]*/cmdline || true").out
     limits = Path(f"/proc/{session.info()['pid']}/limits").read_text()
     assert next(line for line in limits.splitlines() if "core" in line).split()[4] in ("0", "1")
+    session.sh("touch kept")
     session.stop()
     kept = [path for path in world.home.rglob("*") if path.is_file()]
     assert [path for path in kept if b"made-up-secret" in path.read_bytes()] == []

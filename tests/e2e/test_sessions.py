@@ -191,6 +191,19 @@ def test_resume_has_the_files_home_and_options_that_it_had(world: World) -> None
     assert "is running" in world.weir("resume", "job", status=1).err
 
 
+def test_a_session_that_leaves_nothing_frees_its_disk_and_what_a_kill_has_left(world: World) -> None:
+    world.inside("true")
+    (project,) = world.state.glob("projects/*")
+    world.wait_for_empty_trash()
+    world.write(project / "trash/earlier/file", "")
+    world.inside("mkdir ~/cache; touch ~/cache/file /tmp/file; chmod 0 ~/cache")
+    world.wait_for_empty_trash()
+    assert not [*project.rglob("file"), *project.rglob("README.md")]
+    left = world.write(project / "trash/later", "")
+    world.weir("gc")
+    assert not left.exists()
+
+
 def test_a_retired_session_can_be_resumed(world: World) -> None:
     world.inside("cat README.md", "-n", "job")
     assert world.weir("resume", "job").out == "# shop\n"

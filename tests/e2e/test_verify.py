@@ -143,6 +143,7 @@ def results(world: World, status: int) -> dict[str, str]:
 
 
 def leftovers(world: World) -> list[Path]:
+    world.wait_for_empty_trash()
     return [path for root in (world.home, machine.RUNTIME, Path("/tmp")) for path in root.rglob(".weir-*")]
 
 

@@ -7,17 +7,14 @@
 
 #include "merge.h"
 
-static int remove_worktree(struct task *task, struct error *err)
+static int unregister_worktree(struct task *task, struct error *err)
 {
-    if (task->repo) {
-        AUTO_FREE char *admin =
-            str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-        if (tree_remove(AT_FDCWD, admin, err) < 0)
-            return -1;
-        branch_remove(task);
-    }
-    AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
-    return tree_discard(task, tree, err);
+    AUTO_FREE char *admin =
+        str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
+    if (tree_remove(AT_FDCWD, admin, err) < 0)
+        return -1;
+    branch_remove(task);
+    return 0;
 }
 
 int session_clear(struct task *task, struct error *err)
@@ -32,9 +29,9 @@ int session_clear(struct task *task, struct error *err)
         unlink(unready);
     if (rename(state, unready) < 0 && errno != ENOENT)
         return error_errno(err, "cannot remove %s", state);
-    if (remove_worktree(task, err) < 0 || (task->repo && own_ref_set(task->repo, pin, NO_OID, err) < 0))
+    if (task->repo && (unregister_worktree(task, err) < 0 || own_ref_set(task->repo, pin, NO_OID, err) < 0))
         return -1;
-    return tree_remove(AT_FDCWD, work, err);
+    return tree_discard(task, work, err);
 }
 
 /* All but the trusted session's state and the reader's folder. The record of what to remove goes last. */
@@ -61,7 +58,7 @@ int session_drop_half_made(struct task *task, struct error *err)
         return err->code == ENOENT ? 0 : -1;
     struct work_state trusted = task->state;
     task->state = half_made;
-    int result = remove_worktree(task, err);
+    int result = unregister_worktree(task, err);
     task->state = trusted;
     return result < 0 ? -1 : remove_private_files(task, err);
 }

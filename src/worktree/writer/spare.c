@@ -186,20 +186,15 @@ void spare_prepare(struct task *task)
 
 int tree_discard(struct task *task, const char *path, struct error *err)
 {
-    AUTO_FREE char *trash = path_join(task->place.project_dir, WORK_TRASH_FOLDER);
-    AUTO_FREE char *word = random_word(10);
-    if (task->state.size < SPARE_LEAST_FILES || dir_make(AT_FDCWD, trash, 0700, err) < 0 ||
-        move(path, "", trash, word, err) < 0)
+    AUTO_FREE char *trash = work_trash_path(task->place.project_dir);
+    if (doc_bool(task->request, "leave_trash"))
+        return trash_put(trash, path, err);
+    if (task->state.size < SPARE_LEAST_FILES)
         return tree_remove(AT_FDCWD, path, err);
+    if (trash_put(trash, path, err) < 0)
+        return -1;
     if (!go_to_background(task))
         return 0;
-    /* With whatever a kill has left there. */
-    AUTO_FREE char *lock_path = str_format("%s.lock", trash);
-    AUTO_STRINGS struct strings names = {0};
-    AUTO_FD int lock = file_lock(AT_FDCWD, lock_path, true, err);
-    AUTO_FD int folder = lock < 0 ? -1 : dir_open(AT_FDCWD, trash, err);
-    dir_list(folder, ".", &names, err);
-    for (size_t i = 0; i < names.count; i++)
-        tree_remove(folder, names.items[i], err);
+    trash_empty(trash);
     _exit(0);
 }

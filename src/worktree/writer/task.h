@@ -112,7 +112,7 @@ int bring_again(struct task *task, const char *destination, int64_t copied_ms, s
 int spare_take(struct task *task, struct error *err);
 void spare_prepare(struct task *task);
 
-/* As tree_remove(), but for a big session in the background. */
+/* As tree_remove(), but through the trash for a big session, or when the request says so. */
 int tree_discard(struct task *task, const char *path, struct error *err);
 
 /* Writes a tree into an empty folder. */

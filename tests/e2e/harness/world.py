@@ -87,6 +87,10 @@ class World:
         """Turns off the leak check at exit, and only that: cut short by a kill, it hangs or complains."""
         self.env["ASAN_OPTIONS"] += ":detect_leaks=0"
 
+    def wait_for_empty_trash(self) -> None:
+        """A session's files are removed just after the command that ends it has returned."""
+        wait_until(lambda: not list(self.state.glob("projects/*/trash/*")), "an empty trash")
+
     # Files
 
     def write(self, path: Path | str, content: str | bytes, mode: int | None = None) -> Path:
@@ -249,12 +253,7 @@ class World:
 
     def logs(self) -> dict[Path, str]:
         """What weir's background processes wrote to their standard error."""
-        paths = [*self.state.glob("*/*/*/*.log"), *self.state.glob("*/*/*/*/*.log")]
-        return {
-            path: path.read_text(errors="replace")
-            for path in {path.resolve() for path in paths}
-            if path.is_file()
-        }
+        return {path: path.read_text(errors="replace") for path in self.state.glob("*/*/sessions/*/*.log")}
 
     def _sanitizer_reports(self) -> list[str]:
         outputs = [process.err for process in self._processes] + list(self.logs().values())
