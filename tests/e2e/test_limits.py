@@ -1,4 +1,4 @@
-"""[limits], and [commands] allow. The test machine has no cgroup to give, so rlimits keep the former."""
+"""[limits], and [commands] allow. Here rlimits keep the former; tests/kernel has the cgroup."""
 
 import pytest
 
