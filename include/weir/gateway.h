@@ -16,11 +16,12 @@
  *   unforward  {kind, port}
  * and these calls, each with a socket on which the gateway answers "done" or "error":
  *   pause      {paused}
+ *   client     {id} -> {inode} of the socket inside, or 0
  *   authority  {} -> {certificate}
  *   forward    {kind, port, listen_port} -> {listen_port}
  *
  * From the gateway
- *   connect *   {id, kind, host, port, inode, addresses[] if it knows them}
+ *   connect *   {id, kind, host, port, addresses[] if it knows them}
  *   addresses * {id, addresses[]}  after an allow that gave none
  *   request *   {id, method, path, size, gate, refs[], push_options}
  *   problem *   {id, reason, refused, method, path}  it has refused the connection itself, or cannot serve it

@@ -212,6 +212,7 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
 
     /* Last, so that the supervisor is already deciding. */
     stream_open(&connection->client, fd, gateway->loop, &gateway->pipes, on_ready, connection);
+    dial_prepare(gateway);
     if (!found)
         connection_abort(connection);
 }
@@ -225,6 +226,7 @@ void connections_start(struct gateway *gateway)
         descriptors.rlim_cur / 2 < RESERVED_DESCRIPTORS ? descriptors.rlim_cur / 2 : RESERVED_DESCRIPTORS;
     rlim_t pairs = (descriptors.rlim_cur - reserved) / 2;
     gateway->connection_limit = pairs < GATEWAY_MAX_CONNECTIONS ? (size_t)pairs : GATEWAY_MAX_CONNECTIONS;
+    gateway->spare_socket = -1;
     gateway->wake = evtimer_new(gateway->loop, on_wake, gateway);
     gateway->meter = meter_new(gateway);
 }
@@ -234,6 +236,7 @@ void connections_stop(struct gateway *gateway)
     for (size_t slot = 0; slot < gateway->slots_used; slot++)
         if (gateway->connections[slot])
             connection_close(gateway->connections[slot]);
+    fd_close(&gateway->spare_socket);
     event_free(gateway->wake);
     meter_free(gateway->meter);
 }

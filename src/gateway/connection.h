@@ -38,6 +38,7 @@ struct connection {
     enum gateway_kind kind;
     struct target target;
     struct sockaddr_storage local, peer; /* of the client's socket, as accepted */
+    uint32_t client_inode;
     struct stream client, server;
 
     enum phase phase;
@@ -100,6 +101,7 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
     PRINTF_LIKE(3, 4);
 
 /* dial.c: leads to PHASE_HTTP when a request waits, else to PHASE_OPENING or PHASE_RAW */
+void dial_prepare(struct gateway *gateway); /* makes the next socket ahead; it sends nothing */
 enum step dial_start(struct connection *connection);
 enum step dial_done(struct connection *connection);
 void dial_free(struct dial *dial);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -114,12 +115,36 @@ static void on_answer(UNUSED evutil_socket_t fd, UNUSED short what, void *contex
     connection_run(attempt->connection);
 }
 
+/* The client's own keep-alive probes end at the gateway. */
+static int kept_alive(int fd)
+{
+    if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
+    }
+    return fd;
+}
+
+static int outside_socket(int family)
+{
+    return kept_alive(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+void dial_prepare(struct gateway *gateway)
+{
+    if (gateway->spare_socket < 0)
+        gateway->spare_socket = outside_socket(AF_INET);
+}
+
 static int make_socket(const struct connection *connection, int family)
 {
+    struct gateway *gateway = connection->gateway;
     struct error err;
     if (connection->kind == GATEWAY_PUBLISHED)
-        return sandbox_socket(connection->gateway->factory, family, &err);
-    return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        return kept_alive(sandbox_socket(gateway->factory, family, &err));
+    if (family == AF_INET && gateway->spare_socket >= 0)
+        return fd_take(&gateway->spare_socket);
+    return outside_socket(family);
 }
 
 static void note_failure(struct dial *dial, int code)
@@ -141,8 +166,11 @@ static void start_attempt(struct connection *connection)
         return;
     }
     attempt->connection = connection;
+    /* A server on this machine has answered already. */
+    attempt->answered = fd_wait(fd, POLLOUT, 0) > 0;
     attempt->event = event_new(connection->gateway->loop, fd_take(&fd), EV_WRITE, on_answer, attempt);
-    event_add(attempt->event, NULL);
+    if (!attempt->answered)
+        event_add(attempt->event, NULL);
     dial->running++;
 }
 
@@ -165,9 +193,6 @@ static int collect_attempts(struct dial *dial)
 static enum step connected(struct connection *connection, int fd)
 {
     dial_free(TAKE(connection->dial));
-    /* The client's own keep-alive probes end at the gateway. */
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_SECONDS}, sizeof(int));
     connection_open_server(connection, fd);
     if (!connection->proxy || (!connection->proxy->tunnels && !connection->client.tls))
         return dial_done(connection);

@@ -114,6 +114,14 @@ static void on_pause(struct gateway *gateway, struct message *message)
     reply(message, done, NULL);
 }
 
+static void on_client(struct gateway *gateway, struct message *message)
+{
+    const struct connection *connection = named_connection(gateway, message);
+    AUTO_DOC struct doc *done = doc_message("done");
+    doc_set_int(done, "inode", connection ? connection->client_inode : 0);
+    reply(message, done, NULL);
+}
+
 static void on_authority(struct gateway *gateway, struct message *message)
 {
     struct error err;
@@ -141,7 +149,7 @@ static const struct {
     {"verdict", on_verdict}, {"held", on_held},           {"close", on_close},   {"lookup", on_lookup},
     {"upload", on_upload},   {"servers", on_servers},     {"socket", on_socket}, {"settings", on_settings},
     {"gate", on_gate},       {"secret", on_secret},       {"pause", on_pause},   {"authority", on_authority},
-    {"forward", on_forward}, {"unforward", on_unforward},
+    {"forward", on_forward}, {"unforward", on_unforward}, {"client", on_client},
 };
 
 void orders_obey(struct gateway *gateway, struct message *message)

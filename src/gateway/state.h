@@ -21,6 +21,7 @@ struct gateway {
     int factory;     /* makes sockets there */
 
     struct sites *sites;
+    int spare_socket;
     struct meter *meter;
     struct resolver *resolver;
     struct lookups *lookups; /* made on first use, as `tls` is */

@@ -43,13 +43,14 @@ void verdict_ask_connect(struct connection *connection)
     doc_set_string(question, "host", connection->target.host.text);
     doc_set_int(question, "port", connection->target.port);
     if (connection->kind == GATEWAY_OUTBOUND) {
-        doc_set_int(question, "inode", diag_client_inode(gateway, &connection->peer, &connection->local));
         const struct site *site = sites_find(gateway->sites, &connection->target.host);
         if (site && lookup_is_fresh(site))
             offer_addresses(connection, question, &site->resolution->addresses);
     }
     connection->known = true;
     verdict_ask(connection, question);
+    if (connection->kind == GATEWAY_OUTBOUND)
+        connection->client_inode = diag_client_inode(gateway, &connection->peer, &connection->local);
 }
 
 enum step connection_refuse(struct connection *connection, enum refusal refusal, const char *format, ...)

@@ -75,6 +75,14 @@ static struct query request_query(const struct link *link)
     return query;
 }
 
+static uint32_t client_inode(const struct link *link)
+{
+    AUTO_DOC struct doc *request = doc_message("client");
+    doc_set_int(request, "id", link->id);
+    AUTO_DOC struct doc *done = network_call(link->session, request, &(struct error){0});
+    return (uint32_t)doc_int(done, "inode", 0);
+}
+
 static void find_command(struct link *link)
 {
     struct network *network = link->session->network;
@@ -82,7 +90,7 @@ static void find_command(struct link *link)
     if (link->command || link->session->record.runtime == RUNTIME_GVISOR ||
         network->search_debt_until - start > SEARCH_CREDIT_MS)
         return;
-    link->command = sandbox_socket_owner(runtime_pid(link->session), link->inode);
+    link->command = sandbox_socket_owner(runtime_pid(link->session), client_inode(link));
     int64_t from = network->search_debt_until > start ? network->search_debt_until : start;
     network->search_debt_until = from + (clock_steady_ms() - start) * SEARCH_COST;
 }

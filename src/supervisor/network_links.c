@@ -63,7 +63,6 @@ static bool read_link(const struct doc *message, struct link *link)
     const char *host = doc_string(message, "host", "");
     int64_t kind = doc_int(message, "kind", -1), port = doc_int(message, "port", 0);
     link->id = doc_int(message, "id", -1);
-    link->inode = (uint32_t)doc_int(message, "inode", 0);
     link->kind = (enum gateway_kind)kind;
     link->target.port = (uint16_t)port;
     return link->id >= 0 && kind >= GATEWAY_OUTBOUND && kind <= GATEWAY_PUBLISHED && port > 0 &&

@@ -28,7 +28,6 @@ struct link {
     int64_t id;
     enum gateway_kind kind;
     struct target target;
-    uint32_t inode;
     char *command;
     int64_t opened;
     uint64_t sent, received;
