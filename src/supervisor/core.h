@@ -55,13 +55,17 @@ struct core {
     struct error *failure; /* the first, if weir failed */
 
     struct process *ending; /* helpers */
-    size_t ending_count;
+    int *closing;
+    size_t ending_count, closing_count;
 };
 
 /* identity.c: which session this is. Fills in the record, the configuration and the command from a "start"
  * message, and takes the lock. */
 int identity_establish(struct session *session, const struct doc *request, struct error *err);
 int identity_rename(struct session *session, struct request *request, struct error *err);
+
+/* leftovers.c: what no client need wait for. Also empties the project's trash. */
+void leftovers_clear(struct session *session);
 
 /* parts.c */
 int parts_begin(struct session *session, struct error *err);

@@ -5,10 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "weir/worktree.h"
-
-enum { HELPER_EXIT_MS = 10 * 1000 };
-
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 /* The supervisor must not hold the client's standard error open, nor keep its folder busy. */
@@ -155,25 +151,6 @@ static struct doc *last_word(const struct session *session, bool started)
     return ended;
 }
 
-void session_leave_ending(struct session *session, struct process *helper)
-{
-    *ARRAY_PUSH(session->core->ending, session->core->ending_count) = *helper;
-    *helper = (struct process){.pidfd = -1};
-}
-
-/* What no client need wait for. */
-static void clear_up(struct session *session)
-{
-    struct core *core = session->core;
-    for (size_t i = 0; i < core->ending_count; i++)
-        process_finish(&core->ending[i], HELPER_EXIT_MS);
-    free(TAKE(core->ending));
-    if (!session->record.project.state)
-        return;
-    AUTO_FREE char *trash = work_trash_path(session->record.project.state);
-    trash_empty(trash);
-}
-
 static void live(struct session *session, const struct doc *request)
 {
     struct core *core = session->core;
@@ -202,7 +179,7 @@ static void release(struct session *session)
 {
     command_release(session);
     news_close(session);
-    clear_up(session);
+    leftovers_clear(session);
     fd_close(&session->core->socket_dir);
     fd_close(&session->dir);
     record_release(&session->record);

@@ -1,17 +1,6 @@
 #include "rules/state.h"
 
 #include <stdlib.h>
-#include <unistd.h>
-
-void event_release_with_fd(struct event **event)
-{
-    if (!*event)
-        return;
-    int fd = event_get_fd(*event);
-    event_free(*event);
-    close(fd);
-    *event = NULL;
-}
 
 static int begin(struct session *session, struct error *err)
 {
@@ -69,7 +58,7 @@ static void release(struct session *session)
     answers_release(rules);
     warnings_release(rules);
     open_release(rules);
-    reload_release(rules);
+    reload_release(session);
     book_release(rules);
     free(TAKE(session->rules));
 }

@@ -137,8 +137,10 @@ bool session_start_is_abandoned(const struct session *session);
 void session_stop(struct session *session);
 void session_fail(struct session *session, const struct error *why);
 
-/* Takes over a helper that is about to exit, and waits for that only once the clients have been let go. */
+/* These take over a helper that is about to exit, or a descriptor that is slow to close (as inotify's are),
+ * and wait for it only once the clients have been let go. */
 void session_leave_ending(struct session *session, struct process *helper);
+void session_leave_closing(struct session *session, int fd);
 
 int session_save(struct session *session, struct error *err);
 size_t session_dashboard_count(const struct session *session); /* the dashboards that watch it */

@@ -6,7 +6,10 @@
 
 void open_release(struct rules *rules)
 {
-    event_release_with_fd(&rules->open_end);
+    if (rules->open_end) {
+        AUTO_FD int timer = event_get_fd(rules->open_end);
+        event_free(TAKE(rules->open_end));
+    }
     free(TAKE(rules->open_why));
     rules->open_until_ms = 0;
 }

@@ -6,9 +6,12 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-/* Closing an inotify descriptor takes milliseconds, so a command that ends at once never opens one. An editor
- * removes a file just before it writes the new one, so a removal gets the same time to prove itself. */
+/* An editor removes a file just before it writes the new one, so a removal gets some time to prove itself.
+ * Watching starts after the same time, since a command that ends at once needs none. */
 static const struct timeval grace = {.tv_usec = 250 * 1000};
+
+/* Until then each decision looks at the files, but not more often than this. */
+enum { LOOK_EVERY_MS = 3 };
 
 static void warn(struct session *session, const char *kind, const char *text)
 {
@@ -141,13 +144,21 @@ void reload_begin(struct session *session)
 
 void reload_check(struct session *session)
 {
-    if (!session->rules->file_events && config_is_stale(session->config))
-        event_active(session->rules->reload_timer, EV_TIMEOUT, 0);
+    struct rules *rules = session->rules;
+    if (rules->file_events || (!rules->watching && clock_steady_ms() < rules->next_look))
+        return;
+    rules->next_look = clock_steady_ms() + LOOK_EVERY_MS;
+    if (config_is_stale(session->config))
+        event_active(rules->reload_timer, EV_TIMEOUT, 0);
 }
 
-void reload_release(struct rules *rules)
+void reload_release(struct session *session)
 {
-    event_release_with_fd(&rules->file_events);
+    struct rules *rules = session->rules;
+    if (rules->file_events) {
+        session_leave_closing(session, event_get_fd(rules->file_events));
+        event_free(rules->file_events);
+    }
     event_free(rules->reload_timer);
     strings_release(&rules->watched_names);
 }

@@ -89,6 +89,7 @@ struct rules {
 
     struct event *reload_timer, *file_events;
     bool watching;
+    int64_t next_look;
     struct strings watched_names;
 };
 
@@ -159,9 +160,6 @@ void reload_begin(struct session *session);
 /* While the files are not watched, has a change of theirs applied in this turn of the loop. */
 void reload_check(struct session *session);
 int reload_now(struct session *session, struct error *err);
-void reload_release(struct rules *rules);
-
-/* Frees an event and closes its descriptor. */
-void event_release_with_fd(struct event **event);
+void reload_release(struct session *session);
 
 #endif
