@@ -254,7 +254,8 @@ static bool needs_authority(struct session *session)
     for (size_t i = 0; i < waiting->count; i++)
         if (str_equal(waiting->items[i].section, "hosts") && !str_equal(waiting->items[i].value, "allow"))
             return true;
-    return agent_profile(session) || session->gates->names.count || has_request_rules(rules_policy(session));
+    return agent_profile(session) || session->gates->names.count ||
+           has_request_rules(rules_policy(session)) || rules_deny_some_request(session);
 }
 
 static int begin(struct session *session, UNUSED struct error *err)

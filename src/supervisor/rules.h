@@ -17,6 +17,8 @@ enum {
 
 /* All that is in force: files, profile, gates, flags, answers. Valid until the rules next change. */
 const struct policy *rules_policy(struct session *session);
+/* Whether an answer denies a single request, which the policy cannot say. */
+bool rules_deny_some_request(const struct session *session);
 /* Adds a profile's or a gate's rule, from a `prepare` hook. It is copied, and not kept for a resume. */
 void rules_add(struct session *session, const struct rule *rule);
 

@@ -218,15 +218,20 @@ print(rest(select.select(pushes, [], [])[0][0]))
 """
         assert "too many large pushes" in start(world).sh(python(code)).out and site.connections == 0
 
-    def test_a_denied_request_beats_a_later_allow(self, world: World, net: Network) -> None:
+    @pytest.mark.parametrize("later", ["* /**", "allow"])
+    def test_a_denied_request_beats_a_later_allow(self, world: World, net: Network, later: str) -> None:
         site = net.web("api.example")
         world.config("[hosts]\napi.example = GET /**\n")
         session = world.start("s", "--ask", "0")
         session.sh("curl -sS -d x https://api.example/a")
         world.weir("deny", world.question("api.example")["id"])
-        world.config("[hosts]\napi.example = * /**\n")
+        world.config(f"[hosts]\napi.example = {later}\n")
         wait_until(lambda: "hello" in session.sh("curl -sS -d x https://api.example/b").out)
         assert "the developer denied it" in session.sh("curl -sS -d x https://api.example/a").out
+        session.sh("touch kept")
+        session.stop()
+        again = world.weir("resume", "s", "--", "curl", "-sS", "-d", "x", "https://api.example/a")
+        assert "the developer denied it" in again.out
         assert [request.path for request in site.requests] == ["/b"]
 
     def test_allowing_its_address_is_no_way_around_a_hosts_rules(self, world: World, net: Network) -> None:

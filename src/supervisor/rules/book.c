@@ -109,15 +109,29 @@ const struct grant *book_find_grant(const struct rules *rules, const struct subj
     return found;
 }
 
+static bool denies_a_request(const struct grant *grant)
+{
+    return grant->verdict == VERDICT_DENY && grant->method && !grant->once && !grant->detail;
+}
+
 bool book_denies_request(const struct rules *rules, const struct query *query)
 {
     for (size_t i = 0; i < rules->grant_count; i++) {
         const struct grant *grant = &rules->grants[i];
-        if (grant->verdict == VERDICT_DENY && !grant->once && !grant->detail &&
-            str_equal(grant->method, query->method) && str_equal(grant->path, query->path) &&
+        bool meant = !query->method ||
+                     (str_equal(grant->method, query->method) && str_equal(grant->path, query->path));
+        if (denies_a_request(grant) && meant &&
             pattern_matches(&grant->pattern, VERDICT_DENY, &query->target))
             return true;
     }
+    return false;
+}
+
+bool rules_deny_some_request(const struct session *session)
+{
+    for (size_t i = 0; i < session->rules->grant_count; i++)
+        if (denies_a_request(&session->rules->grants[i]))
+            return true;
     return false;
 }
 

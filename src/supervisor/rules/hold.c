@@ -27,12 +27,16 @@ uint64_t hold_seconds(const struct session *session)
     return flag >= 0 ? (uint64_t)flag : session->config->network.ask;
 }
 
-/* No rule can deny a single request, so such an answer is kept as a grant. It beats a later allow as well. */
+/* No rule can deny a single request, so such an answer is kept as a grant. It beats a later allow as well,
+ * for which the host's requests must still be read. */
 static struct decision decide(struct session *session, const struct query *query)
 {
     struct decision decision = policy_decide(rules_policy(session), query);
-    if (decision.verdict == VERDICT_ALLOW && query->method && book_denies_request(session->rules, query))
-        return (struct decision){VERDICT_DENY, GROUND_REQUEST, .inspect = decision.inspect};
+    if (!book_denies_request(session->rules, query))
+        return decision;
+    if (decision.verdict == VERDICT_ALLOW && query->method)
+        return (struct decision){VERDICT_DENY, GROUND_REQUEST, .inspect = true};
+    decision.inspect = true;
     return decision;
 }
 

@@ -106,7 +106,7 @@ void book_add_grant(struct rules *rules, const struct grant *grant); /* copies i
 void book_remove_grant(struct rules *rules, size_t index);
 /* The answer that waits for `subject`, or NULL. A deny comes first. */
 const struct grant *book_find_grant(const struct rules *rules, const struct subject *subject);
-/* Whether this very request has been denied for the session. */
+/* Whether this very request, or without a method any to its target, has been denied for the session. */
 bool book_denies_request(const struct rules *rules, const struct query *query);
 int book_record_policy(struct session *session);
 int book_handle_list(struct session *session, struct request *request, struct error *err);
