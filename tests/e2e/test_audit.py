@@ -6,9 +6,12 @@ import json
 import os
 import re
 import signal
+import socket
+import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
+import pytest
 from harness import kernel
 from harness.network import Network
 from harness.world import World
@@ -179,3 +182,28 @@ def test_a_key_from_openssl_signs_the_project_log(world: World) -> None:
     world.weir("mode", "trusted", "--yes", "--why", "a release")
     assert "a release" in world.weir("log", "--project").out
     world.weir("audit", "verify", world.weir("log", "--project", "--path").out.strip())
+
+
+@pytest.fixture
+def syslog() -> Iterator[socket.socket]:
+    """Listens at /dev/log, in a /dev of links to the test machine's."""
+    real = Path(tempfile.mkdtemp(dir="/run"))
+    kernel.bind("/dev", real)
+    kernel.mount("tmpfs", "/dev", "tmpfs")
+    for name in set(os.listdir(real)) - {"log"}:
+        Path("/dev", name).symlink_to(real / name)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as daemon:
+        daemon.bind("/dev/log")
+        yield daemon
+    kernel.detach("/dev")
+    kernel.detach(real)
+    real.rmdir()
+
+
+def test_syslog_gets_the_same_lines_when_it_is_asked_for(world: World, syslog: socket.socket) -> None:
+    world.inside("true", "-n", "quiet")
+    world.config("[audit]\nsyslog = yes\n")
+    world.inside("true", "-n", "told")
+    lines = log_path(world, "told").read_text().splitlines()
+    sent = [syslog.recv(8192, socket.MSG_DONTWAIT).decode() for _ in lines]
+    assert [re.sub(r"^<14>weir\[\d+\]: told ", "", message) for message in sent] == lines
