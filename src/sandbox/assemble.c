@@ -1,20 +1,30 @@
-/* Mounts a view as one tree, which a runtime then binds as a whole.
- *
- * bubblewrap reads the whole mount table again for each bind, which for a view takes longer than all the
- * rest of its start. And mounts that come from the keeper's namespace are locked in the container's: no
- * capability there can take one off, or make it writable. */
+/* Mounts a view as one tree, which bubblewrap then binds as a whole. Given the entries one by one, it would
+ * read the whole mount table again for each, which takes longer than all the rest of its start. */
 #include <errno.h>
 #include <linux/mount.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "view.h"
 #include "weir/sys.h"
 
-enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, MAX_LINKS = 40 };
+
+struct tree {
+    int root;
+    struct stat root_status;
+    struct stat *own_links; /* those made for this view */
+    size_t own_link_count;
+    int links_left; /* to follow, for the entry in hand */
+};
+
+static void tree_release(struct tree *tree)
+{
+    free(tree->own_links);
+}
 
 /* Each of the next four returns a mount that is not attached anywhere yet. */
 
@@ -56,7 +66,8 @@ static int mount_for(const struct view_entry *entry)
     case VIEW_TERMINALS:
         return new_file_system("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     case VIEW_DEVICE:
-        return copy_of(entry->source, MOUNT_ATTR_NOSUID);
+        /* Root owns the host's devices, and could change their modes. Read-only, they still take data. */
+        return copy_of(entry->source, MOUNT_ATTR_NOSUID | (geteuid() == 0 ? MOUNT_ATTR_RDONLY : 0));
     case VIEW_WRITABLE:
         return copy_of(entry->source, INERT);
     default:
@@ -64,82 +75,102 @@ static int mount_for(const struct view_entry *entry)
     }
 }
 
-/* Links lead where they will inside, and so never to the host. */
-static int open_inside(int root, const char *path)
+static bool is_read_only(int folder)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd;
-    /* The kernel asks for another try when a rename anywhere has raced with a "..". */
-    do
-        fd = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
-    while (fd < 0 && errno == EAGAIN);
-    return fd;
+    struct statvfs mount;
+    return fstatvfs(folder, &mount) == 0 && (mount.f_flag & ST_RDONLY);
 }
 
-static int open_place(int root, const char *path, mode_t type);
-
-static int open_parent(int root, const char *path)
+static bool is_among(int folder, const char *name, const struct stat *files, size_t count)
 {
-    AUTO_FREE char *parent = path_parent(path);
-    return open_place(root, parent, S_IFDIR);
+    struct stat status;
+    bool found = fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    for (size_t i = 0; found && i < count; i++)
+        if (status.st_dev == files[i].st_dev && status.st_ino == files[i].st_ino)
+            return true;
+    return false;
 }
 
-/* Makes `path`, and the folders above it, where they are missing. */
-static int open_place(int root, const char *path, mode_t type)
+/* The text of a link that is the host's or weir's own; otherwise NULL. */
+static char *trusted_link(const struct tree *tree, int folder, const char *name)
 {
-    int place = open_inside(root, path);
-    if (place >= 0 || errno != ENOENT || str_equal(path, "/"))
-        return place;
-    AUTO_FD int parent = open_parent(root, path);
-    const char *name = path_base(path);
-    if (parent < 0 ||
-        (S_ISDIR(type) ? mkdirat(parent, name, 0755) : mknodat(parent, name, S_IFREG | 0444, 0)) < 0)
+    AUTO_FREE char *text = path_read_link(folder, name);
+    return text && (is_read_only(folder) || is_among(folder, name, tree->own_links, tree->own_link_count))
+               ? TAKE(text)
+               : NULL;
+}
+
+/* Walks from `start`, making what is missing. The host's links and weir's own lead where they will inside.
+ * The agent's are moved aside: one could otherwise send a mount anywhere, such as onto init. */
+static int open_place(struct tree *tree, int start, const char *path, bool folder, struct error *err)
+{
+    AUTO_STRINGS struct strings names = {0};
+    strings_split(&names, path, "/");
+    AUTO_FD int place = mount_point_open(*path == '/' ? tree->root : start, ".", true, err);
+    for (size_t i = 0; place >= 0 && i < names.count; i++) {
+        const char *name = names.items[i];
+        if (str_equal(name, "..") && is_among(place, ".", &tree->root_status, 1))
+            continue;
+        AUTO_FD int above = fd_take(&place);
+        AUTO_FREE char *link = trusted_link(tree, above, name);
+        if (link && tree->links_left-- == 0)
+            return error_set(err, "too many links lead there");
+        bool as_folder = folder || i + 1 < names.count;
+        place = link ? open_place(tree, above, link, as_folder, err)
+                     : mount_point_open(above, name, as_folder, err);
+    }
+    return fd_take(&place);
+}
+
+static int attach(int mount, int place, struct error *err)
+{
+    const unsigned by_descriptors = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+    return syscall(SYS_move_mount, mount, "", place, "", by_descriptors) < 0
+               ? error_errno(err, "attaching it")
+               : 0;
+}
+
+static int add_link(struct tree *tree, const struct view_entry *entry, struct error *err)
+{
+    AUTO_FREE char *above = path_parent(entry->target);
+    AUTO_FD int folder = open_place(tree, tree->root, above, true, err);
+    if (folder < 0)
         return -1;
-    return open_inside(root, path);
-}
-
-static int attach(int mount, int place)
-{
-    return (int)syscall(SYS_move_mount, mount, "", place, "",
-                        MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
-}
-
-static int add_link(int root, const struct view_entry *entry)
-{
-    AUTO_FD int parent = open_parent(root, entry->target);
-    if (parent < 0)
+    const char *name = path_base(entry->target);
+    AUTO_FREE char *present = trusted_link(tree, folder, name);
+    if (str_equal(present, entry->source))
+        return 0;
+    if (mount_point_clear(folder, name, err) < 0)
         return -1;
-    AUTO_FREE char *present = path_read_link(parent, path_base(entry->target));
-    return str_equal(present, entry->source) ? 0 : symlinkat(entry->source, parent, path_base(entry->target));
+    struct stat *made = ARRAY_PUSH(tree->own_links, tree->own_link_count);
+    if (symlinkat(entry->source, folder, name) < 0 || fstatat(folder, name, made, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_errno(err, "making a link");
+    return 0;
 }
 
-static int add_mount(int root, const struct view_entry *entry)
+static int add_mount(struct tree *tree, const struct view_entry *entry, struct error *err)
 {
     AUTO_FD int mount = mount_for(entry);
     struct stat status;
     if (mount < 0 || fstat(mount, &status) < 0)
-        return -1;
-    AUTO_FD int place = open_place(root, entry->target, status.st_mode);
-    return place < 0 ? -1 : attach(mount, place);
+        return error_errno(err, "mounting %s", entry->source ? entry->source : "a new file system");
+    AUTO_FD int place = open_place(tree, tree->root, entry->target, S_ISDIR(status.st_mode), err);
+    return place < 0 ? -1 : attach(mount, place, err);
 }
 
-static int open_root(const struct view *view, const char *path, struct error *err)
+static int assemble_at(const struct view *view, int place, struct error *err)
 {
-    AUTO_FD int place = dir_make(AT_FDCWD, path, 0755, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
-    if (place < 0)
-        return -1;
     AUTO_FD int root = view->root ? copy_of(view->root, INERT) : new_memory();
-    if (root < 0 || attach(root, place) < 0)
+    AUTO(tree_release) struct tree tree = {.root = root};
+    if (root < 0 || fstat(root, &tree.root_status) < 0)
         return error_errno(err, "mounting the container's root");
-    return fd_take(&root);
-}
-
-static int add_entries(const struct view *view, int root, struct error *err)
-{
+    if (attach(root, place, err) < 0)
+        return error_wrap(err, "mounting the container's root");
     for (size_t i = 0; i < view->count; i++) {
         const struct view_entry *entry = &view->entries[i];
-        if ((entry->kind == VIEW_LINK ? add_link : add_mount)(root, entry) < 0)
-            return error_errno(err, "mounting %s inside", entry->target);
+        tree.links_left = MAX_LINKS;
+        if ((entry->kind == VIEW_LINK ? add_link : add_mount)(&tree, entry, err) < 0)
+            return error_wrap(err, "preparing %s inside", entry->target);
     }
     return 0;
 }
@@ -148,8 +179,8 @@ char *view_assemble(const struct view *view, struct error *err)
 {
     AUTO_FREE char *word = random_word(6);
     AUTO_FREE char *path = str_format("%s/root-%s", view->stage, word);
-    AUTO_FD int root = open_root(view, path, err);
-    if (root >= 0 && add_entries(view, root, err) == 0)
+    AUTO_FD int place = dir_make(AT_FDCWD, path, 0755, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
+    if (place >= 0 && assemble_at(view, place, err) == 0)
         return TAKE(path);
     if (err->code == ENOSYS)
         error_format_set(err, "the sandbox needs Linux 5.12 or later, for mount_setattr");

@@ -16,12 +16,11 @@ static int move_aside(int dir, const char *name, struct error *err)
     return 0;
 }
 
-/* Returns a descriptor of the entry, which then has the right type. */
-static int make_entry(int dir, const char *name, bool folder, struct error *err)
+int mount_point_open(int dir, const char *name, bool folder, struct error *err)
 {
     struct stat status;
     bool exists = fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
-    bool fits = exists && (folder ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode));
+    bool fits = exists && !S_ISLNK(status.st_mode) && S_ISDIR(status.st_mode) == folder;
     if (exists && !fits && move_aside(dir, name, err) < 0)
         return -1;
     if (!fits && (folder ? mkdirat(dir, name, 0755) : mknodat(dir, name, S_IFREG | 0644, 0)) < 0 &&
@@ -46,7 +45,7 @@ static int make_parents(const char *root, const char *path, struct error *err)
     AUTO_FD int dir = dir_open(AT_FDCWD, root, err);
     for (size_t i = 0; dir >= 0 && i + 1 < parts.count; i++) {
         AUTO_FD int above = fd_take(&dir);
-        dir = make_entry(above, parts.items[i], true, err);
+        dir = mount_point_open(above, parts.items[i], true, err);
     }
     return fd_take(&dir);
 }
@@ -54,16 +53,12 @@ static int make_parents(const char *root, const char *path, struct error *err)
 int mount_point_make(const char *root, const char *path, bool folder, struct error *err)
 {
     AUTO_FD int dir = make_parents(root, path, err);
-    AUTO_FD int entry = dir < 0 ? -1 : make_entry(dir, path_base(path), folder, err);
+    AUTO_FD int entry = dir < 0 ? -1 : mount_point_open(dir, path_base(path), folder, err);
     return entry < 0 ? -1 : 0;
 }
 
-int mount_point_clear(const char *root, const char *path, struct error *err)
+int mount_point_clear(int dir, const char *name, struct error *err)
 {
-    AUTO_FD int dir = make_parents(root, path, err);
-    if (dir < 0)
-        return -1;
-    const char *name = path_base(path);
     AUTO_FREE char *old_link = path_read_link(dir, name);
     if (old_link && unlinkat(dir, name, 0) == 0)
         return 0;

@@ -177,25 +177,6 @@ static void sort_parents_first(struct view *view)
     }
 }
 
-/* A link that the agent has left on the way to a mount point would send the mount elsewhere. */
-static int prepare_place(const struct view *view, size_t index, struct error *err)
-{
-    const struct view_entry *entry = &view->entries[index];
-    const char *root = view->root, *rest = entry->target + 1;
-    for (size_t i = 0; i < index; i++) {
-        const struct view_entry *above = &view->entries[i];
-        if (path_below(entry->target, above->target)) {
-            root = above->kind == VIEW_WRITABLE ? above->source : NULL;
-            rest = path_below(entry->target, above->target);
-        }
-    }
-    if (!root || !*rest)
-        return 0;
-    if (entry->kind != VIEW_LINK)
-        return mount_point_make(root, rest, !entry->source || path_is_dir(AT_FDCWD, entry->source), err);
-    return mount_point_clear(root, rest, err);
-}
-
 int view_finish(struct view *view, const struct sandbox_plan *plan, struct error *err)
 {
     if (plan->image_root && image_view_add(view, plan, err) < 0)
@@ -210,8 +191,5 @@ int view_finish(struct view *view, const struct sandbox_plan *plan, struct error
     if (!view->root && etc_finish(view, err) < 0)
         return -1;
     sort_parents_first(view);
-    for (size_t i = 0; i < view->count; i++)
-        if (prepare_place(view, i, err) < 0)
-            return error_wrap(err, "preparing %s inside", view->entries[i].target);
     return 0;
 }

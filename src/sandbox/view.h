@@ -45,7 +45,7 @@ struct view {
 /* Does all that needs no plan. */
 int view_begin(struct view *view, const char *folder, const char *project, bool on_image, struct error *err);
 
-/* Adds the plan, sorts the entries and makes their mount points. */
+/* Adds the plan, and sorts the entries. */
 int view_finish(struct view *view, const struct sandbox_plan *plan, struct error *err);
 
 /* Mounts the finished view in the stage, and returns where. */
@@ -63,12 +63,15 @@ bool view_shows(const struct view *view, const char *path);
 /* Mounts `lower` under a layer of the session's, kept by `name`, and returns where. */
 char *view_overlay(const struct view *view, const char *lower, const char *name, struct error *err);
 
-/* Makes a file or folder at `path` beneath `root`, which the agent may have written. Whatever is in the
- * way, such as a link, is renamed and never followed. */
+/* Opens a file or folder in `dir`, which the agent may have written, and makes it if need be. Whatever is in
+ * the way, such as a link, is renamed and never followed. */
+int mount_point_open(int dir, const char *name, bool folder, struct error *err);
+
+/* The same for each part of `path`, beneath `root`. */
 int mount_point_make(const char *root, const char *path, bool folder, struct error *err);
 
-/* Makes the folders above `path` in that way, and leaves its own place free, for a link. */
-int mount_point_clear(const char *root, const char *path, struct error *err);
+/* Leaves the name free, for a link. */
+int mount_point_clear(int dir, const char *name, struct error *err);
 
 /* System folders, toolchains and PATH. */
 int host_tools_add(struct view *view, struct error *err);

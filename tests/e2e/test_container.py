@@ -318,6 +318,20 @@ def test_a_link_left_on_the_way_to_a_mount_is_not_followed(world: World) -> None
     assert list(victim.iterdir()) == []
 
 
+@pytest.mark.parametrize("through", ["/tmp/named", "/tmp/system/named"])
+def test_a_link_cannot_send_a_mount_onto_init(world: World, through: str) -> None:
+    """The mount's path reaches the agent's home through weir's own link, or through one of the host's."""
+    tool(world, world.home / "tools/shared", "shared")
+    Path("/tmp/system").mkdir()
+    for link in {"/tmp/named", through}:
+        Path(link).symlink_to(world.home)
+    world.env["HOME"] = "/tmp/named"
+    world.config(f"[files]\nread = /tmp/system, {through}/tools/shared\n")
+    world.inside("touch work; cd; mv tools old; mkdir tools; ln -s /.weir/init tools/shared", "-n", "one")
+    result = world.weir("resume", "one", "--", "sh", "-c", "~/tools/shared; readlink ~/tools/shared.moved-*")
+    assert result.out.split() == ["shared", "/.weir/init"]
+
+
 def test_files_read_lets_in_more_read_only(world: World) -> None:
     world.write(world.home / ".config/nvim/init.lua", "vim\n")
     world.write(world.home / "one file", "file\n")
@@ -370,8 +384,9 @@ def test_root_gets_no_capability_and_only_the_public_part_of_etc(world: World) -
     world.etc("public.conf", "public\n")
     world.etc("private.conf", SECRET).chmod(0o600)
     script = "id -u; grep CapEff /proc/self/status | cut -f2; cat /etc/p*.conf; ls /.etc 2>/dev/null || true"
+    script += "; echo >/dev/null && grep ' /dev/null ' /proc/mounts | grep -o ' ro,'"
     result = world.run("unshare", "--user", "--map-root-user", "weir", "run", "--", "sh", "-c", script)
-    assert result.out.split()[:2] == ["0", "0" * 16]
+    assert result.out.split()[:2] == ["0", "0" * 16] and result.out.endswith(" ro,\n")
     assert "public" in result.out.split() and SECRET not in result.out and "private.conf" not in result.out
 
 

@@ -103,6 +103,7 @@ EXCEPTIONS = [
         generated_files_stay_when_the_host_replaces_its_own
         a_linked_folder_in_etc_keeps_its_files
         a_link_left_on_the_way_to_a_mount_is_not_followed
+        a_link_cannot_send_a_mount_onto_init
         """,
     ),
 ]
