@@ -54,7 +54,8 @@ static void serve(struct gateway *gateway)
 
     lookups_free(gateway);
     connections_stop(gateway);
-    channel_flush(gateway->supervisor, GATEWAY_FAREWELL_MS);
+    /* The supervisor may first have a long snapshot to wait for. It is the one that gives up. */
+    channel_flush(gateway->supervisor, -1);
     channel_close(gateway->supervisor);
     listeners_free(gateway);
     resolver_free(gateway->resolver);

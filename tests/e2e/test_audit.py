@@ -1,6 +1,7 @@
 """The audit log and receipts, through the commands."""
 
 import base64
+import fcntl
 import hashlib
 import json
 import os
@@ -8,12 +9,15 @@ import re
 import signal
 import socket
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
 from harness import kernel
 from harness.network import Network
+from harness.processes import running_processes
+from harness.wait import wait_until
 from harness.world import World
 
 DOCS = Path(__file__).parents[2] / "docs/audit.md"
@@ -182,6 +186,35 @@ def test_a_key_from_openssl_signs_the_project_log(world: World) -> None:
     world.weir("mode", "trusted", "--yes", "--why", "a release")
     assert "a release" in world.weir("log", "--project").out
     world.weir("audit", "verify", world.weir("log", "--project", "--path").out.strip())
+
+
+LOOK_UP_UNTIL_HELD_BACK = r"""
+import itertools, socket
+input("ready")
+resolver = socket.socket(type=socket.SOCK_DGRAM)
+resolver.settimeout(0.5)
+for count in itertools.count():
+    resolver.sendto(b"\0\1\1\0\0\1\0\0\0\0\0\0\6n%05d\7example\0\0\1\0\1" % count, ("198.18.0.1", 53))
+    try:
+        resolver.recv(512)
+    except TimeoutError:
+        exit(str(count))
+"""
+
+
+def test_a_slow_last_snapshot_loses_no_entry(world: World) -> None:
+    run = world.spawn("weir", "run", "-n", "one", "--", "python3", "-c", LOOK_UP_UNTIL_HELD_BACK)
+    run.wait_for("ready")
+    (row,) = world.sessions()
+    with open(log_path(world, "one").with_name("work.lock"), "w") as snapshot:
+        fcntl.lockf(snapshot, fcntl.LOCK_EX)
+        os.kill(row["pid"], signal.SIGSTOP)
+        run.send("\n")
+        wait_until(lambda: not any(process.name == "python3" for process in running_processes()))
+        os.kill(row["pid"], signal.SIGCONT)
+        time.sleep(2.5)  # longer than the gateway is given for its farewell
+    answered = int(run.wait().err)
+    assert 100 < answered <= len(events(world, "one", "lookup"))
 
 
 @pytest.fixture
