@@ -27,7 +27,8 @@ void leftovers_clear(struct session *session)
         process_finish(&core->ending[i], HELPER_EXIT_MS);
     free(TAKE(core->closing));
     free(TAKE(core->ending));
-    if (!session->record.project.state)
+    /* A start that was refused still holds its client's standard error. */
+    if (session->dir < 0)
         return;
     AUTO_FREE char *trash = work_trash_path(session->record.project.state);
     trash_empty(trash);

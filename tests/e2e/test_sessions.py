@@ -1,5 +1,6 @@
 """A session's life, from the command line: run, ls, exec, stop, resume and rename."""
 
+import fcntl
 import json
 import os
 import signal
@@ -202,6 +203,16 @@ def test_a_session_that_leaves_nothing_frees_its_disk_and_what_a_kill_has_left(w
     left = world.write(project / "trash/later", "")
     world.weir("gc")
     assert not left.exists()
+
+
+def test_no_command_waits_for_the_trash(world: World) -> None:
+    world.inside("true")
+    world.inside("touch work", "-n", "taken")
+    (lock,) = wait_until(lambda: list(world.state.glob("projects/*/trash.lock")))
+    with open(lock, "w") as held:
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        assert world.inside("echo ran").out == "ran\n"
+        assert "already has" in world.inside("true", "-n", "taken", status=125).err
 
 
 def test_a_retired_session_can_be_resumed(world: World) -> None:
