@@ -130,7 +130,7 @@ static int attach(int mount, int place, struct error *err)
                : 0;
 }
 
-static int add_link(struct tree *tree, const struct view_entry *entry, struct error *err)
+static int add_link(struct tree *tree, struct view_entry *entry, struct error *err)
 {
     AUTO_FREE char *above = path_parent(entry->target);
     AUTO_FD int folder = open_place(tree, tree->root, above, true, err);
@@ -148,17 +148,35 @@ static int add_link(struct tree *tree, const struct view_entry *entry, struct er
     return 0;
 }
 
-static int add_mount(struct tree *tree, const struct view_entry *entry, struct error *err)
+static char *path_of(int fd)
+{
+    AUTO_FREE char *link = str_format("/proc/self/fd/%d", fd);
+    return path_read_link(AT_FDCWD, link);
+}
+
+static void note_real_target(const struct tree *tree, int place, struct view_entry *entry)
+{
+    AUTO_FREE char *root = path_of(tree->root), *whole = path_of(place);
+    const char *inside = root && whole ? str_after(whole, root) : NULL;
+    if (inside && *inside)
+        str_replace(&entry->target, inside);
+}
+
+static int add_mount(struct tree *tree, struct view_entry *entry, struct error *err)
 {
     AUTO_FD int mount = mount_for(entry);
     struct stat status;
     if (mount < 0 || fstat(mount, &status) < 0)
         return error_errno(err, "mounting %s", entry->source ? entry->source : "a new file system");
     AUTO_FD int place = open_place(tree, tree->root, entry->target, S_ISDIR(status.st_mode), err);
-    return place < 0 ? -1 : attach(mount, place, err);
+    if (place < 0)
+        return -1;
+    if (tree->links_left < MAX_LINKS)
+        note_real_target(tree, place, entry);
+    return attach(mount, place, err);
 }
 
-static int assemble_at(const struct view *view, int place, struct error *err)
+static int assemble_at(struct view *view, int place, struct error *err)
 {
     AUTO_FD int root = view->root ? copy_of(view->root, INERT) : new_memory();
     AUTO(tree_release) struct tree tree = {.root = root};
@@ -167,7 +185,7 @@ static int assemble_at(const struct view *view, int place, struct error *err)
     if (attach(root, place, err) < 0)
         return error_wrap(err, "mounting the container's root");
     for (size_t i = 0; i < view->count; i++) {
-        const struct view_entry *entry = &view->entries[i];
+        struct view_entry *entry = &view->entries[i];
         tree.links_left = MAX_LINKS;
         if ((entry->kind == VIEW_LINK ? add_link : add_mount)(&tree, entry, err) < 0)
             return error_wrap(err, "preparing %s inside", entry->target);
@@ -175,7 +193,7 @@ static int assemble_at(const struct view *view, int place, struct error *err)
     return 0;
 }
 
-char *view_assemble(const struct view *view, struct error *err)
+char *view_assemble(struct view *view, struct error *err)
 {
     AUTO_FREE char *word = random_word(6);
     AUTO_FREE char *path = str_format("%s/root-%s", view->stage, word);

@@ -65,8 +65,8 @@ static int command(struct view *view, struct strings *argv, struct error *err)
     if (!runsc)
         return error_set(err, "gVisor is missing: no runsc on PATH; as root, run: apt install runsc");
     AUTO_FREE char *spec = path_join(view->stage, "config.json");
-    AUTO_FREE char *root = write_spec(view, spec, err) < 0 ? NULL : view_assemble(view, err);
-    if (!root)
+    AUTO_FREE char *root = view_assemble(view, err);
+    if (!root || write_spec(view, spec, err) < 0)
         return -1;
     AUTO(view_clear) struct view outer = {.stage = view->stage};
     describe_surroundings(&outer, runsc, spec, root);
@@ -91,4 +91,4 @@ static void extend(struct view *view)
 }
 
 const struct runtime runtime_gvisor = {
-    .name = "gVisor", .extend = extend, .command = command, .own_kernel = true};
+    .name = "gVisor", .extend = extend, .command = command, .own_kernel = true, .chatter = "membarrier"};

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -59,10 +60,17 @@ static int explain_silence(const struct keeper *keeper, struct error *err)
 {
     char complaint[COMPLAINT_MAX_BYTES] = {0};
     fd_wait(keeper->child.pidfd, POLLIN, COMPLAINT_WAIT_MS);
-    bool said = read(keeper->complaints, complaint, sizeof complaint - 1) > 0;
+    AUTO_STRINGS struct strings lines = {0};
+    if (read(keeper->complaints, complaint, sizeof complaint - 1) > 0)
+        strings_split(&lines, complaint, "\n");
+    const char *chatter = keeper->runtime ? keeper->runtime->chatter : NULL;
+    for (size_t i = lines.count; chatter && i-- > 0;)
+        if (strstr(lines.items[i], chatter))
+            strings_remove(&lines, i);
+    AUTO_FREE char *reason = strings_join(&lines, "; ");
     return error_set(err, "%s did not start (%s); run `weir doctor`",
                      keeper->runtime ? keeper->runtime->name : "weir-init",
-                     said ? str_trim(complaint) : "it gave no reason");
+                     lines.count ? reason : "it gave no reason");
 }
 
 /* Outside a user namespace, the limit on processes counts all of the user's. */

@@ -9,7 +9,8 @@ struct runtime {
     const char *name;
     void (*extend)(struct view *view); /* optional: adds what it needs inside */
     int (*command)(struct view *view, struct strings *argv, struct error *err);
-    bool own_kernel; /* the host's seccomp filter and rlimits do not apply; init starts as user 0 */
+    bool own_kernel;     /* the host's seccomp filter and rlimits do not apply; init starts as user 0 */
+    const char *chatter; /* optional: marks the lines on its standard error that explain no failure */
 };
 
 extern const struct runtime runtime_bubblewrap, runtime_gvisor;

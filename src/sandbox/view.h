@@ -48,8 +48,8 @@ int view_begin(struct view *view, const char *folder, const char *project, bool 
 /* Adds the plan, and sorts the entries. */
 int view_finish(struct view *view, const struct sandbox_plan *plan, struct error *err);
 
-/* Mounts the finished view in the stage, and returns where. */
-char *view_assemble(const struct view *view, struct error *err);
+/* Mounts the finished view in the stage, and returns where. No link is then left in a mount's target. */
+char *view_assemble(struct view *view, struct error *err);
 
 /* For the files that build a view */
 

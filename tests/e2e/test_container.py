@@ -149,11 +149,12 @@ def test_only_the_harmless_devices_work(world: World) -> None:
 def test_what_is_mounted_below_a_read_only_folder_is_read_only(world: World) -> None:
     world.write(world.home / "data/disk/file", "")
     world.config("[files]\nread = ~/data\n")
-    script = """
+    prepare = """
         mount -t tmpfs none ~/data/disk; echo mounted >~/data/disk/file
-        exec setpriv --ambient-caps -all --inh-caps -all weir run -- sh -c 'cd ~/data/disk; cat file; >file'
+        exec setpriv --ambient-caps -all --inh-caps -all "$@"
     """
-    result = world.run("unshare", "-Ucm", "--keep-caps", "sh", "-ec", script, status=2)
+    run = ["weir", "run", "--", "sh", "-c", "cd ~/data/disk; cat file; echo >file || exit 3"]
+    result = world.run("unshare", "-Ucm", "--keep-caps", "sh", "-ec", prepare, "sh", *run, status=3)
     assert result.out == "mounted\n" and "Read-only file system" in result.err
 
 
@@ -384,10 +385,15 @@ def test_root_gets_no_capability_and_only_the_public_part_of_etc(world: World) -
     world.etc("public.conf", "public\n")
     world.etc("private.conf", SECRET).chmod(0o600)
     script = "id -u; grep CapEff /proc/self/status | cut -f2; cat /etc/p*.conf; ls /.etc 2>/dev/null || true"
-    script += "; echo >/dev/null && grep ' /dev/null ' /proc/mounts | grep -o ' ro,'"
     result = world.run("unshare", "--user", "--map-root-user", "weir", "run", "--", "sh", "-c", script)
-    assert result.out.split()[:2] == ["0", "0" * 16] and result.out.endswith(" ro,\n")
+    assert result.out.split()[:2] == ["0", "0" * 16]
     assert "public" in result.out.split() and SECRET not in result.out and "private.conf" not in result.out
+
+
+def test_root_can_use_the_hosts_devices_and_not_change_them(world: World) -> None:
+    script = "echo >/dev/null && grep ' /dev/null ' /proc/mounts"
+    result = world.run("unshare", "--user", "--map-root-user", "weir", "run", "--", "sh", "-c", script)
+    assert result.out.split()[3].startswith("ro,")
 
 
 def test_doctor_passes_and_leaves_nothing(world: World) -> None:

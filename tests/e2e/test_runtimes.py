@@ -73,7 +73,7 @@ EXCEPTIONS = [
         "about gVisor itself",
         "a_held_question_names_no_command a_kill_ends_gvisor_and_keeps_the_work",
     ),
-    (GVISOR, "gVisor needs more than 256 descriptors", "past_the_limit_new_connections_are_closed"),
+    (GVISOR, "gVisor needs 512 descriptors", "past_the_limit_new_connections_are_closed"),
     (
         ALL,
         "an image is writable, and gVisor's process 1 unprotected; a case in Cases takes its place",
@@ -85,6 +85,7 @@ EXCEPTIONS = [
         """
         a_container_that_keeps_capabilities_runs_nothing
         only_the_harmless_devices_work
+        root_can_use_the_hosts_devices_and_not_change_them
         seccomp_takes_away_what_builds_never_need
         without_bubblewrap_nothing_starts
         """,
