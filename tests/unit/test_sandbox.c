@@ -137,7 +137,7 @@ static void a_mount_point_is_made_through_no_link(UNUSED void **state)
     dir_list(dir, "victim", &in_victim, &err);
     dir_list(dir, ".", &in_root, &err);
     assert_int_equal(in_victim.count, 0);
-    assert_int_equal(in_root.count, 7);
+    assert_int_equal(in_root.count, 6); /* the links were moved aside; the FIFO can be mounted over */
     assert_true(path_is_dir(dir, "folder/a/b"));
     assert_int_equal(tree_remove(AT_FDCWD, root, &err), 0);
 }
