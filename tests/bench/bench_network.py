@@ -47,7 +47,7 @@ def test_one_download(world: World) -> None:
 
 def test_a_new_connection(world: World) -> None:
     serve(world)
-    samples = interleave(in_each_sandbox(world, partial(first_byte_ms, world)), rounds=9)
+    samples = interleave(in_each_sandbox(world, partial(first_byte_ms, world)), rounds=15)
     report("A new connection to its first byte, 200 in a row", "ms", samples)
     ratio(samples, "weir", "direct", most=3)
     ratio(samples, "weir", "srt", most=1 / 5)

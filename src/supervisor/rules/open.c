@@ -7,8 +7,9 @@
 void open_release(struct rules *rules)
 {
     if (rules->open_end) {
-        AUTO_FD int timer = event_get_fd(rules->open_end);
+        int timer = event_get_fd(rules->open_end);
         event_free(TAKE(rules->open_end));
+        fd_close(&timer);
     }
     free(TAKE(rules->open_why));
     rules->open_until_ms = 0;
