@@ -18,7 +18,7 @@ enum writing { WRITER_IDLE, WRITER_OPENING, WRITER_SAVING };
 struct work {
     struct session *session;
     struct work_listener listener;
-    bool opened;
+    bool foretold, opened;
     struct doc *summary;
 
     struct work_call writer;
@@ -198,7 +198,7 @@ static void on_reader_gone(void *owner, UNUSED const struct error *why)
 static int start_watching(struct work *work, struct error *err)
 {
     static const struct channel_handlers handlers = {on_reader, on_reader_gone};
-    if (work_call_open(WORK_READER, &work->reader, err) < 0)
+    if (work->reader.socket < 0 && work_call_open(WORK_READER, &work->reader, err) < 0)
         return -1;
     AUTO_DOC struct doc *request = request_of(work->session, "watch");
     work->watch = channel_open(work->session->loop, fd_take(&work->reader.socket), &handlers, work);
@@ -230,43 +230,66 @@ static int begin(struct session *session, struct error *err)
     return 0;
 }
 
-static struct doc *await_opening(struct work *work, struct error *err)
+/* Returns the writer's next word: "mounts", after which it is still at work, or its answer. */
+static struct doc *hear_opening(struct work *work, struct error *err)
 {
     struct record *record = &work->session->record;
-    struct doc *reply = await_writer(work, err);
-    work->opened = reply;
-    if (reply && record->mode != MODE_TRUSTED) {
-        str_replace(&record->branch, doc_string(reply, "branch", NULL));
-        free(record->worktree);
-        record->worktree = work_tree_path(record->dir);
+    struct doc *word = work_call_answer(&work->writer, &work->listener, err);
+    if (!str_equal(doc_string(word, "type", NULL), "mounts")) {
+        stop_listening(work);
+        take_summary(work, word);
+        work->opened = word;
     }
-    return reply;
+    if (record->mode == MODE_TRUSTED || (!word && !work->foretold))
+        return word;
+    work->foretold = work->writing == WRITER_OPENING;
+    str_replace(&record->branch, doc_string(word, "branch", NULL));
+    free(record->worktree);
+    record->worktree = word ? work_tree_path(record->dir) : NULL;
+    return word;
+}
+
+static int await_opening(struct work *work, struct error *err)
+{
+    while (work->writing == WRITER_OPENING) {
+        AUTO_DOC struct doc *word = hear_opening(work, err);
+        if (!word)
+            return -1;
+    }
+    return 0;
 }
 
 static int prepare(struct session *session, struct error *err)
 {
-    struct work *work = session->work;
-    AUTO_DOC struct doc *reply = await_opening(work, err);
-    if (!reply && session->record.mode == MODE_TRUSTED && err->code != EEXIST) {
+    AUTO_DOC struct doc *word = hear_opening(session->work, err);
+    if (!word && session->record.mode == MODE_TRUSTED && err->code != EEXIST) {
         if (err->code != ENOTDIR)
             session_tell(session, "there will be no checkpoints: %s", err->message);
         return 0;
     }
-    if (!reply) {
-        err->code = 0;
+    if (!word)
         return -1;
-    }
-    const struct doc *mounts = doc_get(reply, "mounts");
+    const struct doc *mounts = doc_get(word, "mounts");
     for (size_t i = 0; i < doc_length(mounts); i++) {
         const struct doc *mount = doc_at(mounts, i);
         runtime_mount(session, doc_bool(mount, "writable") ? SANDBOX_WRITABLE : SANDBOX_READ_ONLY,
                       doc_string(mount, "source", ""), doc_string(mount, "target", ""));
     }
+    return work_call_open(WORK_READER, &session->work->reader, err);
+}
+
+static int ready(struct session *session, struct error *err)
+{
+    struct record *record = &session->record;
+    if (await_opening(session->work, err) < 0)
+        return -1;
+    if (!session->work->opened)
+        return 0;
     /* Where it starts may be ignored or empty in the checkout, or gone since. */
-    const char *below = path_below(session->record.directory, session->record.project.root);
-    if (mounts && below && *below && work_make_folder(session->record.dir, below, err) < 0)
-        str_replace(&session->record.directory, session->record.project.root);
-    return start_watching(work, err);
+    const char *below = path_below(record->directory, record->project.root);
+    if (record->mode != MODE_TRUSTED && below && *below && work_make_folder(record->dir, below, err) < 0)
+        str_replace(&record->directory, record->project.root);
+    return start_watching(session->work, err);
 }
 
 static void describe(const struct session *session, struct doc *status)
@@ -290,8 +313,7 @@ static void finish(struct session *session)
 {
     struct work *work = session->work;
     struct error err;
-    if (work->writing == WRITER_OPENING)
-        doc_free(await_opening(work, &err));
+    await_opening(work, &err);
     AUTO_WORK_STORED struct work_stored stored = {0};
     if (!work->opened) {
         session->keeps_work = work_stored_load(session->record.dir, &stored, &err) < 0 || stored.exists;
@@ -361,6 +383,7 @@ const struct part part_work = {
     .rank = PART_WORK,
     .begin = begin,
     .prepare = prepare,
+    .ready = ready,
     .describe = describe,
     .peer_left = peer_left,
     .renamed = renamed,

@@ -144,7 +144,7 @@ static int make_files(struct task *task, bool from_commit, const struct strings 
     AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
     int from_spare = from_commit ? 0 : spare_take(task, err);
     AUTO_FD int tree = from_spare < 0 ? -1 : task_open_files(task, err);
-    if (tree < 0 ||
+    if (tree < 0 || (!from_commit && private_git_foretell(task, err) < 0) ||
         (!from_spare && (from_commit ? fill_from_commits : fill_from_snapshot)(task, tree, err) < 0))
         return -1;
     for (size_t i = 0; i < empty->count; i++)
@@ -247,8 +247,7 @@ int task_open(struct task *task, struct error *err)
         return -1;
     if (state->in_place && !in_place && move_into_sandbox(task, err) < 0)
         return -1;
-    doc_set_string(task->reply, "branch", state->branch);
     if (!in_place)
-        private_git_mounts(task, doc_child_array(task->reply, "mounts"));
+        private_git_describe(task, task->reply);
     return 0;
 }

@@ -11,7 +11,7 @@ static int unregister_worktree(struct task *task, struct error *err)
 {
     AUTO_FREE char *admin =
         str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-    if (tree_remove(AT_FDCWD, admin, err) < 0)
+    if (tree_discard(task, admin, err) < 0)
         return -1;
     branch_remove(task);
     return 0;

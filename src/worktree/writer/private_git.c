@@ -138,16 +138,26 @@ static int excuse_absent(const struct task *task, git_repository *repo, const ch
     return input.length ? user_git_run(repo, &mark, err) : 0;
 }
 
+static bool converts_files(git_repository *repo, const char *tree, const char *attributes)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    user_file_add(&text, tree, ".gitattributes");
+    buffer_add_text(&text, attributes);
+    AUTO_FREE char *endings = user_repo_setting(repo, "core.autocrlf");
+    return strstr(buffer_text(&text), "filter=") || strstr(buffer_text(&text), "crlf") || endings;
+}
+
+static char *users_attributes(git_repository *repo)
+{
+    return user_repo_rules(repo, "core.attributesfile", "git/attributes", "info/attributes");
+}
+
 /* A filter's program or key may be missing inside, so the index is refreshed here, where they are not. */
 static int refresh_filtered(const struct task *task, git_repository *repo, const char *prefix,
                             const char *index, const char *attributes, struct error *err)
 {
     AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER "/%s", prefix);
-    AUTO_BUFFER struct buffer text = {0};
-    user_file_add(&text, tree, ".gitattributes");
-    buffer_add_text(&text, attributes);
-    AUTO_FREE char *endings = user_repo_setting(repo, "core.autocrlf");
-    if (!strstr(buffer_text(&text), "filter=") && !strstr(buffer_text(&text), "crlf") && !endings)
+    if (!converts_files(repo, tree, attributes))
         return 0;
     const struct git_command refresh = {
         ARGUMENTS("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"),
@@ -176,6 +186,19 @@ static int fill(struct task *task, git_repository *repo, size_t origin, int fold
     return write_refs(task, repo, origin, folder, err);
 }
 
+/* What is mounted inside. Once there, it is not replaced. */
+static int make_places(const struct task *task, size_t origin, struct error *err)
+{
+    AUTO_FREE char *folder = task_path(task, WORK_GIT_FOLDER, origin);
+    AUTO_FREE char *link = task_path(task, WORK_GIT_LINK, origin);
+    AUTO_FREE char *link_text = str_format("gitdir: " INSIDE_GIT_FOLDER "\n", origin);
+    if (dir_make(AT_FDCWD, folder, 0700, err) < 0)
+        return -1;
+    return path_exists(AT_FDCWD, link)
+               ? 0
+               : file_replace(AT_FDCWD, link, bytes_of(link_text), 0444, DURABLE_ACROSS_KILL, err);
+}
+
 int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err)
 {
     AUTO_GIT(repository) *submodule = NULL;
@@ -185,15 +208,11 @@ int private_git_create(struct task *task, size_t origin, enum index_source sourc
     const char *prefix = task->state.origins[origin].path;
     AUTO_FREE char *path = task_path(task, WORK_GIT_FOLDER, origin);
     AUTO_FREE char *index = path_join(path, "index");
-    AUTO_FREE char *link = task_path(task, WORK_GIT_LINK, origin);
-    AUTO_FREE char *link_text = str_format("gitdir: " INSIDE_GIT_FOLDER "\n", origin);
     AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER "/%s", prefix);
-    AUTO_FREE char *attributes =
-        user_repo_rules(repo, "core.attributesfile", "git/attributes", "info/attributes");
-    AUTO_FD int folder = dir_make(AT_FDCWD, path, 0700, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
+    AUTO_FREE char *attributes = users_attributes(repo);
+    AUTO_FD int folder = make_places(task, origin, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
     if (folder < 0 || dir_make(AT_FDCWD, tree, 0777, err) < 0 ||
         fill(task, repo, origin, folder, attributes, err) < 0 ||
-        file_replace(AT_FDCWD, link, bytes_of(link_text), 0444, DURABLE_ACROSS_KILL, err) < 0 ||
         (source == INDEX_OF_USER && copy_index(repo, folder, err) < 0) ||
         excuse_absent(task, repo, prefix, index, &(struct strings){0}, err) < 0)
         return -1;
@@ -210,9 +229,11 @@ static void add_mount(struct doc *mounts, char *source, char *target, bool writa
     free(target);
 }
 
-void private_git_mounts(const struct task *task, struct doc *mounts)
+void private_git_describe(const struct task *task, struct doc *message)
 {
     const struct work_state *state = &task->state;
+    struct doc *mounts = doc_child_array(message, "mounts");
+    doc_set_string(message, "branch", state->branch);
     add_mount(mounts, task_path(task, WORK_TREE_FOLDER), str_copy(task->place.checkout), true);
     for (size_t i = 0; i < state->origin_count; i++) {
         const struct origin *origin = &state->origins[i];
@@ -229,6 +250,21 @@ void private_git_mounts(const struct task *task, struct doc *mounts)
     }
     for (size_t i = 0; i < state->borrowed.count; i++)
         add_mount(mounts, str_copy(state->borrowed.items[i]), str_copy(state->borrowed.items[i]), false);
+}
+
+/* Not with submodules, whose mount points are among the files, nor with a filter, which may yet make LFS's
+ * store. */
+int private_git_foretell(const struct task *task, struct error *err)
+{
+    AUTO_FREE char *attributes = users_attributes(task->repo);
+    if (task->state.origin_count > 1 || converts_files(task->repo, task->place.checkout, attributes))
+        return 0;
+    if (make_places(task, 0, err) < 0)
+        return -1;
+    AUTO_DOC struct doc *message = doc_message("mounts");
+    private_git_describe(task, message);
+    message_write(task->socket, message, NULL, &(struct error){0});
+    return 0;
 }
 
 static int list_sparse(git_repository *repo, struct strings *out, struct error *err)

@@ -95,7 +95,11 @@ int origin_open(const struct task *task, size_t origin, git_repository **out, st
 
 enum index_source { INDEX_OF_USER, INDEX_IN_PLACE };
 int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err);
-void private_git_mounts(const struct task *task, struct doc *mounts);
+void private_git_describe(const struct task *task, struct doc *message); /* adds the branch and the mounts */
+
+/* Sends that ahead, as "mounts", if it is certain already: the container can then start while the files are
+ * written. The worktree's own folder must be in place. */
+int private_git_foretell(const struct task *task, struct error *err);
 
 /* Moves the agent's HEAD, or the branch that it names, and resets its index to match. */
 int private_git_move_head(struct task *task, const char *head_ref, git_oid head, struct error *err);
