@@ -148,7 +148,7 @@ def test_a_landing_leaves_a_receipt_that_openssl_and_jq_check(world: World, net:
     assert "Nothing has been landed" in world.weir("receipt", "fix", "--format", "markdown").out
     world.weir("land", "fix")
 
-    receipt = world.weir("receipt", "fix").out
+    receipt = world.weir("receipt", "fix", "--format", "json").out
     assert world.git("notes", "--ref=weir", "show", "HEAD") == receipt.strip()
     folder = world.write(world.home / "check/receipt.json", receipt).parent
     world.write(folder / "weir.pub", world.weir("audit", "key").out)
@@ -157,6 +157,9 @@ def test_a_landing_leaves_a_receipt_that_openssl_and_jq_check(world: World, net:
 
     text = (folder / "statement.json").read_text()
     statement = json.loads(text)
+    assert json.loads(receipt)["payloadType"] == "application/vnd.in-toto+json"
+    assert statement["_type"] == "https://in-toto.io/Statement/v1"
+    assert statement["predicate"]["policy"]["rules"] == ["allow docs.example"]
     digests = [subject["digest"] for subject in statement["subject"]]
     tree, commit = world.git("rev-parse", "HEAD^{tree}", "HEAD").split()
     assert digests == [{"gitTree": tree}, {"gitCommit": commit}]

@@ -96,9 +96,17 @@ def test_the_network_is_cut_first_and_connections_survive(world: World, net: Net
     client = session.spawn("bash -c 'exec 3<>/dev/tcp/chat.example/7000; cat <&3 & cat >&3'")
     client.send("before\n")
     client.wait_for("before")
+    site = net.web("held.example")
+    held = session.spawn("curl -sS http://held.example/")
+    question = world.question("held.example")
     world.weir("freeze", "one")
     client.send("after\n")
+    world.weir("allow", question["id"])
+    assert world.pending() == [] and session.info()["state"] == "frozen"
+    assert site.connections == 0 and "held.example" not in str(net.dns.queries)
     world.weir("thaw", "one")
     client.wait_for("after")
+    assert held.wait().out == "hello from held.example\n"
     steps = [entry.get("state", entry["event"]) for entry in world.log("one")]
-    assert steps[steps.index("cut") :][:4] == ["cut", "freeze", "thaw", "restored"]
+    order = ["cut", "freeze", "thaw", "restored"]
+    assert [step for step in steps if step in order] == order

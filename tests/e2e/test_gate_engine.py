@@ -60,9 +60,13 @@ class TestCredentials:
         )
         assert first.headers["X-Note"] == first.body.decode() == first.path.partition("=")[2] == placeholder
         assert "Cookie" not in first.headers
-        assert (
-            SECRET not in json.dumps(world.log("s")) and len(events(world, "s", "request", gate="api")) == 4
-        )
+        log = json.dumps(world.log("s"))
+        assert SECRET not in log and "note=" not in log
+        requests = events(world, "s", "request", gate="api", host="api.example", port=443, by="gate")
+        assert [(entry["method"], entry["path"], entry["decision"]) for entry in requests] == [
+            ("POST", "/v1/upload", "allow"),
+            *[("GET", "/v1/a", "allow")] * 3,
+        ]
 
     def test_elsewhere_the_placeholder_stays_a_placeholder(self, world: World, net: Network) -> None:
         sites = [net.web(name) for name in ("api.example", "other.example", "ruled.example")]
@@ -262,6 +266,8 @@ print(rest(select.select(pushes, [], [])[0][0]))
         world.weir("deny", world.question("api.example")["id"], "--for", "once")
         assert curl.wait().out.startswith("helloweir: POST api.example:443/pulls was refused")
         assert len(site.requests) == 2
+        decided = [(entry["decision"], entry["by"]) for entry in events(world, "s", "request", method="POST")]
+        assert [each for each in decided if each[0] != "ask"] == [("allow", "user"), ("deny", "user")]
 
 
 class TestStreaming:

@@ -164,7 +164,8 @@ def test_a_weakened_layer_fails_its_checks(world: World, layer: str) -> None:
     weakness = WEAKNESSES[layer]
     weaken(world, weakness.plan)
     if layer == "variables":
-        world.config("[session]\nenv = WEIR_VERIFY_MARKER\n")
+        world.write(".weir.ini", "[session]\nenv = WEIR_VERIFY_MARKER\n")
+        world.weir("trust", "--yes")
     with starting_containers_in_this_network():
         failed = {name for name, result in results(world, 1).items() if result == "failed"}
         assert failed >= set(weakness.failing) if layer == "home" else failed == set(weakness.failing)
@@ -175,11 +176,15 @@ def test_a_weakened_layer_fails_its_checks(world: World, layer: str) -> None:
             assert start.out == "" and weakness.stops_a_start in start.err
 
 
-def test_the_stand_in_alone_weakens_nothing(world: World) -> None:
+def test_the_stand_in_alone_weakens_nothing_and_a_resume_is_checked_anew(world: World) -> None:
     weaken(world, {})
     assert set(results(world, 0).values()) == {"ok"}
     assert world.inside("echo ran", "--name", "checked").out == "ran\n"
     assert "verify" in [entry["event"] for entry in world.log("checked")]
+
+    weaken(world, WEAKNESSES["root"].plan)
+    resumed = world.weir("resume", "checked", status=1)
+    assert resumed.out == "" and WEAKNESSES["root"].stops_a_start in resumed.err
 
 
 def test_a_trusted_project_has_no_boundary_to_verify(world: World) -> None:
