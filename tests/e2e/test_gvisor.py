@@ -1,6 +1,7 @@
 """What is particular to --runtime gvisor. What holds on every runtime is in test_runtimes.py."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -18,12 +19,15 @@ def test_commands_meet_another_kernel_as_the_same_user(world: World) -> None:
     banner, *rest = world.inside(script, "--runtime", "gvisor", status=3).out.splitlines()
     assert "gVisor" in banner and rest == ["tester", "tester", "1"]
     report = world.weir("doctor").out
+    assert "ok       images" in report
     assert "ok       gVisor" in report and "- a question cannot name the command" in report
 
 
 @needs_runsc
 def test_a_terminal_gets_keys_signals_and_sizes(world: World) -> None:
     world.start("one", "--runtime", "gvisor")
+    assert world.sessions()[0]["runtime"] == "gvisor" and "gvisor" in world.weir("ls").out
+    assert "runtime `gvisor`" in world.weir("receipt", "one", "--format", "markdown").out
     terminal = world.terminal("weir", "exec", "one", "--", "bash", "--norc", size=(100, 30))
     terminal.type("""sh -c 'trap "stty size" WINCH; stty size; while :; do sleep 0.1; done'\n""")
     terminal.wait_for("30 100")
@@ -64,4 +68,16 @@ def test_without_runsc_a_required_gvisor_starts_nothing(world: World) -> None:
     world.write(".weir.ini", "[session]\nruntime = gvisor\n")
     result = world.weir("run", "--", "/bin/echo", "ran", env=few, status=125)
     assert result.out == "" and "apt install runsc" in result.err
-    assert "absent   gVisor" in world.weir("doctor", env=few).out
+    report = world.weir("doctor", env=few).out
+    assert "absent   gVisor" in report and "absent   images" in report
+
+
+def test_the_administrators_gvisor_yields_to_no_other_runtime_and_no_failure(world: World) -> None:
+    world.write(world.home / "broken/runsc", Path("/bin/false").read_bytes(), 0o755)
+    world.env["PATH"] = f"{world.home}/broken:{world.env['PATH']}"
+    assert world.inside("echo ran", "--runtime", "bubblewrap").out == "ran\n"
+
+    policy = world.etc("weir/policy.ini", "[session]\nruntime = gvisor\n")
+    for options, complaint in [(["--runtime", "bubblewrap"], f"{policy}:2"), ([], "gVisor did not start")]:
+        result = world.inside("echo ran", *options, status=125)
+        assert result.out == "" and complaint in result.err

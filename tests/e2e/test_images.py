@@ -1,5 +1,7 @@
 """Pulling, caching and pruning images, and sessions on them."""
 
+import base64
+import json
 import signal
 import threading
 import urllib.request
@@ -52,6 +54,11 @@ def test_a_registry_image_is_pulled_once_and_kept_by_digest(world: World, net: N
     assert world.inside(script, "--image", name, "-n", "job").out == "one, mint"
     assert [entry["digest"] for entry in world.log("job") if entry["event"] == "image"] == [first]
     assert (world.sessions()[0]["image"], world.sessions()[0]["digest"]) == (name, first)
+    assert f"(bubblewrap, {name})" in world.weir("ls").out and name in world.weir("images").out
+    statement = json.loads(base64.b64decode(world.weir("receipt", "job").json()["payload"]))
+    (run,) = statement["predicate"]["session"]["runs"]
+    assert (run["runtime"], run["image"], run["digest"]) == ("bubblewrap", name, first)
+    assert f"image `{name}`" in world.weir("receipt", "job", "--format", "markdown").out
 
     second = push(world, "two")
     assert world.inside("cat /marker", "--image", name).out == "one"
