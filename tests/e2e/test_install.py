@@ -1,4 +1,6 @@
-"""What is shipped beside the programs: shell completions and the manual page."""
+"""What is shipped: the programs' hardening, shell completions and the manuals."""
+
+import re
 
 import pytest
 from harness import machine
@@ -42,3 +44,35 @@ def test_the_manual_page_has_every_flag_and_no_warning(world: World) -> None:
         assert f"weir {command}" in shown.out
         for flag in world.weir("complete", "--", command, "--").out.splitlines():
             assert flag.split("\t")[0] in shown.out
+
+
+def test_the_manual_uses_only_commands_and_flags_that_exist(world: World) -> None:
+    def completions(*words: str) -> set[str]:
+        return {line.split("\t")[0] for line in world.weir("complete", *words).out.splitlines()}
+
+    flags = {command: completions("--", command, "--") for command in completions()}
+    examples = []
+    for page in (machine.SOURCE / "README.md", *machine.SOURCE.glob("docs/*.md")):
+        text = page.read_text()
+        examples += re.findall(r"`weir (\w[^`]*)`", text)
+        for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
+            examples += re.findall(r"^weir (\w[^#\n]*)", block, re.MULTILINE)
+    assert len(examples) > 50
+    for example in examples:
+        command, *words = example.partition(" -- ")[0].split()
+        assert command in flags, example
+        assert {word for word in words if word.startswith("--")} <= flags[command], example
+
+
+def test_the_programs_are_hardened(world: World) -> None:
+    build = machine.build_dir()
+    for program in (build / "bin/weir", *build.glob("libexec/weir/*")):
+        elf = world.run(
+            "readelf", "--wide", "--file-header", "--segments", "--dynamic", "--dyn-syms", program
+        ).out
+        assert re.search(r"Type: +DYN", elf) and "GNU_RELRO" in elf and "BIND_NOW" in elf, program
+        assert re.search(r"GNU_STACK .* RW ", elf), program
+        if (
+            "libc.so" in elf and "libasan" not in elf
+        ):  # a static program imports nothing; ASan replaces fortify
+            assert "__stack_chk_fail" in elf and re.search(r"__\w+printf_chk", elf), program
