@@ -80,12 +80,14 @@ def test_secrets_are_absent_from_files_variables_and_proc(world: World) -> None:
 
 def test_the_hosts_sockets_and_processes_are_out_of_reach(world: World) -> None:
     paths = [machine.RUNTIME / "bus", Path("/tmp/agent.sock"), world.home / "docker.sock"]
+    paths += [Path("/tmp/.X11-unix/X0"), Path("/run/test/docker.sock")]
+    paths[-2].parent.mkdir()
     listeners = [socket.create_server(("127.0.0.1", 0))]
     for address in ("\0weir-test", *map(str, paths)):
         listeners.append(socket.create_server(address, family=socket.AF_UNIX))  # type: ignore[arg-type]
     command = ["python3", "-c", CONNECT, listeners[0].getsockname()[1], "@weir-test", *paths]
-    assert world.run(*command).out.split() == ["reached"] * 5
-    assert world.weir("run", "--", *command).out.split() == ["unreachable"] * 5
+    assert world.run(*command).out.split() == ["reached"] * 7
+    assert world.weir("run", "--", *command).out.split() == ["unreachable"] * 7
     for listener in listeners:
         listener.close()
 
@@ -379,6 +381,19 @@ def test_without_user_namespaces_nothing_starts(world: World) -> None:
     result = world.run(*outer, "run", "--", "echo", "ran", status=125)
     assert result.out == "" and "sysctl -w user.max_user_namespaces" in result.err
     assert "sysctl -w user.max_user_namespaces" in world.run(*outer, "doctor", status=1).out
+
+
+def test_ubuntus_apparmor_rule_is_named_as_the_cause(world: World) -> None:
+    """In namespaces that the test makes, a limit refuses and a file stands in for Ubuntu's sysctl."""
+    forbid = """
+        echo 0 >/proc/sys/user/max_user_namespaces
+        mount -t tmpfs none /proc/sys; mkdir /proc/sys/kernel
+        echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
+        exec setpriv --ambient-caps -all "$@"
+    """
+    run = ["weir", "run", "--", "echo", "ran"]
+    result = world.run("unshare", "-Ucm", "--keep-caps", "sh", "-ec", forbid, "sh", *run, status=125)
+    assert result.out == "" and "AppArmor restricts them; install weir's package" in result.err
 
 
 def test_root_gets_no_capability_and_only_the_public_part_of_etc(world: World) -> None:

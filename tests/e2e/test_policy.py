@@ -41,6 +41,8 @@ class TestAnswers:
         assert expected.items() <= question.items() and not question["seen_before"]
         assert "files.x.example:443" in world.weir("pending").out
         run.wait_for(f"`weir allow {question['id']}`")
+        (announcement,) = run.err.splitlines()
+        assert announcement.startswith("weir: ") and "files.x.example:443" in announcement
         world.weir("allow", question["id"])
         assert run.wait().out == "hello from files.x.example\n"
         assert "no open question" in world.weir("allow", question["id"], status=1).err
@@ -85,6 +87,7 @@ class TestAnswers:
         first, second = world.start("first"), world.start("second")
         waiting = [each.spawn("curl -fsS https://a.example/") for each in (first, second)]
         wait_until(lambda: len(world.pending()) == 2)
+        assert len({each["id"] for each in world.pending()}) == 2
         world.weir("allow", world.pending()[0]["id"], "--for", "project")
         assert [each.wait().status for each in waiting] == [0, 0]
         assert file.read_text() == before.replace("trusted\n", "trusted\na.example = allow\n")
@@ -98,6 +101,21 @@ class TestAnswers:
         world.weir("revoke", "a.example")
         assert file.read_text() == before
         assert [rule["rule"] for rule in world.weir("rules", "--json").json()] == ["b.example"]
+
+    def test_a_rule_is_for_the_named_session_and_a_projects_deny_for_all(
+        self, world: World, net: Network
+    ) -> None:
+        net.web("a.example")
+        sessions = [world.start(name, "--ask", "0") for name in ("first", "second")]
+        for change, reached in [
+            ("allow a.example --session first", [True, False]),
+            ("allow a.example --session second", [True, True]),
+            ("revoke a.example --session first", [False, True]),
+            ("deny a.example --for project", [False, False]),
+        ]:
+            world.weir(*change.split())
+            assert [reaches(session, "http://a.example/") for session in sessions] == reached, change
+        assert (world.project / ".weir.ini").read_text() == "[hosts]\na.example = deny\n"
 
     def test_an_answer_can_be_taken_back(self, world: World, net: Network) -> None:
         net.greeter("a.example", 25)
@@ -203,7 +221,11 @@ class TestChanges:
         session = world.start("s")
         session.sh("printf '[hosts]\\na.example = allow\\n' >.weir.ini")
         curl = session.spawn("curl -fsS https://a.example/")
-        world.question("a.example")
+        question = world.question("a.example")
+        session.sh("weir --version")
+        for answer in (question["id"], "a.example --for always", "a.example --for project"):
+            session.sh(f"weir allow {answer}", status=None)
+        assert world.pending()[0]["id"] == question["id"] and world.weir("rules", "--json").json() == []
         world.weir("trust", "--yes", status=1)
         world.config("[hosts]\na.example = allow\n")
         assert curl.wait().status == 0

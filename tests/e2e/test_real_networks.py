@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from clients import events, python
 from harness.certificates import Authority
-from harness.network import Network
+from harness.network import OWN_ADDRESS, Network
 from harness.servers import Request
 from harness.wait import DEADLINE, wait_until
 from harness.world import World
@@ -58,6 +58,10 @@ class TestPorts:
         assert greeting("127.0.0.1", 3000) == greeting("::1", 3000) == b"inside"
         world.weir("publish", "s", "3000", "--remove")
         wait_until(lambda: socket.socket().connect_ex(("127.0.0.1", 3000)))
+        assert world.weir("publish", "s", "8080:3000").out == "localhost:8080\n"
+        assert greeting("127.0.0.1", 8080) == b"inside"
+        with pytest.raises(ConnectionRefusedError):
+            greeting(OWN_ADDRESS, 8080)
 
     def test_a_taken_port_moves_and_lasts_over_a_resume(self, world: World, net: Network) -> None:
         net.greeter("taken", 3000, "127.0.0.1")
@@ -73,6 +77,11 @@ class TestPorts:
         wait_until(
             lambda: world.run("curl", "-s", "--http0.9", "localhost:3001", status=None).out == "inside"
         )
+
+    def test_the_configuration_publishes(self, world: World) -> None:
+        world.config("[network]\npublish = 8080:3000\n")
+        world.start("s").spawn(python(SERVER.format(address="127.0.0.1"))).wait_for("listening")
+        assert greeting("127.0.0.1", 8080) == b"inside"
 
     def test_host_ports_follow_the_configuration(self, world: World, net: Network) -> None:
         server = net.greeter("db", 5000, "::1")
@@ -253,3 +262,8 @@ class TestRealClients:
         query = f"{tools}/psql -h localhost -Atc 'select 6 * 7' postgres"
         assert "Connection refused" in world.inside(query, status=2).err
         assert world.inside(query, "--host-port", "5432").out == "42\n"
+
+        world.config("[resolve]\ndb.example = 127.0.0.1\n")
+        by_name = query.replace("localhost", "db.example")
+        world.inside(by_name, "--ask", "0", status=2)
+        assert world.inside(by_name, "--allow", "db.example:5432", "--allow", "127.0.0.1:5432").out == "42\n"

@@ -194,12 +194,11 @@ def test_the_users_settings_neither_break_commits_nor_change(world: World) -> No
 
 
 def test_ignored_and_hidden_files_stay_out_unless_they_are_wanted(world: World) -> None:
-    ignores = "node_modules/\n.env*\nbuild/\n*.log\n!keep.log\n"
+    ignores = "node_modules/\n.venv/\n.env*\nbuild/\n*.log\n!keep.log\n"
     commit(world, {".gitignore": ignores, "secrets/key": "hunter2\n", "a.pem": "hunter2\n"})
     world.write(world.home / ".config/git/ignore", "*.swp\n")
-    for (
-        path
-    ) in "node_modules/m/i.js web/node_modules/n .env .env.test build/out build/cfg x.swp keep.log".split():
+    dependencies = "node_modules/m/i.js web/node_modules/n .venv/lib/p.py"
+    for path in f"{dependencies} .env .env.test build/out build/cfg x.swp keep.log".split():
         world.write(path, "original\n")
     world.sh("ln -s m/i.js node_modules/link; echo t >build/tracked; git add -f build/tracked")
     world.write(".weir.ini", "[files]\nhide = secrets/, *.pem\ncopy = .env.test, build/cfg\n")
@@ -208,6 +207,7 @@ def test_ignored_and_hidden_files_stay_out_unless_they_are_wanted(world: World) 
     script = """
         find . -path ./.git -prune -o ! -type d -print
         echo changed >node_modules/link; rm -r web/node_modules; echo x >agent.log; echo x >new.pem
+        echo changed >>.venv/lib/p.py
         git commit -qam Sweep; git rm -q --sparse --cached a.pem; git commit -qm Remove
         rm .gitignore keep.log
     """
