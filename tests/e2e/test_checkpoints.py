@@ -2,6 +2,7 @@
 
 import os
 import signal
+from datetime import datetime
 from pathlib import Path
 
 from checkouts import changed_paths, checkpoints, commit, files_in, numbered, status, subjects, worktree
@@ -32,6 +33,10 @@ def test_one_rewind_brings_back_a_deleted_project(world: World) -> None:
     session.sh("echo b >src/b; git add src; git commit -qm B; mkdir -p new/deep; echo c >new/deep/c")
     n = wait_saved(world, "s", "new/deep/c", "c")
     assert subjects(world, "weir/s")[0] == "B"
+    listed = checkpoints(world, "s")
+    assert [each["n"] for each in listed] == list(range(1, len(listed) + 1))
+    times = [datetime.fromisoformat(each["time"]) for each in listed]
+    assert times == sorted(times) and (listed[0]["files"], listed[-1]["files"]) == (0, 2)
     before = files_in(worktree(world, "s"))
 
     session.sh('git reset -q --hard HEAD^; rm -rf "$PWD" 2>/dev/null || true')

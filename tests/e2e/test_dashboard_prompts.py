@@ -223,6 +223,7 @@ def test_answers_that_last_and_answers_that_cover_more(world: World) -> None:
         ("docs.example", "p", "wants docs.example"),
         ("registry.npmjs.org", "P", "P all of npm"),
         ("paste.example", "D", "wants paste.example"),
+        ("wiki.example", "A", "wants wiki.example"),
     ):
         fetch(world, session, host)
         answer(terminal, shown, key)
@@ -230,7 +231,8 @@ def test_answers_that_last_and_answers_that_cover_more(world: World) -> None:
     assert "*.cdn.example" in answers(world, "one")[0]["rule"]
     assert re.search(r"docs\.example\S* += allow", (world.project / ".weir.ini").read_text())
     assert re.search(r"presets += npm", (world.project / ".weir.ini").read_text())
-    assert re.search(r"paste\.example\S* += deny", (world.home / ".config/weir/config.ini").read_text())
+    always = (world.home / ".config/weir/config.ini").read_text()
+    assert re.search(r"paste\.example\S* += deny", always) and re.search(r"wiki\.example\S* += allow", always)
 
 
 def test_a_write_is_shown_whole_and_approved_once(world: World, net: Network) -> None:

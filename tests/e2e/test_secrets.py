@@ -40,6 +40,17 @@ def test_a_secret_reaches_no_file_argument_or_core_dump(world: World, net: Netwo
     assert [path for path in kept if b"made-up-secret" in path.read_bytes()] == []
 
 
+def test_a_gate_serves_only_once_a_trusted_file_names_it(world: World, net: Network) -> None:
+    api = net.web("api.example")
+    gate(world, "env:REAL")
+    world.env["REAL"] = "made-up-secret"
+    world.write(".weir.ini", "[session]\ngates = api\n")
+    untrusted = world.inside(f'echo "$TOKEN"; {CALL}', "--ask", "0", status=None)
+    assert untrusted.out == "\n000" and "weir trust" in untrusted.err and api.connections == 0
+    world.weir("trust", "--yes")
+    assert world.inside(CALL, "--ask", "0").out == "200" and tokens(api) == ["made-up-secret"]
+
+
 def test_a_missing_secret_stops_the_start(world: World) -> None:
     gate(world, "env:REAL")
     assert "env:REAL is not there" in world.inside("true", "--gate", "api", status=125).err

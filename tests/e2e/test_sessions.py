@@ -39,7 +39,7 @@ def test_run_exits_as_its_command_does(world: World, mode: str) -> None:
 )
 def test_run_refuses_bad_options(world: World, options: list[str], complaint: str) -> None:
     result = world.inside("echo ran", *options, status=125)
-    assert complaint in result.err and result.out == ""
+    assert result.err.startswith("weir: ") and complaint in result.err and result.out == ""
 
 
 def test_run_needs_a_repository(world: World) -> None:
@@ -57,6 +57,7 @@ def test_usage_errors_and_help(world: World) -> None:
     names = [line.split("\t")[0] for line in world.weir("complete").out.splitlines()]
     overview = world.weir("help").out
     assert {"run", "ls", "land", "allow"} <= set(names)
+    assert world.weir("help", "land").out == world.weir("land", "--help").out
     for name in names:
         text = world.weir(name, "--help").out
         assert f"\n  {name} " in overview
@@ -127,7 +128,18 @@ def test_ls_describes_sessions(world: World) -> None:
     assert (stopped["state"], stopped["exit"], stopped["pid"]) == ("stopped", 3, None)
     assert (Path(stopped["worktree"]) / "new").read_text() == "x\n"
     assert [row["name"] for row in world.weir("ls", "--json").json()] == [session.name]
+    assert [row["name"] for row in world.weir("ls", "--all", "--json").json()] == ["one", "two"]
     assert "stopped (3)" in world.weir("ls", cwd=world.home).out
+
+
+def test_colour_is_for_a_terminal_that_wants_it(world: World) -> None:
+    world.inside("touch new", "-n", "one")
+    script = "weir ls; weir diff one --stat; weir log one -n 3"
+    assert "\x1b" not in world.sh(script).out
+    for variables, coloured in [({}, True), ({"NO_COLOR": "1"}, False)]:
+        terminal = world.terminal("sh", "-ec", script, env=variables)
+        assert terminal.wait_exit() == 0
+        assert ("\x1b" in terminal.screen(colours=True, history=True)) == coloured
 
 
 def test_names_are_unique_until_a_session_is_retired(world: World) -> None:
@@ -262,6 +274,15 @@ def test_it_works_without_xdg_variables_and_with_long_ones(world: World) -> None
         session = world.start("job", env=env)
         assert session.sh("echo reached").out == "reached\n"
         session.stop()
+
+
+def test_the_xdg_variables_move_the_configuration_and_the_state(world: World) -> None:
+    world.env |= {"XDG_CONFIG_HOME": f"{world.home}/settings", "XDG_STATE_HOME": f"{world.home}/state"}
+    world.config("[session]\nenv = PLACE=usual\n")
+    world.write(world.home / "settings/weir/config.ini", "[session]\nenv = PLACE=moved\n")
+    assert world.inside("echo $PLACE", "-n", "job").out == "moved\n"
+    assert world.weir("log", "job", "--path").out.startswith(f"{world.home}/state/weir/")
+    assert not world.state.exists()
 
 
 def test_a_runtime_folder_that_others_can_enter_is_refused(world: World) -> None:

@@ -77,6 +77,19 @@ def test_keys_mouse_and_focus_arrive_whole(world: World) -> None:
         )
 
 
+def test_another_prefix_takes_over_and_leads_to_the_panic_key_and_the_way_out(world: World) -> None:
+    world.config("[keys]\nprefix = ctrl-a\n")
+    terminal = echoing(world)
+    terminal.press(PREFIX, "q", "C-a", "C-a", "!")
+    terminal.wait_for("ready:^]q^A!")
+    terminal.press("C-a", "!")
+    wait_until(lambda: world.sessions()[0]["state"] == "frozen")
+    world.weir("thaw", "job")
+    terminal.press("C-a", "q")
+    assert terminal.wait_exit() == 0
+    assert [row["state"] for row in world.sessions()] == ["running"]
+
+
 def test_the_users_terminal_is_asked_for_the_keys_that_the_program_wants(world: World) -> None:
     terminal = run(world, r"stty raw -echo; printf ready; head -c1; printf '\e[>1u\e[6 qasked:'; exec cat -v")
     terminal.wait_for("ready")
