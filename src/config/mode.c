@@ -14,7 +14,8 @@ int config_check_mode(const struct config *config, enum mode mode, struct error 
     const struct setting *line = config->forbids_trusted;
     if (mode != MODE_TRUSTED || !line)
         return 0;
-    return error_set(err, "trusted mode is forbidden by %s:%u (mode = sandboxed); %s", line->file, line->line,
+    return error_set(err, "trusted mode is forbidden by %s:%u (%s = %s); %s", line->file, line->line,
+                     line->key, line->value,
                      line->origin == ORIGIN_ADMIN ? "ask your administrator"
                                                   : "to lift that, remove the line from " CONFIG_PROJECT_FILE
                                                     " and run `weir trust`");
@@ -45,7 +46,7 @@ static int read_switch(const char *path, struct project_mode *out, struct error 
 
 int project_mode_load(const struct config *config, struct project_mode *out, struct error *err)
 {
-    *out = (struct project_mode){.mode = config->session.mode};
+    *out = (struct project_mode){.mode = config->forbids_trusted ? MODE_SANDBOXED : config->session.mode};
     if (config->forbids_trusted || !config->sources->project)
         return 0;
     AUTO_FREE char *path = config_kept_path(config->sources->project, MODE_FILE);

@@ -81,3 +81,14 @@ def test_the_administrators_gvisor_yields_to_no_other_runtime_and_no_failure(wor
     for options, complaint in [(["--runtime", "bubblewrap"], f"{policy}:2"), ([], "gVisor did not start")]:
         result = world.inside("echo ran", *options, status=125)
         assert result.out == "" and complaint in result.err
+
+
+@pytest.mark.parametrize("whose", ["administrator", "repository"])
+def test_trusted_mode_is_no_way_around_a_required_gvisor(world: World, whose: str) -> None:
+    assert world.inside("echo ran", "--mode", "trusted").out == "ran\n"
+    text = "[session]\nruntime = gvisor\n"
+    file = world.etc("weir/policy.ini", text) if whose == "administrator" else world.write(".weir.ini", text)
+    result = world.inside("echo ran", "--mode", "trusted", status=125)
+    assert result.out == "" and f"{file}:2" in result.err
+    world.config("[session]\nmode = trusted\n")
+    assert "sandboxed" in world.weir("mode").out
