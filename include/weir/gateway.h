@@ -1,9 +1,10 @@
 /* The gateway: the helper that answers the session's lookups and relays its connections. It decides
- * nothing. It asks the supervisor at each step, and a connection waits until the answer comes.
+ * nothing. It asks the supervisor at each step, and a connection waits until the answer comes. It starts
+ * after its supervisor, perhaps after an upgrade, so these messages may only grow.
  *
  * To the gateway
  *   setup      {variables}  first, and once: the proxy and CA variables
- *   socket     {role: tcp, dns, diag or factory}, with one of the session's sockets
+ *   socket     {role: answers, tcp, dns, diag or factory}, with that socket
  *   settings   {upload_step}
  *   verdict    {id, allow, reason, inspect, gates[], addresses[], pinned}  answers the four marked *
  *   held       {id}  the answer will take a while: watch whether the client leaves
@@ -14,7 +15,7 @@
  *   secret     {gate, secret}
  *   servers    {}
  *   unforward  {kind, port}
- * and these calls, each with a socket on which the gateway answers "done" or "error":
+ * and these calls. Each has a number, {call}, which the "done" or "error" on the socket for answers repeats:
  *   pause      {paused}
  *   client     {id} -> {inode} of the socket inside, or 0
  *   authority  {} -> {certificate}

@@ -98,6 +98,8 @@ struct sandbox_network {
     int factory;    /* for sandbox_socket(); one process at a time may use it */
 };
 
+#define SANDBOX_NO_NETWORK ((struct sandbox_network){-1, -1, -1, -1, -1, -1})
+
 /* Hands the sockets over, once. With no copy left open, connections are refused. Not when unconfined. */
 int sandbox_take_network(struct sandbox *sandbox, struct sandbox_network *out, struct error *err);
 void sandbox_network_close(struct sandbox_network *network);

@@ -172,6 +172,10 @@ enum helper_environment {
 int helper_spawn(const char *name, enum helper_environment environment, struct process *out,
                  struct error *err);
 
+/* The same, for a caller that has made the pair of sockets. `socket` is the helper's, and stays open here. */
+int helper_spawn_on(int socket, const char *name, enum helper_environment environment, struct process *out,
+                    struct error *err);
+
 /* Unix sockets. `dir` may have a path of any length. */
 
 int socket_pair(int fds[2], struct error *err);

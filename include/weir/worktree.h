@@ -138,7 +138,9 @@ void work_call_close(struct work_call *call);
 
 #define AUTO_WORK_CALL AUTO(work_call_close)
 
-/* `fd`, unless -1, goes along with the request. Asking is sending, then waiting for the answer. */
+/* `fd`, unless -1, goes along with the request. Asking is sending, then waiting for the answer. Before it
+ * answers "open", the writer may say "mounts", which work_call_answer() returns as well. "diagnostics" gives
+ * the writer `fd` as its standard error, and is not answered. */
 int work_call_send(const struct work_call *call, const struct doc *request, int fd, struct error *err);
 struct doc *work_call_answer(const struct work_call *call, const struct work_listener *listener,
                              struct error *err);

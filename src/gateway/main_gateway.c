@@ -51,6 +51,8 @@ static void serve(struct gateway *gateway)
     connections_start(gateway);
     gateway->supervisor = channel_open(gateway->loop, HELPER_FD, &handlers, gateway);
     event_base_dispatch(gateway->loop);
+    /* What still waits in the listeners is reported too. */
+    event_base_loop(gateway->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 
     lookups_free(gateway);
     connections_stop(gateway);
@@ -85,7 +87,7 @@ int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     AUTO_FREE struct gateway *gateway = NEW(struct gateway);
-    gateway->diag = gateway->factory = -1;
+    gateway->answers = gateway->diag = gateway->factory = -1;
     struct error err;
     int result = run(gateway, &err);
     if (result < 0)

@@ -16,6 +16,8 @@ static void on_socket(struct gateway *gateway, struct message *message)
         listener_add(gateway, fd_take(&message->fds[0]), GATEWAY_OUTBOUND, 0);
     else if (str_equal(role, "dns"))
         resolver_listen(gateway->resolver, fd_take(&message->fds[0]));
+    else if (str_equal(role, "answers"))
+        gateway->answers = fd_take(&message->fds[0]);
     else if (str_equal(role, "diag"))
         gateway->diag = fd_take(&message->fds[0]);
     else if (str_equal(role, "factory"))
@@ -98,12 +100,13 @@ static void on_unforward(struct gateway *gateway, struct message *message)
 }
 
 /* Answers a call: with `done`, or for NULL with `err`. */
-static void reply(const struct message *call, const struct doc *done, const struct error *err)
+static void reply(const struct gateway *gateway, const struct message *call, struct doc *done,
+                  const struct error *err)
 {
     AUTO_DOC struct doc *failure = done ? NULL : message_of_error(err);
-    struct error ignored;
-    if (call->fd_count == 1)
-        message_write(call->fds[0], done ? done : failure, NULL, &ignored);
+    struct doc *answer = done ? done : failure;
+    doc_set_int(answer, "call", doc_int(call->body, "call", 0));
+    message_write(gateway->answers, answer, NULL, &(struct error){0});
 }
 
 static void on_pause(struct gateway *gateway, struct message *message)
@@ -111,7 +114,7 @@ static void on_pause(struct gateway *gateway, struct message *message)
     gateway->paused = doc_bool(message->body, "paused");
     connections_wake(gateway, NULL);
     AUTO_DOC struct doc *done = doc_message("done");
-    reply(message, done, NULL);
+    reply(gateway, message, done, NULL);
 }
 
 static void on_client(struct gateway *gateway, struct message *message)
@@ -119,7 +122,7 @@ static void on_client(struct gateway *gateway, struct message *message)
     const struct connection *connection = named_connection(gateway, message);
     AUTO_DOC struct doc *done = doc_message("done");
     doc_set_int(done, "inode", connection ? connection->client_inode : 0);
-    reply(message, done, NULL);
+    reply(gateway, message, done, NULL);
 }
 
 static void on_authority(struct gateway *gateway, struct message *message)
@@ -128,7 +131,7 @@ static void on_authority(struct gateway *gateway, struct message *message)
     AUTO_FREE char *certificate = tls_authority(gateway, &err);
     AUTO_DOC struct doc *done = doc_message("done");
     doc_set_string(done, "certificate", certificate);
-    reply(message, certificate ? done : NULL, &err);
+    reply(gateway, message, certificate ? done : NULL, &err);
 }
 
 static void on_forward(struct gateway *gateway, struct message *message)
@@ -139,7 +142,7 @@ static void on_forward(struct gateway *gateway, struct message *message)
     int result = listener_forward(gateway, forward_kind(message->body), port, &listen_port, &err);
     AUTO_DOC struct doc *done = doc_message("done");
     doc_set_int(done, "listen_port", listen_port);
-    reply(message, result == 0 ? done : NULL, &err);
+    reply(gateway, message, result == 0 ? done : NULL, &err);
 }
 
 static const struct {

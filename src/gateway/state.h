@@ -12,6 +12,7 @@
 struct gateway {
     struct event_base *loop;
     struct channel *supervisor;
+    int answers; /* to its calls */
     struct strings variables;
     bool paused;
     uint64_t upload_step;

@@ -88,12 +88,15 @@ void family_signal(int signal)
 void family_end(void)
 {
     int64_t deadline = clock_steady_ms() + END_MAX_MS;
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
     for (;;) {
         pid_t reaped = waitpid(-1, NULL, WNOHANG | __WALL);
         if (reaped > 0)
             continue;
         if (reaped < 0 || signal_descendants(SIGKILL) == 0 || clock_steady_ms() > deadline)
             return;
-        usleep(END_POLL_US);
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = END_POLL_US * 1000L});
     }
 }

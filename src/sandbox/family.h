@@ -25,8 +25,8 @@ char family_state(pid_t thread);
 /* Signals every descendant of this process, once. */
 void family_signal(int signal);
 
-/* Kills and reaps every descendant of this process, which must be a subreaper. It leaves those that
- * it may not signal. */
+/* Kills and reaps every descendant of this process, which must be a subreaper with SIGCHLD blocked. It leaves
+ * those that it may not signal. */
 void family_end(void);
 
 #endif

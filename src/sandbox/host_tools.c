@@ -34,9 +34,9 @@ static char *under_real_home(const struct view *view, const char *path)
 /* What `path` really is, unless it is absent or would bring along something private. */
 static char *admissible(const struct view *view, const char *path)
 {
-    AUTO_FREE char *real = realpath(path, NULL);
-    if (!real || plan_overlap(&view->private_places, real) || path_below(view->home, real) ||
-        access(real, R_OK) < 0)
+    /* Most of the table is absent, which one call can tell. */
+    AUTO_FREE char *real = access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
+    if (!real || plan_overlap(&view->private_places, real) || path_below(view->home, real))
         return NULL;
     return TAKE(real);
 }
@@ -47,7 +47,7 @@ static void add_tool(struct view *view, const char *path, bool changeable)
     AUTO_FREE char *source = admissible(view, target);
     if (!source || view_shows(view, target))
         return;
-    /* Without overlays, as before Linux 5.11 or on some file systems, the tool is read-only. */
+    /* Without overlays, as on some file systems, the tool is read-only. */
     struct error unsupported;
     AUTO_FREE char *layered = changeable ? view_overlay(view, source, target, &unsupported) : NULL;
     view_add(view, layered ? VIEW_WRITABLE : VIEW_READ_ONLY, layered ? layered : source, target)->steady =
@@ -63,7 +63,7 @@ static int add_entry(struct view *view, const struct host_entry *entry, struct e
     if (entry->kind == HOST_TOOL)
         add_tool(view, entry->path, true);
     AUTO_BUFFER struct buffer content = {0};
-    if (entry->kind == HOST_FILE &&
+    if (entry->kind == HOST_FILE && !plan_overlap(&view->private_places, entry->path) &&
         file_read(AT_FDCWD, entry->path, COPIED_FILE_MAX_BYTES, &content, err) == 0)
         return view_add_file(view, entry->path, buffer_bytes(&content), err);
     return 0;

@@ -90,7 +90,7 @@ int image_view_add(struct view *view, const struct sandbox_plan *plan, struct er
 {
     view->root = view_overlay(view, plan->image_root, plan->image_root, err);
     if (!view->root)
-        return error_wrap(err, "an image needs Linux 5.11 or later, and weir's state on a local disk");
+        return error_wrap(err, "an image needs weir's state on a local disk");
     static const char *const kernel_folders[] = {"proc", "dev", "sys"};
     for (size_t i = 0; i < ARRAY_LENGTH(kernel_folders); i++)
         if (mount_point_make(view->root, kernel_folders[i], true, err) < 0)

@@ -24,8 +24,6 @@ struct sandbox {
     int last_id;
 };
 
-static const struct sandbox_network no_network = {-1, -1, -1, -1, -1, -1};
-
 /* Sends `packet`, whose first descriptor is a place for `words`. */
 static int send_with_words(int socket, struct packet packet, const struct strings *words, struct error *err)
 {
@@ -61,8 +59,11 @@ static int start_keeper(struct sandbox *sandbox, const struct sandbox_options *o
 struct sandbox *sandbox_open(const struct sandbox_options *options, struct error *err)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
-    *sandbox = (struct sandbox){
-        .runtime = options->runtime, .keeper = -1, .requests = -1, .events = -1, .network = no_network};
+    *sandbox = (struct sandbox){.runtime = options->runtime,
+                                .keeper = -1,
+                                .requests = -1,
+                                .events = -1,
+                                .network = SANDBOX_NO_NETWORK};
     if (start_keeper(sandbox, options, err) == 0)
         return sandbox;
     sandbox_close(sandbox);
@@ -120,7 +121,7 @@ int sandbox_take_network(struct sandbox *sandbox, struct sandbox_network *out, s
     if (sandbox->network.dns4 < 0)
         return error_set(err, "this session has no network of its own to hand over");
     *out = sandbox->network;
-    sandbox->network = no_network;
+    sandbox->network = SANDBOX_NO_NETWORK;
     return 0;
 }
 

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "work.h"
+
 static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 /* The supervisor must not hold the client's standard error open, nor keep its folder busy. */
@@ -177,6 +179,7 @@ static void on_stop_signal(evutil_socket_t number UNUSED, short what UNUSED, voi
 
 static void release(struct session *session)
 {
+    work_release(session);
     command_release(session);
     news_close(session);
     leftovers_clear(session);
@@ -203,6 +206,7 @@ void lifecycle_run(int socket, struct message *start)
         .columns = terminal_extent(start->body, "columns", DEFAULT_COLUMNS),
         .core = &core,
     };
+    work_preload(&session);
     news_open(&session);
     core.starter = peer_add(&session, socket);
     core.starter->awaits_end = true;

@@ -96,7 +96,7 @@ void link_grant(struct link *link)
     struct doc *verdict = verdict_for(link, true);
     if (link->step != LINK_REQUEST)
         add_route(link, verdict);
-    network_send(link->session, verdict);
+    gateway_send(link->session, verdict);
 }
 
 void link_refuse(struct link *link, const char *sentence, bool quiet)
@@ -109,7 +109,7 @@ void link_refuse(struct link *link, const char *sentence, bool quiet)
 
     struct doc *verdict = verdict_for(link, false);
     doc_set_string(verdict, "reason", sentence);
-    network_send(link->session, verdict);
+    gateway_send(link->session, verdict);
 }
 
 char *link_sentence(const struct link *link, const char *outcome, const char *why)

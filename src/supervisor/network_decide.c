@@ -79,7 +79,7 @@ static uint32_t client_inode(const struct link *link)
 {
     AUTO_DOC struct doc *request = doc_message("client");
     doc_set_int(request, "id", link->id);
-    AUTO_DOC struct doc *done = network_call(link->session, request, &(struct error){0});
+    AUTO_DOC struct doc *done = gateway_call(link->session, request, &(struct error){0});
     return (uint32_t)doc_int(done, "inode", 0);
 }
 
@@ -167,7 +167,7 @@ static void ask(struct link *link, const struct query *query, const char *detail
     link->hold = rules_ask(link->session, &asking);
     struct doc *held = doc_message("held");
     doc_set_int(held, "id", link->id);
-    network_send(link->session, held);
+    gateway_send(link->session, held);
 }
 
 static void decide(struct link *link, const struct query *query, const char *detail)
@@ -184,6 +184,11 @@ void link_decide_host(struct link *link)
 {
     link->step = LINK_HOST;
     link->once[LINK_HOST] = link->once[LINK_ADDRESS] = link->kind != GATEWAY_OUTBOUND;
+    if (!gateway_is_open(link->session)) {
+        link_record(link, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR},
+                    "the session has ended");
+        return;
+    }
     if (link->kind == GATEWAY_PUBLISHED) {
         settle(link, &(struct ruling){.verdict = VERDICT_ALLOW, .by = RULED_BY_USER});
         return;
@@ -256,7 +261,7 @@ void link_close(struct link *link, const char *why)
     link->ended = true;
     struct doc *order = doc_message("close");
     doc_set_int(order, "id", link->id);
-    network_send(link->session, order);
+    gateway_send(link->session, order);
 }
 
 /* What is held is the inbox's to settle, so only the steps before it are looked at again. */

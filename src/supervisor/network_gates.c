@@ -102,7 +102,7 @@ int network_add_gate(struct session *session, const struct network_gate *gate, s
     doc_set_string(message, "placeholder", gate->placeholder);
     doc_set_string(message, "header", gate->header);
     doc_set_bool(message, "other_credentials", gate->other_credentials);
-    network_send(session, message);
+    gateway_send(session, message);
     return 0;
 }
 
@@ -173,7 +173,7 @@ void network_set_secret(struct session *session, const char *name, const char *s
         struct doc *message = doc_message("secret");
         doc_set_string(message, "gate", name);
         doc_set_string(message, "secret", secret);
-        network_send(session, message);
+        gateway_send(session, message);
     }
 
     for (size_t slot = 0; slot < network->slots_used; slot++) {

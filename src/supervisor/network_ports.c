@@ -50,7 +50,7 @@ static void remove_forward(struct session *session, size_t index)
     struct doc *order = doc_message("unforward");
     doc_set_int(order, "kind", forward.kind);
     doc_set_int(order, "port", far_port(&forward));
-    network_send(session, order);
+    gateway_send(session, order);
     for (size_t slot = 0; slot < network->slots_used; slot++) {
         struct link *link = network->links[slot];
         if (link && link->kind == forward.kind && link->target.port == far_port(&forward))
@@ -66,7 +66,7 @@ static int open_forward(struct session *session, struct forward *forward, struct
     doc_set_int(request, "kind", forward->kind);
     doc_set_int(request, "port", far_port(forward));
     doc_set_int(request, "listen_port", published ? forward->ports.host : forward->ports.inside);
-    AUTO_DOC struct doc *done = network_call(session, request, err);
+    AUTO_DOC struct doc *done = gateway_call(session, request, err);
     if (!done)
         return -1;
     if (published)
@@ -218,13 +218,13 @@ int ports_on_unforward(struct session *session, struct request *request, struct 
 
 static void on_survey(UNUSED evutil_socket_t fd, UNUSED short what, void *session)
 {
-    network_send(session, doc_message("servers"));
+    gateway_send(session, doc_message("servers"));
 }
 
 void network_notice_activity(struct session *session)
 {
     struct network *network = session->network;
-    if (!network || !network->channel)
+    if (!gateway_is_open(session))
         return;
     if (!network->survey)
         network->survey = evtimer_new(session->loop, on_survey, session);

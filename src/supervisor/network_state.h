@@ -67,10 +67,7 @@ struct forward_entry {
 };
 
 struct network {
-    struct process process;
-    int socket; /* the channel's */
-    struct channel *channel;
-    struct channel *parting; /* the same, once it has been hung up */
+    struct gateway_end *gateway;
     bool cut;
     char *authority;
 
@@ -97,9 +94,19 @@ struct network {
 };
 
 /* part_network.c */
-void network_send(struct session *session, struct doc *message); /* and frees it */
-struct doc *network_call(struct session *session, const struct doc *request, struct error *err);
+void network_hear(struct session *session, const struct message *message);
 void network_changed(struct session *session);
+
+/* network_gateway.c, in the order of a session's life */
+int gateway_open(struct session *session, struct error *err);
+int gateway_await_use(struct session *session, struct error *err); /* once the container is up */
+bool gateway_is_open(const struct session *session);               /* until it ends or is hung up on */
+void gateway_send(struct session *session, struct doc *message);   /* and frees it */
+struct doc *gateway_call(struct session *session, struct doc *request, struct error *err);
+void gateway_kill(struct session *session);
+void gateway_hang_up(struct session *session);
+void gateway_hear_out(struct session *session); /* its last connections and totals */
+void gateway_free(struct gateway_end *gateway);
 
 /* network_links.c: the gateway's messages about connections */
 void links_on_connect(struct session *session, const struct doc *message);

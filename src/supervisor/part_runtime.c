@@ -6,6 +6,7 @@
 
 #include "runtime_state.h"
 #include "weir/worktree.h"
+#include "work.h"
 
 struct runtime_process {
     struct runtime *runtime;
@@ -78,6 +79,31 @@ static void on_sandbox_event(UNUSED evutil_socket_t fd, UNUSED short what, void 
     }
 }
 
+/* The keeper would make such a mount's place while the writer makes the same folders. */
+static bool mounts_among_the_files(const struct sandbox_plan *plan, const char *project)
+{
+    for (size_t i = 0; i < plan->mount_count; i++) {
+        const char *below = path_below(plan->mounts[i].target, project);
+        if (below && *below && !str_equal(below, ".git"))
+            return true;
+    }
+    return false;
+}
+
+static int launch(struct session *session, struct error *err)
+{
+    struct runtime *runtime = session->runtime;
+    if (mounts_among_the_files(&runtime->plan, session->record.project.root) && work_await(session, err) < 0)
+        return -1;
+    if (sandbox_launch(runtime->sandbox, &runtime->plan, &runtime->enforcers, err) == 0)
+        return 0;
+    /* A writer that fails takes away what was to be mounted, and knows why. */
+    struct error cause;
+    if (work_await(session, &cause) < 0)
+        *err = cause;
+    return -1;
+}
+
 int runtime_start(struct session *session, struct error *err)
 {
     struct runtime *runtime = session->runtime;
@@ -90,13 +116,13 @@ int runtime_start(struct session *session, struct error *err)
         strings_add_all(&plan->allowed, session->config->commands.allow.items);
         strings_add(&plan->allowed, plan->program ? plan->program : "");
     }
-    if (sandbox_launch(runtime->sandbox, plan, &runtime->enforcers, err) < 0)
+    if (launch(session, err) < 0)
         return -1;
     runtime->events = event_new(session->loop, sandbox_event_fd(runtime->sandbox), EV_READ | EV_PERSIST,
                                 on_sandbox_event, session);
     if (!runtime->events || event_add(runtime->events, NULL) < 0)
         return error_set(err, "cannot watch the session's container");
-    return runtime_limits_begin(session, err);
+    return 0;
 }
 
 void runtime_kill(struct session *session)
@@ -238,6 +264,7 @@ const struct part part_runtime = {
     .rank = PART_RUNTIME,
     .begin = begin,
     .prepare = prepare,
+    .ready = runtime_limits_begin,
     .describe = describe,
     .finish = finish,
     .release = release,

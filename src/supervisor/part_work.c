@@ -3,12 +3,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include <event2/event.h>
 
 #include "runtime.h"
-#include "session.h"
 #include "weir/worktree.h"
+#include "work.h"
 
 /* The writer stays for a moment after a request, so that a short command needs only one. */
 enum { WRITER_LINGER_SECONDS = 1, MAX_READER_RESTARTS = 5, READER_EXIT_MS = 5000 };
@@ -18,7 +19,7 @@ enum writing { WRITER_IDLE, WRITER_OPENING, WRITER_SAVING };
 struct work {
     struct session *session;
     struct work_listener listener;
-    bool foretold, opened;
+    bool opened;
     struct doc *summary;
 
     struct work_call writer;
@@ -208,7 +209,7 @@ static int start_watching(struct work *work, struct error *err)
 
 /* The session's life */
 
-static int begin(struct session *session, struct error *err)
+void work_preload(struct session *session)
 {
     struct work *work = session->work = NEW(struct work);
     *work = (struct work){session,
@@ -216,6 +217,17 @@ static int begin(struct session *session, struct error *err)
                           .writer = WORK_NO_CALL,
                           .reader = WORK_NO_CALL};
     work->writer_lingers = evtimer_new(session->loop, close_writer, work);
+    /* A failure is met again, and reported, with the first request. */
+    work_call_open(WORK_WRITER, &work->writer, &(struct error){0});
+}
+
+static int begin(struct session *session, struct error *err)
+{
+    struct work *work = session->work;
+    /* The writer still has the client's standard error, which the supervisor has left since. */
+    AUTO_DOC struct doc *diagnostics = doc_message("diagnostics");
+    if (work->writer.socket >= 0 && work_call_send(&work->writer, diagnostics, STDERR_FILENO, err) < 0)
+        work_call_close(&work->writer);
     bool trusted = session->record.mode == MODE_TRUSTED;
     if (trusted && session->record.options.base)
         return error_set(err, "--base needs a worktree, and a trusted session runs in the checkout itself");
@@ -235,24 +247,23 @@ static struct doc *hear_opening(struct work *work, struct error *err)
 {
     struct record *record = &work->session->record;
     struct doc *word = work_call_answer(&work->writer, &work->listener, err);
-    if (!str_equal(doc_string(word, "type", NULL), "mounts")) {
-        stop_listening(work);
-        take_summary(work, word);
-        work->opened = word;
-    }
-    if (record->mode == MODE_TRUSTED || (!word && !work->foretold))
+    if (str_equal(doc_string(word, "type", NULL), "mounts"))
         return word;
-    work->foretold = work->writing == WRITER_OPENING;
-    str_replace(&record->branch, doc_string(word, "branch", NULL));
-    free(record->worktree);
-    record->worktree = word ? work_tree_path(record->dir) : NULL;
+    stop_listening(work);
+    take_summary(work, word);
+    work->opened = word;
+    if (word && record->mode != MODE_TRUSTED) {
+        str_replace(&record->branch, doc_string(word, "branch", NULL));
+        free(record->worktree);
+        record->worktree = work_tree_path(record->dir);
+    }
     return word;
 }
 
-static int await_opening(struct work *work, struct error *err)
+int work_await(struct session *session, struct error *err)
 {
-    while (work->writing == WRITER_OPENING) {
-        AUTO_DOC struct doc *word = hear_opening(work, err);
+    while (session->work->writing == WRITER_OPENING) {
+        AUTO_DOC struct doc *word = hear_opening(session->work, err);
         if (!word)
             return -1;
     }
@@ -281,7 +292,7 @@ static int prepare(struct session *session, struct error *err)
 static int ready(struct session *session, struct error *err)
 {
     struct record *record = &session->record;
-    if (await_opening(session->work, err) < 0)
+    if (work_await(session, err) < 0)
         return -1;
     if (!session->work->opened)
         return 0;
@@ -313,7 +324,7 @@ static void finish(struct session *session)
 {
     struct work *work = session->work;
     struct error err;
-    await_opening(work, &err);
+    work_await(session, &err);
     AUTO_WORK_STORED struct work_stored stored = {0};
     if (!work->opened) {
         session->keeps_work = work_stored_load(session->record.dir, &stored, &err) < 0 || stored.exists;
@@ -336,9 +347,11 @@ static void finish(struct session *session)
     }
 }
 
-static void release(struct session *session)
+void work_release(struct session *session)
 {
     struct work *work = session->work;
+    if (!work)
+        return;
     stop_listening(work);
     fd_close(&work->writer.socket);
     session_leave_ending(session, &work->writer.process);
@@ -388,6 +401,6 @@ const struct part part_work = {
     .peer_left = peer_left,
     .renamed = renamed,
     .finish = finish,
-    .release = release,
+    .release = work_release,
     .requests = (const struct request_handler[]){{"work-hold", hold}, {"work-release", let_go}, {0}},
 };

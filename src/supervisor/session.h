@@ -88,10 +88,11 @@ struct part {
     enum part_rank rank;
     bool sandboxed_only; /* left out, hooks and requests, in trusted mode */
 
-    int (*begin)(struct session *session, struct error *err);   /* start helpers, without waiting */
-    int (*prepare)(struct session *session, struct error *err); /* add mounts and variables */
-    int (*ready)(struct session *session, struct error *err);   /* the container is up, and runs nothing */
-    void (*started)(struct session *session);                   /* the command has been started */
+    int (*begin)(struct session *session, struct error *err); /* start helpers, without waiting */
+    int (*prepare)(struct session *session,
+                   struct error *err);                        /* add mounts and variables; see work_await() */
+    int (*ready)(struct session *session, struct error *err); /* the container is up, and runs nothing */
+    void (*started)(struct session *session);                 /* the command has been started */
 
     /* Adds the part's key to the status that clients see, and that the record keeps at the end. */
     void (*describe)(const struct session *session, struct doc *status);

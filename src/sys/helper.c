@@ -13,6 +13,22 @@ static void add_harmless_variables(struct strings *out)
                 strings_add(out, *entry);
 }
 
+int helper_spawn_on(int socket, const char *name, enum helper_environment environment, struct process *out,
+                    struct error *err)
+{
+    AUTO_STRINGS struct strings variables = {0};
+    if (environment == HELPER_BARE_ENVIRONMENT)
+        add_harmless_variables(&variables);
+    AUTO_FREE char *program = helper_path(name);
+    const struct spawn spawn = {
+        .argv = (char *[]){program, NULL},
+        .environment = variables.items,
+        .fds = &(struct fd_move){socket, HELPER_FD},
+        .fd_count = 1,
+    };
+    return process_spawn(&spawn, out, err) < 0 ? error_wrap(err, "starting weir's %s helper", name) : 0;
+}
+
 int helper_spawn(const char *name, enum helper_environment environment, struct process *out,
                  struct error *err)
 {
@@ -21,18 +37,5 @@ int helper_spawn(const char *name, enum helper_environment environment, struct p
         return -1;
     AUTO_FD int ours = fds[0];
     AUTO_FD int theirs = fds[1];
-
-    AUTO_STRINGS struct strings variables = {0};
-    if (environment == HELPER_BARE_ENVIRONMENT)
-        add_harmless_variables(&variables);
-    AUTO_FREE char *program = helper_path(name);
-    const struct spawn spawn = {
-        .argv = (char *[]){program, NULL},
-        .environment = variables.items,
-        .fds = &(struct fd_move){theirs, HELPER_FD},
-        .fd_count = 1,
-    };
-    if (process_spawn(&spawn, out, err) < 0)
-        return error_wrap(err, "starting weir's %s helper", name);
-    return fd_take(&ours);
+    return helper_spawn_on(theirs, name, environment, out, err) < 0 ? -1 : fd_take(&ours);
 }

@@ -193,6 +193,7 @@ def test_a_key_from_openssl_signs_the_project_log(world: World) -> None:
 
 LOOK_UP_UNTIL_HELD_BACK = r"""
 import itertools, socket
+socket.gethostbyname("first.example")
 input("ready")
 resolver = socket.socket(type=socket.SOCK_DGRAM)
 resolver.settimeout(0.5)

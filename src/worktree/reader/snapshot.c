@@ -102,5 +102,5 @@ int reader_snapshot(struct reader *reader, struct reader_request *request, struc
         stamps_save(reader->session_dir, WORK_STAMPS_FILE, &reader->files);
         reader->scan.hashed = 0;
     }
-    return doc_int(request->reply, "objects", 0) ? tree_remove(AT_FDCWD, reader->scratch, err) : 0;
+    return tree_remove(AT_FDCWD, reader->scratch, err);
 }

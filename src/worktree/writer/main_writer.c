@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const struct {
     const char *type;
@@ -48,6 +49,10 @@ int main(void)
         struct error err;
         if (message_read(HELPER_FD, -1, &message, &err) < 0)
             return 0;
+        if (str_equal(message.type, "diagnostics") && message.fd_count == 1) {
+            dup2(message.fds[0], STDERR_FILENO);
+            continue;
+        }
         AUTO_DOC struct doc *reply = answer(&message);
         if (message_write(HELPER_FD, reply, NULL, &err) < 0)
             return 1;
