@@ -13,8 +13,8 @@ from harness.world import World
 
 
 def keep_the_writer_busy(world: World, root: Path) -> None:
-    for number in range(600):
-        world.write(root / f"a{number // 3}/f{number}", f"{number}\n")
+    for number in range(900):
+        world.write(root / f"a{number}/file", f"{number}\n")
     world.sh("git add -A; git commit -qm More", cwd=root)
 
 
@@ -22,7 +22,8 @@ def test_a_mount_among_the_files_waits_for_them(world: World) -> None:
     root = world.new_project(world.home / ".claude")
     world.write(root / "projects/x/memory.md", "m\n")
     keep_the_writer_busy(world, root)
-    assert world.inside("cat a199/f599", "--agent", "claude", "--rm", cwd=root).out == "599\n"
+    world.env["ANTHROPIC_API_KEY"] = "made-up"
+    assert world.inside("cat a899/file", "--agent", "claude", "--rm", cwd=root).out == "899\n"
 
 
 def test_a_folder_with_borrowed_objects_is_still_copied(world: World) -> None:
