@@ -48,6 +48,16 @@ def test_one_rewind_brings_back_a_deleted_project(world: World) -> None:
     assert max(entry.get("missing", 0) for entry in world.log("s")) == 3
 
 
+def test_work_that_only_checkpoints_hold_is_not_removed_unasked(world: World) -> None:
+    world.inside("echo precious >p", "-n", "s")
+    world.weir("rewind", "s", 1)
+    assert "keeping s" in world.weir("gc").err
+    assert "weir checkpoints s" in world.weir("rm", "s", status=1).err
+    world.weir("rewind", "s", 2)
+    world.weir("land", "s", "--rm")
+    assert (world.project / "p").read_text() == "precious\n" and world.sessions() == []
+
+
 def test_amended_stashed_and_abandoned_work_can_all_be_had(world: World) -> None:
     script = """
         echo first >f; git add f; git commit -qm First; echo amended >f; git commit -qa --amend -m Amended

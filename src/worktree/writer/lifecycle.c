@@ -162,7 +162,14 @@ static int check_landed(struct task *task, struct error *err)
         return 0;
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return error_wrap(err, "cannot tell whether all has landed (--force removes it anyway)");
-    if (!work_state_is_unlanded(&task->state) || checkout_has_it_all(task))
+    bool unlanded = work_state_is_unlanded(&task->state);
+    if (!unlanded && !task->state.has_landed && has_work_set_aside(&task->state))
+        return error_coded(
+            err, ENOTEMPTY,
+            "'%s' has work that only its checkpoints hold; `weir checkpoints %s` lists them, and "
+            "`weir rm %s --force` drops it",
+            name, name, name);
+    if (!unlanded || checkout_has_it_all(task))
         return 0;
     AUTO_FREE char *work = describe_work(&task->state);
     return error_coded(
