@@ -215,18 +215,35 @@ static bool run_view_action(struct ui *ui, struct key key)
     return bound;
 }
 
+static bool has_key(const struct ui *ui, const struct view *view, struct key key)
+{
+    for (const struct view_action *action = view->class->actions; action && action->name; action++)
+        if (keymap_binds(&ui->keymap, action->name, key))
+            return true;
+    return false;
+}
+
 void actions_run(struct ui *ui, struct key key)
 {
     if (run_view_action(ui, key))
         return;
+    bool bound = false;
     for (const struct action_group *group = action_groups; group < action_groups + ACTION_GROUP_COUNT;
          group++) {
         for (const struct action *action = group->actions; action->name; action++) {
-            if (action->run && keymap_binds(&ui->keymap, action->name, key) &&
-                (!action->applies || action->applies(ui))) {
+            if (!keymap_binds(&ui->keymap, action->name, key))
+                continue;
+            bound = true;
+            if (action->run && (!action->applies || action->applies(ui))) {
                 action->run(ui);
                 return;
             }
         }
+    }
+    /* A key that only the tab on show has can mean nothing else. A terminal is entered only on purpose. */
+    struct view *view = !bound && ui->focus == FOCUS_SESSIONS ? ui_view(ui) : NULL;
+    if (view && !view->class->captures && has_key(ui, view, key)) {
+        ui_focus(ui, FOCUS_VIEW);
+        run_view_action(ui, key);
     }
 }

@@ -211,7 +211,9 @@ static void remove_session(struct ui *ui)
 static void shell(struct ui *ui)
 {
     struct error err;
-    if (ui_open_shell(ui, &ui_selected(ui)->record, &err) < 0)
+    if (ui_selected(ui)->standing == STANDING_FROZEN)
+        ui_say(ui, ROLE_WARNING, "it is frozen; %s thaws it", ui_key_for(ui, "thaw"));
+    else if (ui_open_shell(ui, &ui_selected(ui)->record, &err) < 0)
         ui_fail(ui, "The shell did not start", err.message);
 }
 

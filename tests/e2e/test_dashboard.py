@@ -131,7 +131,7 @@ def test_network_timeline_and_policy_views(world: World, net: Network) -> None:
     terminal.press("4")
     terminal.wait_for(re.compile(r"\d\d:\d\d:\d\d .*docs.example.*\n(.*\n)*.*\d\d .*paste.example"))
 
-    terminal.press("5", "Enter")
+    terminal.press("5")
     terminal.wait_for(re.compile(r"waits +\[hosts\] new.example = allow"), re.compile("deny +paste.example"))
     terminal.press("T")
     answer(terminal, "Trust .weir.ini?", "y")
