@@ -48,6 +48,7 @@ struct profile {
 
 /* Fails with ENOENT when there is no such profile. */
 int profile_load(const char *name, struct profile *out, struct error *err);
+void profile_names(struct strings *out);
 void profile_release(struct profile *profile);
 
 #define AUTO_PROFILE AUTO(profile_release)
@@ -149,7 +150,8 @@ struct gate_spec {
 
 /* The user's gate of that name, else weir's own. */
 int gate_spec_find(const struct config *config, const char *name, struct gate_spec *out, struct error *err);
-const char *gate_spec_source(const struct gate_spec *spec); /* the first that exists, or NULL */
+void gate_spec_names(const struct config *config, struct strings *out); /* `config` may be NULL */
+const char *gate_spec_source(const struct gate_spec *spec);             /* the first that exists, or NULL */
 void gate_spec_release(struct gate_spec *spec);
 
 #define AUTO_GATE_SPEC AUTO(gate_spec_release)

@@ -4,4 +4,4 @@ function __weir_offers
     weir complete -- $words[2..-1] "$typed" 2>/dev/null
 end
 complete -c weir -f -a '(__weir_offers)'
-complete -c weir -n 'contains -- -- (commandline -opc)' -F
+complete -c weir -n 'contains -- -- (commandline -opc); or contains audit (commandline -opc)' -F

@@ -19,18 +19,31 @@ static void copy_users_gate(const struct gate_config *gate, struct gate_spec *ou
     out->other_credentials = gate->other_credentials;
 }
 
-static int no_such_gate(const struct config *config, const struct ini *own, const char *name,
-                        struct error *err)
+static int load_own_gates(struct ini *out, struct error *err)
+{
+    AUTO_FREE char *path = data_path("config/gates.ini");
+    return ini_load(path, out, err);
+}
+
+void gate_spec_names(const struct config *config, struct strings *out)
+{
+    AUTO_INI struct ini own = {0};
+    load_own_gates(&own, &(struct error){0});
+    strings_add(out, GATE_GIT);
+    for (size_t i = 0; i < own.section_count; i++)
+        strings_add_once(out, own.sections[i].name);
+    for (size_t i = 0; config && i < config->gate_count; i++)
+        strings_add_once(out, config->gates[i].name);
+}
+
+static int no_such_gate(const struct config *config, const char *name, struct error *err)
 {
     AUTO_STRINGS struct strings names = {0};
-    strings_add(&names, GATE_GIT);
-    for (size_t i = 0; i < config->gate_count; i++)
-        strings_add(&names, config->gates[i].name);
-    for (size_t i = 0; i < own->section_count; i++)
-        strings_add(&names, own->sections[i].name);
+    gate_spec_names(config, &names);
+    AUTO_FREE char *known = strings_join(&names, ", ");
     AUTO_FREE char *file = config_path(ORIGIN_USER, NULL);
-    return error_set(err, "there is no gate named '%s'; did you mean '%s'? Gates are defined in %s", name,
-                     str_nearest(name, (const char *const *)names.items, names.count), file);
+    return error_set(err, "there is no gate named '%s'; define it in %s, or choose one of %s", name, file,
+                     known);
 }
 
 /* A key that comes with a base URL is for that server, and must not be sent to the usual one. */
@@ -66,12 +79,11 @@ const char *gate_spec_source(const struct gate_spec *spec)
 static int read_own_gate(const struct config *config, const char *name, struct gate_spec *out,
                          struct error *err)
 {
-    AUTO_FREE char *path = data_path("config/gates.ini");
     AUTO_INI struct ini ini = {0};
-    if (ini_load(path, &ini, err) < 0)
+    if (load_own_gates(&ini, err) < 0)
         return -1;
     if (!ini_get(&ini, name, "hosts"))
-        return no_such_gate(config, &ini, name, err);
+        return no_such_gate(config, name, err);
     ini_split(ini_get(&ini, name, "hosts"), &out->hosts);
     ini_split(ini_get(&ini, name, "allow") ?: "", &out->allow);
     ini_split(ini_get(&ini, name, "env") ?: "", &out->variables);

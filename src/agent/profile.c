@@ -173,17 +173,32 @@ static int read_profile(struct profile *profile, struct error *err)
     return check_whole(profile, err) < 0 ? error_wrap(err, "%s", profile->file) : 0;
 }
 
-static int no_such_profile(const char *name, const struct strings *folders, struct error *err)
+/* The user's first. */
+static void profile_folders(struct strings *out)
 {
-    AUTO_STRINGS struct strings files = {0}, names = {0};
-    for (size_t i = 0; i < folders->count; i++)
-        dir_list(AT_FDCWD, folders->items[i], &files, err);
+    AUTO_FREE char *config = path_config();
+    strings_take(out, path_join(config, "agents"));
+    strings_take(out, data_path("config/agents"));
+}
+
+void profile_names(struct strings *out)
+{
+    AUTO_STRINGS struct strings folders = {0}, files = {0};
+    profile_folders(&folders);
+    for (size_t i = 0; i < folders.count; i++)
+        dir_list(AT_FDCWD, folders.items[i], &files, &(struct error){0});
     for (size_t i = 0; i < files.count; i++) {
         if (str_ends_with(files.items[i], ".ini")) {
             *strrchr(files.items[i], '.') = '\0';
-            strings_add_once(&names, files.items[i]);
+            strings_add_once(out, files.items[i]);
         }
     }
+}
+
+static int no_such_profile(const char *name, const struct strings *folders, struct error *err)
+{
+    AUTO_STRINGS struct strings names = {0};
+    profile_names(&names);
     AUTO_FREE char *known = strings_join(&names, ", ");
     return error_coded(err, ENOENT,
                        "there is no agent profile named '%s'; choose one of %s, or add one in %s", name,
@@ -192,10 +207,8 @@ static int no_such_profile(const char *name, const struct strings *folders, stru
 
 int profile_load(const char *name, struct profile *out, struct error *err)
 {
-    AUTO_FREE char *config = path_config();
     AUTO_STRINGS struct strings folders = {0};
-    strings_take(&folders, path_join(config, "agents"));
-    strings_take(&folders, data_path("config/agents"));
+    profile_folders(&folders);
 
     *out = (struct profile){0};
     for (size_t i = 0; i < folders.count && name[0] != '.' && !strchr(name, '/'); i++) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "weir/agent.h"
 
 static void offer(const char *typed, const char *word, const char *description)
 {
@@ -25,6 +26,24 @@ static void offer_sessions(const char *typed)
                  NULL);
     for (size_t i = 0; i < records.count; i++)
         offer(typed, records.items[i].name, record_is_running(&records.items[i]) ? "running" : "stopped");
+}
+
+static void offer_profiles(const char *typed)
+{
+    AUTO_STRINGS struct strings names = {0};
+    profile_names(&names);
+    for (size_t i = 0; i < names.count; i++)
+        offer(typed, names.items[i], "");
+}
+
+static void offer_gates(const char *typed)
+{
+    struct config *config = config_load(NULL, &(struct error){0});
+    AUTO_STRINGS struct strings names = {0};
+    gate_spec_names(config, &names);
+    config_free(config);
+    for (size_t i = 0; i < names.count; i++)
+        offer(typed, names.items[i], "");
 }
 
 /* The fixed words in a synopsis such as "[pull REF | prune]": placeholders are in upper case. */
@@ -60,10 +79,24 @@ static void offer_operands(const char *typed, const struct command *command, siz
     bool has_verb = *synopsis >= 'a' && *synopsis <= 'z';
     if (str_equal(command->name, "help"))
         offer_commands(typed);
+    else if (str_equal(synopsis, "AGENT"))
+        offer_profiles(typed);
     else if (position == has_verb && strstr(synopsis, "NAME"))
         offer_sessions(typed);
     else if (position == 0)
         offer_fixed_words(typed, synopsis);
+}
+
+static void offer_values(const char *typed, const struct flag *flag)
+{
+    if (str_equal(flag->name, "session"))
+        offer_sessions(typed);
+    else if (str_equal(flag->name, "agent"))
+        offer_profiles(typed);
+    else if (str_equal(flag->name, "gate"))
+        offer_gates(typed);
+    else
+        offer_fixed_words(typed, flag->value);
 }
 
 static void offer_arguments(const struct command *command, const struct strings *words)
@@ -73,15 +106,16 @@ static void offer_arguments(const struct command *command, const struct strings 
     size_t position = 0;
     for (size_t i = 1; i + 1 < words->count; i++) {
         const char *word = words->items[i];
+        /* bash makes three words of --flag=value. */
+        if (awaiting && str_equal(word, "="))
+            continue;
         position += !awaiting && *word != '-';
         if (str_equal(word, "--") || position > command->most_operands)
             return;
         awaiting = awaiting ? NULL : flag_awaiting_value(command, word);
     }
-    if (awaiting && str_equal(awaiting->name, "session"))
-        offer_sessions(typed);
-    else if (awaiting)
-        offer_fixed_words(typed, awaiting->value);
+    if (awaiting)
+        offer_values(str_equal(typed, "=") ? "" : typed, awaiting);
     else if (*typed == '-')
         offer_flags(typed, command);
     else if (position < command->most_operands)

@@ -27,6 +27,8 @@ def test_tab_completes_commands_flags_choices_and_session_names(world: World, sh
         ("weir stop f", "weir stop fix-login"),
         ("weir run --det", "weir run --detach"),
         ("weir run --mode t", "weir run --mode trusted"),
+        ("weir login cl", "weir login claude"),
+        ("weir run --gate anth", "weir run --gate anthropic"),
         ("weir allow --session f", "weir allow --session fix-login"),
     ]:
         terminal.type(f"{typed}\t")
