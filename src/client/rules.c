@@ -278,6 +278,16 @@ static int cannot_revoke(const struct rulebook *book, const struct unwanted *unw
                      source);
 }
 
+/* A host may have the name of a preset. */
+static bool names_a_rule(const struct rulebook *book, const struct unwanted *unwanted)
+{
+    for (size_t i = 0; i < book->session_count; i++)
+        if (find_unwanted(book->sessions[i].policy, unwanted, true) ||
+            find_unwanted(book->sessions[i].answers, unwanted, true))
+            return true;
+    return book->config && find_unwanted(book->config->policy, unwanted, false);
+}
+
 int rulebook_revoke(const struct project *project, const struct record *session, const char *rule,
                     unsigned places, struct strings *done, struct error *err)
 {
@@ -291,8 +301,7 @@ int rulebook_revoke(const struct project *project, const struct record *session,
 
     AUTO_STRINGS struct strings presets = {0};
     preset_names(&presets);
-    unwanted.preset = strings_contain(&presets, unwanted.text) &&
-                      !(book.config && find_unwanted(book.config->policy, &unwanted, false));
+    unwanted.preset = strings_contain(&presets, unwanted.text) && !names_a_rule(&book, &unwanted);
     size_t before = done->count;
     if ((places & PLACE_SESSION && revoke_in_session(&book, &unwanted, done, err) < 0) ||
         (places & PLACE_PROJECT && project && revoke_in_file(project, &unwanted, done, err) < 0) ||

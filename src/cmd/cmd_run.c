@@ -1,4 +1,5 @@
 #include "launch.h"
+#include "verdict.h"
 
 enum { ASK_MAX_SECONDS = 24 * 60 * 60 };
 
@@ -11,10 +12,10 @@ static const struct flag flags[] = {
     {"deny", 0, "RULE", "deny a host for this session; repeatable"},
     {"ask", 0, "SECONDS", "how long a connection is held (default 60; 0 refuses at once)"},
     {"mode", 0, "sandboxed|trusted", "instead of the project's mode"},
-    {"agent", 0, "PROFILE", "the agent's profile (default: by the command's name)"},
+    {"agent", 0, "PROFILE", "the agent's profile, or none (default: by the command's name)"},
     {"host-port", 0, "PORT", "reach the host's localhost:PORT from inside; repeatable"},
     {"publish", 0, "[HOSTPORT:]PORT", "reach the session's PORT on the host's loopback; repeatable"},
-    {"gate", 0, "NAME", "use a gate from your configuration; repeatable"},
+    {"gate", 0, "NAME", "use a gate, weir's own or yours; repeatable"},
     {"image", 0, "REF", "run on an OCI image, not on the host's tools"},
     {"runtime", 0, "bubblewrap|gvisor", "gvisor keeps the host's kernel out of reach"},
     {0},
@@ -36,6 +37,8 @@ static int read_options(const struct arguments *arguments, struct run_options *o
     strings_add_all(&out->command, arguments->tail.items);
     flag_values(arguments, "allow", &out->allow);
     flag_values(arguments, "deny", &out->deny);
+    for (size_t i = 0; i < out->allow.count; i++)
+        warn_if_preset(out->allow.items[i]);
     flag_values(arguments, "gate", &out->gates);
     out->mode = str_copy(flag_value(arguments, "mode"));
     out->runtime = str_copy(flag_value(arguments, "runtime"));

@@ -48,12 +48,20 @@ static int answer_question(const struct arguments *arguments, const struct answe
     return inbox_answer(session, answer, done, err);
 }
 
+void warn_if_preset(const char *rule)
+{
+    if (!strchr(rule, '.') && preset_check_name(rule, &(struct error){0}) == 0)
+        say("'%s' is taken as the name of one host; for the preset, put `presets = %s` under [network]", rule,
+            rule);
+}
+
 static int add_rule(const struct arguments *arguments, const struct answer *answer, char **done,
                     struct error *err)
 {
     AUTO_PLACE struct place place = {0};
     if (place_find(arguments, &place, err) < 0)
         return -1;
+    warn_if_preset(answer->id);
     struct rule_change change = {place.project, place.session, answer->id, answer->verdict, answer->scope};
     return rulebook_add(&change, done, err);
 }

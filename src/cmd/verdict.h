@@ -19,6 +19,7 @@ void place_release(struct place *place);
 #define AUTO_PLACE AUTO(place_release)
 
 /* A number is never a host. */
+void warn_if_preset(const char *rule);
 bool is_question_id(const char *word);
 
 /* `weir allow` and `weir deny`. */

@@ -133,6 +133,12 @@ class TestAnswers:
             assert file.read_text() == before and world.question("a.example")["id"] != answered
         assert "no running session remembers" in world.weir("revoke", answered, status=1).err
 
+    def test_a_presets_name_is_only_a_host_and_weir_says_so(self, world: World) -> None:
+        assert "presets = npm" in world.inside("true", "--allow", "npm").err
+        world.start("s")
+        assert "presets = pypi" in world.weir("allow", "pypi").err
+        assert "removed pypi" in world.weir("revoke", "pypi").err
+
     def test_an_answer_can_take_the_wildcard_or_the_preset(self, world: World, net: Network) -> None:
         for name in ("pypi.org", "files.pythonhosted.org", "a.x.example", "b.x.example"):
             net.web(name)
