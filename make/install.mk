@@ -20,8 +20,9 @@ $(BUILD)/share/man/man1/weir.1: packaging/weir.1.in $(BUILD)/bin/weir
 
 $(BUILD)/share/man/man5/weir.ini.5: docs/configuration.md
 	@mkdir -p $(@D)
-	{ printf '# NAME\n\nweir.ini - the configuration files of weir\n\n# DESCRIPTION\n'; sed '1d; s/^##/#/' $<; } | \
+	{ printf '# NAME\n\nweir.ini - the configuration files of weir\n\n# DESCRIPTION\n'; sed -E '1d; s/^##/#/; s/\[([^][]+)\]\([^)]+\)/\1/g' $<; } | \
 	    lowdown -s -Tman --out-no-smarty -M title=WEIR.INI -M section=5 -M source=weir -M date=' ' -o $@
+	sed -i '/^\.TH /a .nh\n.ad l' $@
 
 $(BUILD)/share/bash-completion/completions/weir: packaging/completions/weir.bash
 	@install -D -m 644 $< $@

@@ -98,7 +98,9 @@ static void judge_end(struct walk *walk, bool torn, bool being_written)
         FOUND(walk, AUDIT_UNSEALED, last + 1, "the log is unsealed: line %" PRIu64 " is cut off", last + 1);
     else if (!walk->sealed)
         FOUND(walk, AUDIT_UNSEALED, last + 1,
-              "the log is unsealed: it ends before line %" PRIu64 ", after a crash or a cut", last + 1);
+              "the log is unsealed: it ends before line %" PRIu64
+              ", after a crash or a cut, or as a copy of a running session's",
+              last + 1);
 }
 
 static int walk_lines(struct walk *walk, struct error *err)

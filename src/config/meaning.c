@@ -21,7 +21,7 @@ char *setting_meaning(const struct setting *setting)
         const char *section, *key, *meaning;
     } meanings[] = {
         {"session", "command", "what `weir run` starts; in trusted mode, on the host"},
-        {"session", "setup", "runs before the command; in trusted mode, on the host"},
+        {"session", "setup", "runs inside, before the command"},
         {"session", "gates", "lets the session use that gate's credential"},
         {"session", "image", "is pulled, and becomes the session's system"},
         {"network", "host_ports", "reaches that service on this machine"},

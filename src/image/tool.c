@@ -49,11 +49,14 @@ static int explain(int errors, int status, struct error *err)
     if (lines.count == 0)
         return error_set(err, "it ended with status %d", status);
     char *last = str_trim(lines.items[lines.count - 1]);
-    const char *message = strstr(last, "msg=\"");
+    char *message = strstr(last, "msg=\"");
     if (!message)
         return error_set(err, "%s", last);
     message += strlen("msg=\"");
-    return error_set(err, "%.*s", (int)strlen(message) - str_ends_with(message, "\""), message);
+    char *to = message;
+    for (const char *from = message; *from && *from != '"'; from++)
+        *to++ = *from == '\\' && (from[1] == '"' || from[1] == '\\') ? *++from : *from;
+    return error_set(err, "%.*s", (int)(to - message), message);
 }
 
 int tool_run(const struct tool_run *run, struct error *err)

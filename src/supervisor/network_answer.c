@@ -129,10 +129,9 @@ char *link_sentence(const struct link *link, const char *outcome, const char *wh
 char *ruling_explanation(const struct ruling *ruling)
 {
     if (ruling->by == RULED_BY_TIMEOUT)
-        return str_format(
-            "the developer has not allowed it yet. The question%s%s stays open: tell them why you "
-            "need it, and try again once they have answered",
-            ruling->id ? " " : "", ruling->id ? ruling->id : "");
+        return str_format("the developer has not allowed it yet. %s%s stays open: tell them why you "
+                          "need it, and try again once they have answered",
+                          ruling->id ? "Question " : "The question", ruling->id ? ruling->id : "");
     if (ruling->by == RULED_BY_WEIR)
         return str_copy(
             "too many questions wait for the developer already. Try again once they have answered");

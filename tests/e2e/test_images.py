@@ -156,6 +156,7 @@ def test_what_cannot_be_an_image_is_refused_by_name(world: World) -> None:
     for reference, complaint in [
         (foreign, "linux/s390x"),
         ("oci:absent", "No such file"),
+        ("absent.example/image", 'name "docker://absent.example/image'),
         ("--help", "give a registry's name"),
         ("x" * 2000, "longer than 1024 bytes"),
     ]:

@@ -154,8 +154,10 @@ static void announce(struct session *session, const struct inquiry *inquiry)
         session_tell(session, "holding a connection to %s for %s: `weir allow %s` or `weir deny %s`", line,
                      duration_label((int64_t)seconds).text, inquiry->id, inquiry->id);
     else
-        session_tell(session, "refused a connection to %s: `weir allow %s` lets the next one through", line,
-                     inquiry->id);
+        session_tell(session,
+                     "refused a connection to %s: `weir allow %s` lets the next one through, as --allow does "
+                     "in a new session",
+                     line, inquiry->id);
 }
 
 static int publish(struct session *session, struct inquiry *inquiry)
