@@ -39,7 +39,7 @@ def test_one_download(world: World) -> None:
     serve(world)
     for scheme in ("http", "https"):
         measure = partial(gigabytes_a_second, world, f"{scheme}://{HOST}/big")
-        samples = interleave(in_each_sandbox(world, measure), rounds=3)
+        samples = interleave(in_each_sandbox(world, measure), rounds=5)
         report(f"One download of 1 GB over {scheme.upper()}", "GB/s", samples)
         ratio(samples, "weir", "direct", least=0.6)
         ratio(samples, "weir", "srt", least=4)
@@ -47,7 +47,7 @@ def test_one_download(world: World) -> None:
 
 def test_a_new_connection(world: World) -> None:
     serve(world)
-    samples = interleave(in_each_sandbox(world, partial(first_byte_ms, world)), rounds=15)
+    samples = interleave(in_each_sandbox(world, partial(first_byte_ms, world)), rounds=30)
     report("A new connection to its first byte, 200 in a row", "ms", samples)
     ratio(samples, "weir", "direct", most=3)
     ratio(samples, "weir", "srt", most=1 / 5)

@@ -1,4 +1,4 @@
-"""nginx, so that the server is never what is slow."""
+"""nginx, so that the server is as quick as one can be."""
 
 from harness.world import World
 
