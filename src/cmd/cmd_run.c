@@ -38,7 +38,9 @@ static int read_options(const struct arguments *arguments, struct run_options *o
     flag_values(arguments, "allow", &out->allow);
     flag_values(arguments, "deny", &out->deny);
     for (size_t i = 0; i < out->allow.count; i++)
-        warn_if_preset(out->allow.items[i]);
+        warn_if_preset(out->allow.items[i], VERDICT_ALLOW);
+    for (size_t i = 0; i < out->deny.count; i++)
+        warn_if_preset(out->deny.items[i], VERDICT_DENY);
     flag_values(arguments, "gate", &out->gates);
     out->mode = str_copy(flag_value(arguments, "mode"));
     out->runtime = str_copy(flag_value(arguments, "runtime"));

@@ -48,11 +48,15 @@ static int answer_question(const struct arguments *arguments, const struct answe
     return inbox_answer(session, answer, done, err);
 }
 
-void warn_if_preset(const char *rule)
+void warn_if_preset(const char *rule, enum verdict verdict)
 {
-    if (!strchr(rule, '.') && preset_check_name(rule, &(struct error){0}) == 0)
+    if (strchr(rule, '.') || preset_check_name(rule, &(struct error){0}) < 0)
+        return;
+    if (verdict == VERDICT_ALLOW)
         say("'%s' is taken as the name of one host; for the preset, put `presets = %s` under [network]", rule,
             rule);
+    else
+        say("'%s' is taken as the name of one host, and none of the preset's is denied", rule);
 }
 
 static int add_rule(const struct arguments *arguments, const struct answer *answer, char **done,
@@ -61,7 +65,7 @@ static int add_rule(const struct arguments *arguments, const struct answer *answ
     AUTO_PLACE struct place place = {0};
     if (place_find(arguments, &place, err) < 0)
         return -1;
-    warn_if_preset(answer->id);
+    warn_if_preset(answer->id, answer->verdict);
     struct rule_change change = {place.project, place.session, answer->id, answer->verdict, answer->scope};
     return rulebook_add(&change, done, err);
 }

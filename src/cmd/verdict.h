@@ -19,8 +19,9 @@ void place_release(struct place *place);
 #define AUTO_PLACE AUTO(place_release)
 
 /* A number is never a host. */
-void warn_if_preset(const char *rule);
 bool is_question_id(const char *word);
+
+void warn_if_preset(const char *rule, enum verdict verdict);
 
 /* `weir allow` and `weir deny`. */
 int verdict_run(const struct arguments *arguments, enum verdict verdict, struct error *err);

@@ -79,8 +79,8 @@ static bool tighten(struct merge *merge, const struct fact *fact)
         *lock = &fact->setting;
         count(merge, fact);
     }
-    if (config->requires_gvisor && !config->forbids_trusted)
-        config->forbids_trusted = config->requires_gvisor;
+    if (lock == &config->requires_gvisor)
+        config->forbids_trusted = &fact->setting;
     return stricter || lock;
 }
 

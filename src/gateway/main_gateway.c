@@ -51,7 +51,7 @@ static void serve(struct gateway *gateway)
     connections_start(gateway);
     gateway->supervisor = channel_open(gateway->loop, HELPER_FD, &handlers, gateway);
     event_base_dispatch(gateway->loop);
-    /* What still waits in the listeners is reported too. */
+    /* One more turn, to report what a command sent as it ended. None of that leaves the machine. */
     event_base_loop(gateway->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 
     lookups_free(gateway);

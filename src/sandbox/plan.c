@@ -130,8 +130,7 @@ int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *
         return error_set(err, "[files] read: %s overlaps %s, which must stay outside; name a narrower path",
                          path, place);
     warn_of_sockets(source, warnings);
-    /* A link in the project is one of its files, and stays. It leads to the source inside too. */
-    sandbox_plan_mount(plan, SANDBOX_READ_ONLY, source, path_below(target, project) ? source : target);
+    sandbox_plan_mount(plan, SANDBOX_READ_ONLY, source, target);
     return 0;
 }
 

@@ -66,6 +66,13 @@ int link_record(struct link *link, const struct ruling *ruling, const char *reas
     return session_record(link->session, event);
 }
 
+void link_record_unreachable(const struct link *link, const char *reason)
+{
+    AUTO_DOC struct doc *event = link_event(link, "unreachable");
+    doc_set_string(event, "reason", reason);
+    session_record(link->session, event);
+}
+
 static struct doc *verdict_for(const struct link *link, bool allow)
 {
     struct doc *verdict = doc_message("verdict");

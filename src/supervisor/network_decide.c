@@ -179,14 +179,27 @@ static void decide(struct link *link, const struct query *query, const char *det
         settle(link, &ruling);
 }
 
+/* Nobody can be asked any more, and nothing is dialled. */
+static void record_too_late(struct link *link)
+{
+    const char *reason = "the session has ended";
+    const struct query query = host_query(link);
+    struct ruling ruling = rules_decide(link->session, &query);
+    if (link->kind != GATEWAY_OUTBOUND || ruling.verdict == VERDICT_ALLOW)
+        link_record_unreachable(link, reason);
+    else if (ruling.verdict == VERDICT_DENY)
+        link_record(link, &ruling, NULL);
+    else
+        link_record(link, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR}, reason);
+}
+
 /* Forwarding a port is the developer's allowance, for loopback too. Only a deny stands against it. */
 void link_decide_host(struct link *link)
 {
     link->step = LINK_HOST;
     link->once[LINK_HOST] = link->once[LINK_ADDRESS] = link->kind != GATEWAY_OUTBOUND;
     if (!gateway_is_open(link->session)) {
-        link_record(link, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR},
-                    "the session has ended");
+        record_too_late(link);
         return;
     }
     if (link->kind == GATEWAY_PUBLISHED) {

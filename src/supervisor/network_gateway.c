@@ -1,6 +1,6 @@
 /* The gateway's process, and the talk with it. Loading it takes as long as making the namespaces, so it is
  * kept out of the session's start: it comes with the first packet or call, and otherwise a moment after the
- * command. Until then packets wait in the listeners, and orders in its socket. */
+ * container is up. Until then packets wait in the listeners, and orders in its socket. */
 #include <event2/event.h>
 #include <poll.h>
 #include <signal.h>
@@ -110,8 +110,8 @@ static int spawn(struct session *session, struct error *err)
     struct gateway_end *gateway = session->network->gateway;
     const struct sandbox_network *sockets = &gateway->sockets;
     int pair[2];
-    if (helper_spawn_on(gateway->far_end, "gateway", HELPER_BARE_ENVIRONMENT, &gateway->process, err) < 0 ||
-        (sockets->dns4 < 0 && runtime_take_network(session, &gateway->sockets, err) < 0) ||
+    if ((sockets->dns4 < 0 && runtime_take_network(session, &gateway->sockets, err) < 0) ||
+        helper_spawn_on(gateway->far_end, "gateway", HELPER_BARE_ENVIRONMENT, &gateway->process, err) < 0 ||
         socket_pair(pair, err) < 0)
         return -1;
     gateway->answers = pair[0];
@@ -189,10 +189,12 @@ struct doc *gateway_call(struct session *session, struct doc *request, struct er
 void gateway_hang_up(struct session *session)
 {
     struct gateway_end *gateway = session->network->gateway;
+    struct error err;
     /* What the command sent as it ended still belongs in the log. */
     for (size_t i = 0; i < LISTENER_COUNT; i++)
-        if (gateway->knocks[i] && fd_wait(event_get_fd(gateway->knocks[i]), POLLIN, 0) > 0)
-            start(session, &(struct error){0});
+        if (gateway->knocks[i] && fd_wait(event_get_fd(gateway->knocks[i]), POLLIN, 0) > 0 &&
+            start(session, &err) < 0)
+            session_tell(session, "%s", err.message);
     stop_waiting(gateway);
     gateway->parting = TAKE(gateway->channel);
     if (gateway->parting)

@@ -147,13 +147,10 @@ void links_on_problem(struct session *session, const struct doc *message)
     AUTO_FREE char *reason = str_format("%.*s", REASON_MAX_BYTES, doc_string(message, "reason", ""));
     bool refused = doc_bool(message, "refused");
     link->step = read_request(link, message) ? LINK_REQUEST : LINK_HOST;
-    if (refused) {
+    if (refused)
         link_record(link, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR}, reason);
-    } else {
-        AUTO_DOC struct doc *event = link_event(link, "unreachable");
-        doc_set_string(event, "reason", reason);
-        session_record(session, event);
-    }
+    else
+        link_record_unreachable(link, reason);
     AUTO_FREE char *sentence = link_sentence(link, refused ? "was refused" : "could not be reached", reason);
     link_refuse(link, sentence, false);
 }

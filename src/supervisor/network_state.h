@@ -127,6 +127,7 @@ void link_close(struct link *link, const char *why);
 /* network_answer.c */
 struct doc *link_event(const struct link *link, const char *name);
 int link_record(struct link *link, const struct ruling *ruling, const char *reason);
+void link_record_unreachable(const struct link *link, const char *reason);
 void link_grant(struct link *link);
 void link_refuse(struct link *link, const char *sentence, bool quiet);
 char *link_sentence(const struct link *link, const char *outcome, const char *why);

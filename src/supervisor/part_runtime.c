@@ -1,5 +1,6 @@
 #include "runtime.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,8 @@ void runtime_use_image(struct session *session, const char *root, const struct s
 
 int runtime_take_network(struct session *session, struct sandbox_network *out, struct error *err)
 {
-    return sandbox_take_network(session->runtime->sandbox, out, err);
+    struct sandbox *sandbox = session->runtime->sandbox;
+    return sandbox ? sandbox_take_network(sandbox, out, err) : error_set(err, "the container has ended");
 }
 
 pid_t runtime_pid(const struct session *session)
@@ -217,13 +219,36 @@ void runtime_allow_nesting(struct session *session)
     session->runtime->plan.nested_namespaces = !session->config->forbids_nested;
 }
 
+/* A link among the project's files stays as it is, and leads to the same place inside as outside. */
+static int spare_link(struct session *session, struct sandbox_mount *shared, struct error *err)
+{
+    const char *below = path_below(shared->target, session->record.project.root);
+    if (!below)
+        return 0;
+    AUTO_FD int tree = work_await(session, err) < 0 ? -1 : dir_open(AT_FDCWD, session->record.worktree, err);
+    if (tree < 0)
+        return -1;
+    AUTO_FD int found = file_open_beneath(tree, below, O_RDONLY, 0);
+    if (found < 0 && errno == ELOOP)
+        str_replace(&shared->target, shared->source);
+    return 0;
+}
+
+static int share(struct session *session, const char *path, struct strings *warnings, struct error *err)
+{
+    struct sandbox_plan *plan = &session->runtime->plan;
+    size_t before = plan->mount_count;
+    if (sandbox_plan_share(plan, path, session->record.project.root, warnings, err) < 0)
+        return -1;
+    return plan->mount_count > before ? spare_link(session, &plan->mounts[before], err) : 0;
+}
+
 static int prepare(struct session *session, struct error *err)
 {
     const struct strings *paths = &session->config->files.read;
     AUTO_STRINGS struct strings warnings = {0};
     for (size_t i = 0; session->record.mode == MODE_SANDBOXED && i < paths->count; i++)
-        if (sandbox_plan_share(&session->runtime->plan, paths->items[i], session->record.project.root,
-                               &warnings, err) < 0)
+        if (share(session, paths->items[i], &warnings, err) < 0)
             return -1;
     if (runtime_of(&session->record) == SANDBOX_GVISOR && !session->resumed)
         strings_add(&warnings, "under gVisor, a question cannot name the command that asks; `weir doctor` "

@@ -137,6 +137,7 @@ class TestAnswers:
         assert "presets = npm" in world.inside("true", "--allow", "npm").err
         world.start("s")
         assert "presets = pypi" in world.weir("allow", "pypi").err
+        assert "none of the preset's is denied" in world.weir("deny", "go").err
         assert "removed pypi" in world.weir("revoke", "pypi").err
 
     def test_an_answer_can_take_the_wildcard_or_the_preset(self, world: World, net: Network) -> None:

@@ -4,6 +4,7 @@ import resource
 import shutil
 from pathlib import Path
 
+import pytest
 from clients import events
 from harness import machine
 from harness.network import Network
@@ -35,9 +36,10 @@ def test_a_folder_with_borrowed_objects_is_still_copied(world: World) -> None:
     assert world.inside("cat zcache/note").out == "hi\n"
 
 
-def test_a_link_in_the_project_can_be_read_and_stays_a_link(world: World) -> None:
+@pytest.mark.parametrize("keep", ["git add data; git commit -qm Link", "echo /data >> .git/info/exclude"])
+def test_a_link_in_the_project_can_be_read_and_is_no_change(world: World, keep: str) -> None:
     world.write(world.home / "datasets/one", "1\n")
-    world.sh("ln -s ~/datasets data; git add data; git commit -qm Link")
+    world.sh(f"ln -s ~/datasets data; {keep}")
     world.inside("cat data/one", status=1)
     world.config(f"[files]\nread = {world.project}/data\n")
     assert world.inside("cat data/one; git status --short").out == "1\n"
@@ -74,6 +76,19 @@ def test_a_connection_made_as_the_command_ends_is_logged(world: World, net: Netw
     address = net.host("a.example")
     world.weir("run", "-n", "s", "--", "bash", "-c", f"exec 3<>/dev/tcp/{address}/80")
     assert events(world, "s", "connect", host=address, port=80)
+    world.weir("run", "-n", "t", "--allow", address, "--", "bash", "-c", f"exec 3<>/dev/tcp/{address}/80")
+    decisions = [entry.get("decision") for entry in world.log("t") if entry.get("host") == address]
+    assert decisions and "deny" not in decisions
+
+
+def test_a_failed_start_with_a_failing_log_still_names_its_cause(world: World) -> None:
+    world.write(
+        world.home / "breaks/bwrap",
+        f"#!/bin/sh\nrm {world.home}/.local/state/weir/projects/*/sessions/*/audit.jsonl\n",
+        0o755,
+    )
+    world.env["PATH"] = f"{world.home}/breaks:{world.env['PATH']}"
+    assert "bubblewrap did not start" in world.inside("true", status=125).err
 
 
 def test_a_gateway_that_cannot_start_ends_the_session(world: World) -> None:
