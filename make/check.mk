@@ -10,6 +10,8 @@ SHELL_FILES  = $(call scripts,(ba)?sh)
 CHANGED  = $(shell git diff --name-only HEAD; git ls-files --others --exclude-standard)
 PEER    ?= build/peer
 FILES   ?= $(C_FILES)
+# How far clang-tidy's analyzer follows the paths of one function. This is clang's own default.
+NODES   ?= 225000
 
 .PHONY: test unit e2e bench lint tidy format clean
 
@@ -47,7 +49,8 @@ lint: all tidy
 
 tidy: $(GENERATED)
 	@printf '%s\n' $(filter %.c,$(FILES)) | \
-	    xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics
+	    xargs -P $(JOBS) -I{} clang-tidy --quiet {} -- $(SOURCE_FLAGS) -fno-caret-diagnostics \
+	        -Xclang -analyzer-config -Xclang max-nodes=$(NODES)
 
 # Formats the files that differ from HEAD.
 format:
