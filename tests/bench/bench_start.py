@@ -62,7 +62,7 @@ def test_building_weir(world: World) -> None:
     run = partial(milliseconds, world)
     samples = interleave(
         {"weir": partial(run, "weir", "run", "--", *build), "no sandbox": partial(run, *build)},
-        rounds=6,
+        rounds=24,
         warm_up=0,
     )
     report("Building weir without optimisation, the session's start and end included", "ms", samples)
