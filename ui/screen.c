@@ -248,13 +248,23 @@ static void add_overlay(const struct screen *screen, int row, int col, struct bu
         buffer_add_utf8(out, cluster.points[i]);
 }
 
-static void send_row(const struct screen *screen, int row, struct buffer *overlays)
+/* Overlays are written for the whole row, because ncurses may repaint more of it than has changed. */
+static void send_row(const struct screen *screen, int row, const struct grid_cell *sent,
+                     struct buffer *overlays)
 {
+    const struct grid_cell *cells = grid_at(&screen->frame, row, 0);
+    int first = 0, last = screen->frame.cols - 1;
+    while (first < last && memcmp(&cells[first], &sent[first], sizeof *sent) == 0)
+        first++;
+    while (last > first && memcmp(&cells[last], &sent[last], sizeof *sent) == 0)
+        last--;
     for (int col = 0; col < screen->frame.cols; col++) {
-        const struct grid_cell *cell = grid_at(&screen->frame, row, col);
+        const struct grid_cell *cell = &cells[col];
         if (cell->width == 0)
             continue;
-        send_cell(screen, row, col, cell);
+        /* One more on each side, for the other half of a wide character. */
+        if (col >= first - 1 && col <= last + 1)
+            send_cell(screen, row, col, cell);
         if (is_irregular(&screen->frame, cell))
             add_overlay(screen, row, col, overlays);
     }
@@ -274,7 +284,7 @@ void screen_show(struct screen *screen)
         struct grid_cell *sent = &screen->sent[(size_t)row * (size_t)frame->cols];
         if (memcmp(sent, grid_at(frame, row, 0), row_bytes) == 0)
             continue;
-        send_row(screen, row, &overlays);
+        send_row(screen, row, sent, &overlays);
         memcpy(sent, grid_at(frame, row, 0), row_bytes);
     }
 
