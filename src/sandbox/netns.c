@@ -108,6 +108,8 @@ static int configure(const struct mnl_socket *netlink, struct packet *sockets, s
         kernel_setting_write("/proc/sys/net/ipv6/conf/lo/disable_ipv6", "0") == 0 || errno == EROFS;
     /* A convenience, which a read-only /proc/sys may deny. */
     kernel_setting_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    /* Nothing on `lo` is ever congested, and a host's BBR would pace it: a fifth of a download's speed. */
+    kernel_setting_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno");
 
     if (raise_loopback(netlink) < 0 || add_family(netlink, &ipv4, sockets) < 0)
         return error_errno(err, "setting up the session's network");
