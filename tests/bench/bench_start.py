@@ -6,7 +6,7 @@ from functools import partial
 from harness import machine
 from harness.world import World
 from images import busybox_image
-from measure import interleave, milliseconds, ratio, report
+from measure import interleave, milliseconds, ratio, report, side_by_side
 from peer import srt
 
 BARE_BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp true".split()
@@ -59,11 +59,7 @@ def test_building_weir(world: World) -> None:
         shutil.copy(machine.SOURCE / name, world.project)
     world.sh("git add . && git commit -qm Source")
     build = ["sh", "-ec", "make -s -j$(nproc) CFLAGS=-O0; rm -r build"]
-    run = partial(milliseconds, world)
-    samples = interleave(
-        {"weir": partial(run, "weir", "run", "--", *build), "no sandbox": partial(run, *build)},
-        rounds=24,
-        warm_up=0,
-    )
+    contenders = {"weir": ["weir", "run", "--", *build], "no sandbox": build}
+    samples = side_by_side(world, contenders, rounds=8)
     report("Building weir without optimisation, the session's start and end included", "ms", samples)
     ratio(samples, "weir", "no sandbox", most=1.03)

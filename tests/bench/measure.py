@@ -1,8 +1,10 @@
 """Measuring contenders in turn, and printing their medians, spread and ratios."""
 
+import os
 import statistics
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable, Mapping, Sequence
 
@@ -39,6 +41,30 @@ def milliseconds(world: World, *argv: str | Path) -> float:
     assert done.returncode == 0, done
     wait_until(lambda: not _new_supervisors(before), "the supervisor to empty the trash")
     return elapsed * 1000
+
+
+def side_by_side(world: World, contenders: Mapping[str, list[str]], rounds: int) -> Samples:
+    """Milliseconds of two long commands, run at once on half of the cores each, and swapping halves. In turns,
+    they would meet a machine whose speed has drifted by more than they differ."""
+    cores = sorted(os.sched_getaffinity(0))
+    half = len(cores) // 2
+    assert half, "this benchmark needs two cores"
+    halves = [",".join(map(str, part)) for part in (cores[:half], cores[half : 2 * half])]
+
+    def run(part: str, argv: list[str]) -> float:
+        started = time.perf_counter()
+        subprocess.run(
+            ["taskset", "-c", part, *argv], cwd=world.project, env=world.env, input=b"", check=True
+        )
+        return (time.perf_counter() - started) * 1000
+
+    samples: Samples = {name: [] for name in contenders}
+    with ThreadPoolExecutor(2) as pool:
+        for _ in range(rounds):
+            for name, value in zip(contenders, pool.map(run, halves, contenders.values())):
+                samples[name].append(value)
+            halves.reverse()
+    return samples
 
 
 def _spread(values: Sequence[float]) -> str:
