@@ -48,6 +48,24 @@ def test_one_rewind_brings_back_a_deleted_project(world: World) -> None:
     assert max(entry.get("missing", 0) for entry in world.log("s")) == 3
 
 
+def test_the_branch_stays_put_while_any_worktree_has_it(world: World) -> None:
+    session = world.start("s")
+    for number, (take, leave) in enumerate(
+        [
+            ("git switch -q weir/s", "git switch -q main"),
+            ("git worktree add -q ../side weir/s", "git worktree remove ../side"),
+        ]
+    ):
+        world.sh(take)
+        before = subjects(world, "weir/s")
+        session.sh(f"git commit -q --allow-empty -m C{number}")
+        world.weir("diff", "s")
+        assert subjects(world, "weir/s") == before
+        world.sh(leave)
+        world.weir("diff", "s")
+        assert subjects(world, "weir/s")[0] == f"C{number}"
+
+
 def test_work_that_only_checkpoints_hold_is_not_removed_unasked(world: World) -> None:
     world.inside("echo precious >p", "-n", "s")
     world.weir("rewind", "s", 1)

@@ -43,7 +43,7 @@ static bool is_ours(const struct task *task)
     if (git_branch_lookup(&ref, task->repo, task->state.branch, GIT_BRANCH_LOCAL) < 0)
         return true;
     const git_oid *tip = git_reference_target(ref);
-    return tip && git_branch_is_checked_out(ref) != 1 &&
+    return tip && !user_repo_has_checked_out(task->repo, git_reference_name(ref)) &&
            (oid_same(*tip, task->state.branch_tip) ||
             was_moved_by_weir(task->repo, git_reference_name(ref), *tip));
 }

@@ -247,7 +247,7 @@ static int check_branch(struct task *task, const char *branch, git_oid *old, str
         return 0;
     if (!str_equal(export->branch, branch) || !git_reference_target(ref))
         return error_set(err, "the branch %s exists already; choose another name", branch);
-    if (git_branch_is_checked_out(ref) == 1)
+    if (user_repo_has_checked_out(task->repo, git_reference_name(ref)))
         return error_set(err, "the branch %s is checked out; land without --branch, or switch away", branch);
     *old = *git_reference_target(ref);
     return 0;

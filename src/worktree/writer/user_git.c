@@ -71,6 +71,27 @@ char *user_repo_head_ref(git_repository *repo)
     return str_copy(target ? target : "HEAD");
 }
 
+static bool head_names(const char *folder, const char *ref)
+{
+    AUTO_BUFFER struct buffer head = {0};
+    user_file_add(&head, folder, "HEAD");
+    return head.length && str_equal(str_after(str_trim(head.data), "ref: "), ref);
+}
+
+/* git_branch_is_checked_out() opens every worktree as a repository, which is slow with many sessions. */
+bool user_repo_has_checked_out(git_repository *repo, const char *ref)
+{
+    AUTO_FREE char *linked = path_join(git_repository_commondir(repo), "worktrees");
+    AUTO_STRINGS struct strings names = {0};
+    dir_list(AT_FDCWD, linked, &names, &(struct error){0});
+    bool found = head_names(git_repository_commondir(repo), ref);
+    for (size_t i = 0; !found && i < names.count; i++) {
+        AUTO_FREE char *folder = path_join(linked, names.items[i]);
+        found = head_names(folder, ref);
+    }
+    return found;
+}
+
 char *user_repo_setting(git_repository *repo, const char *key)
 {
     AUTO_GIT(config) *config = NULL;

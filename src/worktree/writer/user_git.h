@@ -10,9 +10,10 @@ int user_repo_open(const char *checkout, git_repository **out, struct error *err
 /* Fails while a merge, a rebase or the like is under way. */
 int user_repo_check_idle(git_repository *repo, struct error *err);
 
-git_oid user_repo_head(git_repository *repo);                   /* none before the first commit */
-char *user_repo_head_ref(git_repository *repo);                 /* "HEAD" when detached */
-char *user_repo_setting(git_repository *repo, const char *key); /* or NULL */
+git_oid user_repo_head(git_repository *repo);                          /* none before the first commit */
+char *user_repo_head_ref(git_repository *repo);                        /* "HEAD" when detached */
+bool user_repo_has_checked_out(git_repository *repo, const char *ref); /* in any of its worktrees */
+char *user_repo_setting(git_repository *repo, const char *key);        /* or NULL */
 bool user_repo_switch(git_repository *repo, const char *key);
 
 /* Appends a file of the user's, if it is there. */
