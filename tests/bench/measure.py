@@ -44,8 +44,8 @@ def milliseconds(world: World, *argv: str | Path) -> float:
 
 
 def side_by_side(world: World, contenders: Mapping[str, list[str]], rounds: int) -> Samples:
-    """Milliseconds of two long commands, run at once on half of the cores each, and swapping halves. In turns,
-    they would meet a machine whose speed has drifted by more than they differ."""
+    """Milliseconds of two long commands, run at once on half of the cores each, and swapping halves.
+    In turns, they would meet a machine whose speed has drifted by more than they differ."""
     cores = sorted(os.sched_getaffinity(0))
     half = len(cores) // 2
     assert half, "this benchmark needs two cores"
