@@ -79,7 +79,9 @@ static bool tighten(struct merge *merge, const struct fact *fact)
         *lock = &fact->setting;
         count(merge, fact);
     }
-    if (lock == &config->requires_gvisor)
+    /* Trusted mode is no way around gVisor. A file that also says so outright is quoted for that. */
+    if (lock == &config->requires_gvisor &&
+        (!config->forbids_trusted || config->forbids_trusted->origin != fact->setting.origin))
         config->forbids_trusted = &fact->setting;
     return stricter || lock;
 }
