@@ -199,7 +199,7 @@ static int accept_removal(struct ui *ui, const struct dialog *dialog, struct err
 static void remove_session(struct ui *ui)
 {
     const struct work_stored *work = &ui_selected(ui)->work;
-    bool loses = work->summary.unlanded && !work->in_place;
+    bool loses = (work->summary.unlanded || work->summary.set_aside) && !work->in_place;
     struct dialog *dialog = ask_about(ui, loses ? ROLE_DANGER : ROLE_WARNING, "Remove",
                                       loses ? "It has work that has not landed, which would be lost for good."
                                             : "It has no work left to land. Its files go, and its log stays.",

@@ -56,7 +56,8 @@ int work_spare_remove(const char *project_dir, struct error *err);
 /* The session against its base, as of the last snapshot. */
 struct work_summary {
     int64_t files, added, removed;
-    bool unlanded; /* files, commits, or anything else that removing the session would lose */
+    bool unlanded;  /* files, commits, or anything else that a land would bring */
+    bool set_aside; /* work that only checkpoints hold, and that removing it takes force for */
     struct work_id tree, base;
 };
 

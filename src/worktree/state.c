@@ -93,6 +93,19 @@ bool work_state_is_unlanded(const struct work_state *state)
            ((changed && !work_state_is_exported(state)) || state->stranded.count || state->warnings.count);
 }
 
+bool work_state_has_set_aside(const struct work_state *state)
+{
+    for (size_t i = 0; i < state->checkpoint_count; i++)
+        if (str_equal(state->checkpoints[i].why, "rewind") || str_equal(state->checkpoints[i].why, "discard"))
+            return true;
+    return state->seen.count && !state->has_landed;
+}
+
+bool work_state_guards_checkpoints(const struct work_state *state)
+{
+    return !state->in_place && !state->has_landed && work_state_has_set_aside(state);
+}
+
 struct doc *work_state_summary(const struct work_state *state)
 {
     struct doc *summary = doc_object();
@@ -101,6 +114,7 @@ struct doc *work_state_summary(const struct work_state *state)
     doc_set_int(summary, "removed", state->removed);
     doc_set_int(summary, "commits", state->commits);
     doc_set_bool(summary, "unlanded", work_state_is_unlanded(state));
+    doc_set_bool(summary, "set_aside", work_state_guards_checkpoints(state));
     oid_write(summary, "tree", state->tree);
     oid_write(summary, "base", state->footing.base);
     return summary;

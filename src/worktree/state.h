@@ -107,6 +107,13 @@ git_oid work_state_head(const struct work_state *state);
 const char *work_state_changed_submodule(const struct work_state *state); /* the first one's path, or NULL */
 bool work_state_is_exported(const struct work_state *state);
 bool work_state_is_unlanded(const struct work_state *state);
+
+/* Work that only checkpoints hold, and that is more than an edit which the agent itself has reverted. */
+bool work_state_has_set_aside(const struct work_state *state);
+
+/* Until a session's first land, removing such work takes force. */
+bool work_state_guards_checkpoints(const struct work_state *state);
+
 struct doc *work_state_summary(const struct work_state *state); /* for work_summary_read() */
 
 #endif

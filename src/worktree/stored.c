@@ -85,6 +85,7 @@ struct work_summary work_summary_read(const struct doc *summary)
         .added = doc_int(summary, "added", 0),
         .removed = doc_int(summary, "removed", 0),
         .unlanded = doc_bool(summary, "unlanded"),
+        .set_aside = doc_bool(summary, "set_aside"),
         .tree = work_id_read(summary, "tree"),
         .base = work_id_read(summary, "base"),
     };

@@ -334,3 +334,13 @@ def test_a_session_that_fails_and_leaves_the_list_says_why(world: World) -> None
     if "failed with" not in terminal.wait_for(re.compile("failed with status|the session has ended")):
         terminal.press("Escape")  # it lived long enough to get the focus
     terminal.wait_for("failed with status 7", "no 42 keys")
+
+
+def test_work_that_only_checkpoints_hold_can_be_removed_on_purpose(world: World) -> None:
+    world.inside("echo precious >p", "-n", "one")
+    world.weir("rewind", "one", 1)
+    terminal = world.terminal("weir")
+    terminal.wait_for("x remove")
+    terminal.press("x")
+    answer(terminal, "lost for good", "X")
+    terminal.wait_for("No sessions yet")

@@ -114,15 +114,6 @@ static char *farewell(const struct task *task)
     return str_format("'%s' has %s; review with `weir diff %s`, then `weir land %s`", name, work, name, name);
 }
 
-/* Work that only checkpoints hold, and that is more than an edit which the agent itself has reverted. */
-static bool has_work_set_aside(const struct work_state *state)
-{
-    for (size_t i = 0; i < state->checkpoint_count; i++)
-        if (str_equal(state->checkpoints[i].why, "rewind") || str_equal(state->checkpoints[i].why, "discard"))
-            return true;
-    return state->seen.count && !state->has_landed;
-}
-
 int task_finish(struct task *task, struct error *err)
 {
     const struct work_state *state = &task->state;
@@ -133,7 +124,7 @@ int task_finish(struct task *task, struct error *err)
     if (session_snapshot(task, "exit", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
 
-    if (!state->files && !work_state_is_unlanded(state) && !has_work_set_aside(state))
+    if (!state->files && !work_state_is_unlanded(state) && !work_state_has_set_aside(state))
         return session_clear(task, err);
     AUTO_FREE char *text = farewell(task);
     doc_set_string(task->reply, "farewell", text);
@@ -163,7 +154,7 @@ static int check_landed(struct task *task, struct error *err)
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return error_wrap(err, "cannot tell whether all has landed (--force removes it anyway)");
     bool unlanded = work_state_is_unlanded(&task->state);
-    if (!unlanded && !task->state.has_landed && has_work_set_aside(&task->state))
+    if (!unlanded && work_state_guards_checkpoints(&task->state))
         return error_coded(
             err, ENOTEMPTY,
             "'%s' has work that only its checkpoints hold; `weir checkpoints %s` lists them, and "
