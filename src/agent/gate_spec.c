@@ -42,8 +42,9 @@ static int no_such_gate(const struct config *config, const char *name, struct er
     gate_spec_names(config, &names);
     AUTO_FREE char *known = strings_join(&names, ", ");
     AUTO_FREE char *file = config_path(ORIGIN_USER, NULL);
-    return error_set(err, "there is no gate named '%s'; define it in %s, or choose one of %s", name, file,
-                     known);
+    return error_set(err,
+                     "there is no gate named '%s'; did you mean '%s'? There are %s; yours are defined in %s",
+                     name, str_nearest(name, (const char *const *)names.items, names.count), known, file);
 }
 
 /* A key that comes with a base URL is for that server, and must not be sent to the usual one. */

@@ -146,7 +146,7 @@ def test_users_add_profiles(world: World, net: Network) -> None:
         ),
         ("[agent]\nsettings = ~/../other", "bot.ini:2: '~/../other' is not a plain path below the home"),
         ("[agent]\nconversations = ~/.bot\n[login]\nfile = ~/.bot/auth", "may not lie in the conversations"),
-        ("[agent]\ngates = anthropik", "choose one of git, anthropic"),
+        ("[agent]\ngates = anthropik", "did you mean 'anthropic'"),
         (None, "choose one of aider, claude, codex, copilot, gemini, opencode"),
     ],
 )
