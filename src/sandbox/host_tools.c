@@ -63,7 +63,7 @@ static int add_entry(struct view *view, const struct host_entry *entry, struct e
     if (entry->kind == HOST_TOOL)
         add_tool(view, entry->path, true);
     AUTO_BUFFER struct buffer content = {0};
-    if (entry->kind == HOST_FILE && !plan_overlap(&view->private_places, entry->path) &&
+    if (entry->kind == HOST_FILE &&
         file_read(AT_FDCWD, entry->path, COPIED_FILE_MAX_BYTES, &content, err) == 0)
         return view_add_file(view, entry->path, buffer_bytes(&content), err);
     return 0;
