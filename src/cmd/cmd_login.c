@@ -32,7 +32,11 @@ static int run_session(const struct profile *profile, const struct scratch *scra
         continue;
     if (waits[1].revents)
         process_signal(&process, SIGTERM);
-    return process_finish(&process, -1);
+    int status = process_finish(&process, -1);
+    if (status == EXIT_NOT_FOUND)
+        return error_set(err, "nothing has changed; install %s, then log in again",
+                         profile->login.command.items[0]);
+    return status;
 }
 
 static int keep_credential(const struct profile *profile, const struct scratch *scratch, struct error *err)

@@ -124,3 +124,9 @@ def test_a_failed_login_changes_nothing(world: World) -> None:
     assert "stored no credential" in world.weir("login", "bot", status=1).err
     assert "aider has no login" in world.weir("login", "aider", status=1).err
     assert not list(world.state.glob("logins/*/*.json")) and not list(Path("/tmp").glob("weir-*/bot"))
+
+
+def test_logging_in_to_an_agent_that_is_not_installed_says_so(world: World) -> None:
+    profile = "[login]\ncommand = absent-agent login\nfile = ~/.absent/token\n"
+    world.write(world.home / ".config/weir/agents/absent.ini", profile)
+    assert "install absent-agent" in world.weir("login", "absent", status=1).err
