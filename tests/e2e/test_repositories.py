@@ -16,6 +16,7 @@ from checkouts import (
     worktree,
 )
 from harness import kernel
+from harness.processes import running_processes
 from harness.wait import wait_until
 from harness.world import World
 
@@ -356,3 +357,19 @@ def test_a_big_projects_next_session_takes_over_a_spare_that_is_brought_up_to_da
     assert "spare checkout" in world.weir("gc").out
     world.wait_for_empty_trash()
     wait_until(lambda: not record.parent.exists())
+
+
+def test_no_spare_is_made_where_it_would_take_over_a_fifth_of_the_free_space(world: World) -> None:
+    world.sh("mkdir many; seq 2100 | (cd many; xargs touch); head -c 3M /dev/zero >big")
+    for size, expected in [("12m", 0), ("64m", 1)]:
+        disk = world.home / size
+        disk.mkdir()
+        kernel.mount("tmpfs", disk, "tmpfs", options=f"size={size}")
+        try:
+            world.weir("run", "--", "sh", "-c", "echo x >kept", env={"XDG_STATE_HOME": str(disk)})
+            wait_until(lambda: not running_processes())
+            assert len(list(disk.glob("weir/projects/*/spare/spare.json"))) == expected
+            world.weir("rm", "--force", "sh-1", env={"XDG_STATE_HOME": str(disk)})
+            wait_until(lambda: not running_processes())
+        finally:
+            kernel.detach(disk)
