@@ -34,7 +34,7 @@ COMPILE = $(CC) $(SOURCE_FLAGS) $(COMMON_FLAGS) $($(VARIANT)_CFLAGS) -MMD -MP
 LINK_FLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now $(LDFLAGS)
 LINK = $(CC) $(COMMON_FLAGS) $($(VARIANT)_CFLAGS) -pie $(LINK_FLAGS)
 
-# src/cmd/main.c is bin/weir, and each main_NAME.c is a helper. The rest forms one archive, from which
+# src/cli/main.c is bin/weir, and each main_NAME.c is a helper. The rest forms one archive, from which
 # a program takes only what it uses, and so loads only its own libraries.
 SOURCES  := $(sort $(shell find src $(wildcard ui) -name '*.c'))
 MAINS    := $(foreach source,$(SOURCES),$(if $(filter main.c main_%,$(notdir $(source))),$(source)))
@@ -60,7 +60,7 @@ endef
 $(BUILD)/generated/objects: FORCE
 	$(call remember,$(OBJECTS))
 $(BUILD)/generated/commands.inc: FORCE
-	$(call remember,$(patsubst src/cmd/cmd_%.c,COMMAND(%),$(filter src/cmd/cmd_%,$(SOURCES))))
+	$(call remember,$(patsubst src/cli/commands/%.c,COMMAND(%),$(filter src/cli/commands/%,$(SOURCES))))
 $(BUILD)/generated/parts.inc: FORCE
 	$(call remember,$(patsubst src/supervisor/part_%.c,PART(%),$(filter src/supervisor/part_%,$(SOURCES))))
 GENERATED := $(BUILD)/generated/commands.inc $(BUILD)/generated/parts.inc

@@ -5,7 +5,7 @@
 
 #include "grid.h"
 #include "keys.h"
-#include "weir/wire/doc.h"
+#include "weir/base/doc.h"
 
 enum { DIALOG_COLS = 72, BOX_MARGIN = 3, LABEL_COLS = 10, ROOMY_COLS = 100 };
 

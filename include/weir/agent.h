@@ -2,8 +2,8 @@
 #ifndef WEIR_AGENT_H
 #define WEIR_AGENT_H
 
+#include "weir/base/doc.h"
 #include "weir/config.h"
-#include "weir/wire/doc.h"
 
 /* Profiles: NAME.ini and the folder NAME/, in the user's agents/ folder or else in weir's */
 

@@ -7,7 +7,7 @@
 #ifndef WEIR_AUDIT_H
 #define WEIR_AUDIT_H
 
-#include "weir/wire/doc.h"
+#include "weir/base/doc.h"
 
 #define AUDIT_LOG_FILE "audit.jsonl"
 #define AUDIT_HEAD_FILE "audit.head" /* a copy of the newest seal, which shows a log that was cut back */

@@ -4,7 +4,7 @@
 #ifndef WEIR_CHANNEL_H
 #define WEIR_CHANNEL_H
 
-#include "weir/wire/frame.h"
+#include "weir/proto/frame.h"
 
 struct event_base;
 

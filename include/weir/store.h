@@ -11,7 +11,7 @@
 #define WEIR_STORE_H
 
 #include "weir/config.h"
-#include "weir/stored.h"
+#include "weir/sys/versioned.h"
 
 enum {
     STORE_VERSION = 1,

@@ -14,7 +14,7 @@
 #ifndef WEIR_TERM_H
 #define WEIR_TERM_H
 
-#include "weir/wire/doc.h"
+#include "weir/base/doc.h"
 
 enum {
     TERM_MAX_ROWS = 500,

@@ -1,7 +1,7 @@
 #include "weir/client/rules.h"
 
 #include "weir/client/log.h"
-#include "weir/wire/rules.h"
+#include "weir/proto/rules.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef WEIR_CLIENT_VERIFY_PLAN_H
 #define WEIR_CLIENT_VERIFY_PLAN_H
 
-#include "weir/audit/probe.h"
 #include "weir/client/verify.h"
+#include "weir/verify/probe.h"
 
 #define VERIFY_VARIABLE "WEIR_VERIFY_MARKER"
 

@@ -6,9 +6,9 @@
 
 #include "exchange.h"
 #include "meter.h"
+#include "weir/parse/dns.h"
 #include "weir/sandbox.h"
 #include "weir/sys.h"
-#include "weir/wire/dns.h"
 
 enum {
     STEPS_A_TURN = 8, /* so that one download cannot starve the rest */
@@ -22,7 +22,7 @@ static enum step (*const steps[])(struct connection *) = {
     [PHASE_DIALLING] = dial_step_dialling,
     [PHASE_TUNNELLING] = dial_step_tunnelling,
     [PHASE_SERVER_TLS] = tls_step_server,
-    [PHASE_OPENING] = relay_step_opening,
+    [PHASE_SNIFFING] = relay_step_sniffing,
     [PHASE_CLIENT_TLS] = tls_step_client,
     [PHASE_HTTP] = exchange_step,
     [PHASE_RAW] = relay_step_raw,

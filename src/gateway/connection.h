@@ -13,7 +13,7 @@ enum phase {
     PHASE_DIALLING,
     PHASE_TUNNELLING, /* through the proxy */
     PHASE_SERVER_TLS,
-    PHASE_OPENING, /* until the client's first bytes say what it speaks */
+    PHASE_SNIFFING, /* until the client's first bytes say what it speaks */
     PHASE_CLIENT_TLS,
     PHASE_HTTP,
     PHASE_RAW,
@@ -100,7 +100,7 @@ void verdict_hold(struct connection *connection);
 enum step connection_refuse(struct connection *connection, enum refusal refusal, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* dial.c: leads to PHASE_HTTP when a request waits, else to PHASE_OPENING or PHASE_RAW */
+/* dial.c: leads to PHASE_HTTP when a request waits, else to PHASE_SNIFFING or PHASE_RAW */
 void dial_prepare(struct gateway *gateway); /* makes the next socket ahead; it sends nothing */
 enum step dial_start(struct connection *connection);
 enum step dial_done(struct connection *connection);
@@ -114,7 +114,7 @@ enum step dial_step_dialling(struct connection *connection);
 enum step dial_step_tunnelling(struct connection *connection);
 enum step tls_step_server(struct connection *connection);
 enum step tls_step_client(struct connection *connection);
-enum step relay_step_opening(struct connection *connection);
+enum step relay_step_sniffing(struct connection *connection);
 enum step relay_step_raw(struct connection *connection);
 enum step relay_step_refusing(struct connection *connection);
 enum step relay_step_closing(struct connection *connection);

@@ -10,9 +10,9 @@
 #include "connection.h"
 #include "lookup.h"
 #include "tls.h"
+#include "weir/parse/http.h"
 #include "weir/sandbox.h"
 #include "weir/sys.h"
-#include "weir/wire/http.h"
 
 enum {
     NEXT_ADDRESS_MS = 250,
@@ -256,5 +256,5 @@ enum step dial_done(struct connection *connection)
         return tls_start_server(connection);
     if (connection->exchange)
         return connection_enter(connection, PHASE_HTTP);
-    return connection_enter(connection, connection->kind == GATEWAY_OUTBOUND ? PHASE_OPENING : PHASE_RAW);
+    return connection_enter(connection, connection->kind == GATEWAY_OUTBOUND ? PHASE_SNIFFING : PHASE_RAW);
 }

@@ -5,7 +5,7 @@
 
 #include "connection.h"
 #include "gate.h"
-#include "weir/wire/git_push.h"
+#include "weir/parse/git_push.h"
 
 enum request_stage {
     REQUEST_AWAITED,

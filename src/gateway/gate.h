@@ -2,9 +2,9 @@
 #ifndef WEIR_GATEWAY_GATE_H
 #define WEIR_GATEWAY_GATE_H
 
-#include "weir/wire/doc.h"
-#include "weir/wire/http.h"
-#include "weir/wire/mask.h"
+#include "weir/base/doc.h"
+#include "weir/parse/http.h"
+#include "weir/parse/mask.h"
 
 /* A list. */
 struct gate {

@@ -2,8 +2,8 @@
 #include "connection.h"
 #include "exchange.h"
 #include "tls.h"
-#include "weir/wire/http.h"
-#include "weir/wire/opening.h"
+#include "weir/parse/http.h"
+#include "weir/parse/sniff.h"
 
 enum { LINGER_MS = 2000 };
 
@@ -65,7 +65,7 @@ static enum step go_raw(struct connection *connection)
 static enum step open_tls(struct connection *connection)
 {
     struct host name;
-    enum parse parse = opening_server_name(buffer_bytes(&connection->client.in), &name);
+    enum parse parse = sniff_server_name(buffer_bytes(&connection->client.in), &name);
     if (parse == PARSE_MORE)
         return connection->client.ended ? STEP_FINISHED : STEP_BLOCKED;
     if (parse == PARSE_BAD)
@@ -91,22 +91,22 @@ static enum step pass_unfinished_line(struct connection *connection)
 static enum step open_protocol(struct connection *connection)
 {
     bool web_port = connection_is_on_web_port(connection);
-    enum opening opening = opening_classify(buffer_bytes(&connection->client.in), web_port);
-    if (opening == OPENING_TLS)
+    enum sniffed sniffed = sniff_classify(buffer_bytes(&connection->client.in), web_port);
+    if (sniffed == SNIFF_TLS)
         return open_tls(connection);
-    if (opening == OPENING_HTTP)
+    if (sniffed == SNIFF_HTTP)
         return exchange_start(connection);
-    if (opening == OPENING_HTTP2 && web_port)
+    if (sniffed == SNIFF_HTTP2 && web_port)
         return connection_refuse(connection, REFUSAL_FORBIDDEN,
                                  "HTTP/2 without TLS cannot be checked; use HTTP/1.1");
-    if (opening == OPENING_HTTP2 || opening == OPENING_OTHER)
+    if (sniffed == SNIFF_HTTP2 || sniffed == SNIFF_OTHER)
         return go_raw(connection);
     if (connection->client.ended)
         return connection_needs_http(connection) ? STEP_FINISHED : go_raw(connection);
-    return opening == OPENING_MAYBE_HTTP ? pass_unfinished_line(connection) : STEP_BLOCKED;
+    return sniffed == SNIFF_MAYBE_HTTP ? pass_unfinished_line(connection) : STEP_BLOCKED;
 }
 
-enum step relay_step_opening(struct connection *connection)
+enum step relay_step_sniffing(struct connection *connection)
 {
     struct stream *client = &connection->client, *server = &connection->server;
     bool moved = false;
@@ -116,7 +116,7 @@ enum step relay_step_opening(struct connection *connection)
         if (pass_reset(server, client))
             return STEP_FINISHED;
     }
-    moved |= stream_fill(client, OPENING_MAX_BYTES);
+    moved |= stream_fill(client, SNIFF_MAX_BYTES);
     enum step step = open_protocol(connection);
     return step == STEP_BLOCKED ? step_of(moved) : step;
 }
@@ -127,18 +127,18 @@ enum step relay_step_refusing(struct connection *connection)
     if (client->tls && !connection->exchange)
         return STEP_FINISHED;
 
-    bool moved = stream_fill(client, OPENING_MAX_BYTES);
-    enum opening opening = connection->exchange ? OPENING_HTTP
-                                                : opening_classify(buffer_bytes(&client->in),
-                                                                   connection_is_on_web_port(connection));
-    if ((opening == OPENING_SILENT || opening == OPENING_MAYBE_HTTP) && !client->ended && !connection->late)
+    bool moved = stream_fill(client, SNIFF_MAX_BYTES);
+    enum sniffed sniffed = connection->exchange ? SNIFF_HTTP
+                                                : sniff_classify(buffer_bytes(&client->in),
+                                                                 connection_is_on_web_port(connection));
+    if ((sniffed == SNIFF_SILENT || sniffed == SNIFF_MAYBE_HTTP) && !client->ended && !connection->late)
         return step_of(moved);
 
-    if (opening == OPENING_HTTP) {
+    if (sniffed == SNIFF_HTTP) {
         http_write_refusal(connection->refusal, connection->reason, &client->out);
-    } else if (opening == OPENING_TLS) {
+    } else if (sniffed == SNIFF_TLS) {
         bool denied = connection->refusal != REFUSAL_UNREACHABLE;
-        opening_add_alert(&client->out, denied ? TLS_ALERT_ACCESS_DENIED : TLS_ALERT_INTERNAL_ERROR);
+        sniff_add_alert(&client->out, denied ? TLS_ALERT_ACCESS_DENIED : TLS_ALERT_INTERNAL_ERROR);
     } else {
         stream_abort(client);
         return STEP_FINISHED;

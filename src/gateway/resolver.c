@@ -7,7 +7,7 @@
 
 #include "connection.h"
 #include "lookup.h"
-#include "weir/wire/dns.h"
+#include "weir/parse/dns.h"
 
 enum {
     RELAYED_MAX = 128,

@@ -159,7 +159,7 @@ static void proceed(struct connection *connection, const struct doc *verdict)
     if (connection->addresses.count == 0 && !connection->resolved && connection->site)
         connection_enter(connection, PHASE_RESOLVING);
     else if (connection_needs_http(connection))
-        connection_enter(connection, PHASE_OPENING);
+        connection_enter(connection, PHASE_SNIFFING);
     else
         dial_start(connection);
 }

@@ -2,8 +2,8 @@
 #define WEIR_IMAGE_PRIVATE_H
 
 #include "weir/image.h"
-#include "weir/stored.h"
 #include "weir/sys.h"
+#include "weir/sys/versioned.h"
 
 /* reference.c */
 

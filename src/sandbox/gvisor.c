@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "runtimes.h"
+#include "weir/base/doc.h"
 #include "weir/sys.h"
-#include "weir/wire/doc.h"
 
 #define ROOT "/rootfs"
 

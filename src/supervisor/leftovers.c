@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "weir/worktree.h"
+#include "weir/work.h"
 
 enum { HELPER_EXIT_MS = 10 * 1000 };
 

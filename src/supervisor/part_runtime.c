@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "runtime_state.h"
-#include "weir/worktree.h"
+#include "weir/work.h"
 #include "work.h"
 
 struct runtime_process {

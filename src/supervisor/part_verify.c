@@ -4,7 +4,7 @@
 
 #include "runtime.h"
 #include "session.h"
-#include "weir/audit/probe.h"
+#include "weir/verify/probe.h"
 
 /* `weir verify`'s own session, whose command makes these trials and more, and reports each. */
 static bool runs_the_probe(const struct session *session)

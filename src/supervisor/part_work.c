@@ -8,7 +8,7 @@
 #include <event2/event.h>
 
 #include "runtime.h"
-#include "weir/worktree.h"
+#include "weir/work.h"
 #include "work.h"
 
 /* The writer stays for a moment after a request, so that a short command needs only one. */

@@ -1,7 +1,7 @@
 /* Any bytes as a query, and as a real server's answer to it. */
 #include <stdlib.h>
 
-#include "weir/wire/dns.h"
+#include "weir/parse/dns.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "weir/wire/escapes.h"
+#include "weir/parse/escapes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* weir's own protocol: whatever is accepted must read the same after being written again. */
 #include <stdlib.h>
 
-#include "weir/wire/frame.h"
+#include "weir/proto/frame.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

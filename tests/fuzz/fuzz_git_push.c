@@ -1,7 +1,7 @@
 /* Any bytes as a push, whole and in two pieces. */
 #include <stdlib.h>
 
-#include "weir/wire/git_push.h"
+#include "weir/parse/git_push.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "weir/client/network.h"
+#include "weir/proto/rules.h"
 #include "weir/store.h"
-#include "weir/wire/rules.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

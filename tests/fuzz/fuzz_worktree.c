@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../src/worktree/refs.h"
-#include "../../src/worktree/scan.h"
-#include "../../src/worktree/writer/private_config.h"
+#include "../../src/work/refs.h"
+#include "../../src/work/scan.h"
+#include "../../src/work/writer/private_config.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

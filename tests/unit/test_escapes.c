@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "weir/wire/escapes.h"
+#include "weir/parse/escapes.h"
 
 static void expect_at_every_cut(const char *input, const char *expected)
 {

@@ -9,8 +9,8 @@
 #include "../../src/gateway/proxy.h"
 #include "../../src/gateway/sites.h"
 #include "weir/gateway/traffic.h"
-#include "weir/wire/dns.h"
-#include "weir/wire/opening.h"
+#include "weir/parse/dns.h"
+#include "weir/parse/sniff.h"
 
 #define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 #define QUERY(name) BYTES("\x12\x34\1\0\0\1\0\0\0\0\0\0" name "\0\0\1\0\1")
@@ -58,36 +58,36 @@ static void openings_are_told_apart(UNUSED void **state)
     const struct {
         struct bytes sent;
         bool web_port;
-        enum opening opening;
+        enum sniffed sniffed;
     } cases[] = {
-        {BYTES("GET / HTTP/1.1\r\n"), false, OPENING_HTTP},
-        {BYTES("\r\n get\t/ http/1.1\n"), false, OPENING_HTTP},
-        {BYTES("GET / HTTP/1.1"), true, OPENING_MAYBE_HTTP},
-        {BYTES("GET http://b.example/\r\n"), true, OPENING_HTTP},
-        {BYTES("GET http://b.example/ HTTP/1.1"), true, OPENING_HTTP},
-        {BYTES("GET http://b.example/\r\n"), false, OPENING_OTHER},
-        {BYTES("PRI * HTTP/2.0\r\n"), true, OPENING_HTTP2},
-        {BYTES("SSH-2.0-OpenSSH_9.2 Debian\r\n"), true, OPENING_OTHER},
-        {BYTES("\0\0\0\x08"), false, OPENING_OTHER},
-        {BYTES("\x16\3"), false, OPENING_SILENT},
-        {BYTES("\x16\3\1"), false, OPENING_TLS},
-        {BYTES("\x16\3\0\0"), false, OPENING_OTHER},
-        {BYTES("\x16\3\0\0"), true, OPENING_TLS},
-        {BYTES("\x15\3\1"), true, OPENING_TLS},
+        {BYTES("GET / HTTP/1.1\r\n"), false, SNIFF_HTTP},
+        {BYTES("\r\n get\t/ http/1.1\n"), false, SNIFF_HTTP},
+        {BYTES("GET / HTTP/1.1"), true, SNIFF_MAYBE_HTTP},
+        {BYTES("GET http://b.example/\r\n"), true, SNIFF_HTTP},
+        {BYTES("GET http://b.example/ HTTP/1.1"), true, SNIFF_HTTP},
+        {BYTES("GET http://b.example/\r\n"), false, SNIFF_OTHER},
+        {BYTES("PRI * HTTP/2.0\r\n"), true, SNIFF_HTTP2},
+        {BYTES("SSH-2.0-OpenSSH_9.2 Debian\r\n"), true, SNIFF_OTHER},
+        {BYTES("\0\0\0\x08"), false, SNIFF_OTHER},
+        {BYTES("\x16\3"), false, SNIFF_SILENT},
+        {BYTES("\x16\3\1"), false, SNIFF_TLS},
+        {BYTES("\x16\3\0\0"), false, SNIFF_OTHER},
+        {BYTES("\x16\3\0\0"), true, SNIFF_TLS},
+        {BYTES("\x15\3\1"), true, SNIFF_TLS},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        if (opening_classify(cases[i].sent, cases[i].web_port) != cases[i].opening)
+        if (sniff_classify(cases[i].sent, cases[i].web_port) != cases[i].opening)
             fail_msg("case %zu", i);
 }
 
 static void a_long_first_line_is_still_http(UNUSED void **state)
 {
     AUTO_FREE char *method = str_format("%0100d / HTTP/1.1\r\n", 0);
-    AUTO_FREE char *path = str_format("GET /%0*d", OPENING_MAX_BYTES, 0);
-    AUTO_FREE char *other = str_format("SET key %0*d", OPENING_MAX_BYTES, 0);
-    assert_int_equal(opening_classify(bytes_of(method), false), OPENING_HTTP);
-    assert_int_equal(opening_classify(bytes_of(path), false), OPENING_HTTP);
-    assert_int_equal(opening_classify(bytes_of(other), false), OPENING_OTHER);
+    AUTO_FREE char *path = str_format("GET /%0*d", SNIFF_MAX_BYTES, 0);
+    AUTO_FREE char *other = str_format("SET key %0*d", SNIFF_MAX_BYTES, 0);
+    assert_int_equal(sniff_classify(bytes_of(method), false), SNIFF_HTTP);
+    assert_int_equal(sniff_classify(bytes_of(path), false), SNIFF_HTTP);
+    assert_int_equal(sniff_classify(bytes_of(other), false), SNIFF_OTHER);
 }
 
 static enum parse server_name_in(struct bytes extensions, struct host *name)
@@ -99,7 +99,7 @@ static enum parse server_name_in(struct bytes extensions, struct host *name)
     buffer_add(&hello, head, sizeof head);
     buffer_add(&hello, middle, sizeof middle);
     buffer_add(&hello, extensions.data, extensions.length);
-    return opening_server_name(buffer_bytes(&hello), name);
+    return sniff_server_name(buffer_bytes(&hello), name);
 }
 
 static void a_hello_has_one_name_at_most(UNUSED void **state)

@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "weir/wire/git_push.h"
-#include "weir/wire/http.h"
-#include "weir/wire/mask.h"
+#include "weir/parse/git_push.h"
+#include "weir/parse/http.h"
+#include "weir/parse/mask.h"
 
 #define OLD "1111111111111111111111111111111111111111"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "weir/policy.h"
-#include "weir/wire/rules.h"
+#include "weir/proto/rules.h"
 
 /* From "PATTERN", "VALUE" pairs. A pattern that starts with '!' is the administrator's. */
 static struct policy *policy_from(const char *const *words)

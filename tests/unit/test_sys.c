@@ -52,7 +52,7 @@ static void reading_refuses_what_is_large_or_no_file(void **state UNUSED)
     assert_int_equal(read_failure("absent", 5), ENOENT);
 }
 
-static void opening_beneath_follows_no_link(void **state UNUSED)
+static void sniff_beneath_follows_no_link(void **state UNUSED)
 {
     struct error err;
     put("top/real/file", "x");
@@ -164,7 +164,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reading_refuses_what_is_large_or_no_file),
-        cmocka_unit_test(opening_beneath_follows_no_link),
+        cmocka_unit_test(sniff_beneath_follows_no_link),
         cmocka_unit_test(removal_takes_any_depth_and_follows_no_link),
         cmocka_unit_test(a_lock_lasts_until_it_is_closed),
         cmocka_unit_test(below_needs_a_whole_name),

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "../../src/worktree/refs.h"
-#include "../../src/worktree/writer/private_config.h"
-#include "../../src/worktree/writer/task.h"
+#include "../../src/work/refs.h"
+#include "../../src/work/writer/private_config.h"
+#include "../../src/work/writer/task.h"
 
 #define ID "0123456789012345678901234567890123456789"
 

@@ -3,8 +3,8 @@
 #ifndef WEIR_AUDIT_TRIPWIRE_H
 #define WEIR_AUDIT_TRIPWIRE_H
 
+#include "weir/base/doc.h"
 #include "weir/config.h"
-#include "weir/wire/doc.h"
 
 enum tripwire {
     TRIPWIRE_TOR,

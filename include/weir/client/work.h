@@ -6,7 +6,7 @@
 #ifndef WEIR_CLIENT_WORK_H
 #define WEIR_CLIENT_WORK_H
 
-#include "weir/worktree.h"
+#include "weir/work.h"
 
 struct record;
 

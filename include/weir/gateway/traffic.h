@@ -2,9 +2,9 @@
 #ifndef WEIR_GATEWAY_TRAFFIC_H
 #define WEIR_GATEWAY_TRAFFIC_H
 
+#include "weir/base/doc.h"
 #include "weir/config.h"
 #include "weir/gateway.h"
-#include "weir/wire/doc.h"
 
 enum { TRAFFIC_HISTORY_SECONDS = 32 };
 

@@ -1,6 +1,6 @@
 #include "state.h"
 
-#include "weir/wire/rules.h"
+#include "weir/proto/rules.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,0 +1,139 @@
+/* Subcommands. Each cmd_NAME.c defines `const struct command cmd_NAME`; dispatch, option parsing, help,
+ * the manual page and the shell completions all read those. */
+#ifndef WEIR_CLI_COMMAND_H
+#define WEIR_CLI_COMMAND_H
+
+#include "weir/client.h"
+#include "weir/sys.h"
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_REFUSED = 1,
+    EXIT_USAGE = 2,
+    EXIT_WEIR_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* The headings of `weir help`, in order. A hidden command is for weir's own scripts. */
+enum command_group {
+    GROUP_SESSIONS,
+    GROUP_NETWORK,
+    GROUP_WORK,
+    GROUP_PROJECT,
+    GROUP_EVIDENCE,
+    GROUP_SETUP,
+    GROUP_HIDDEN
+};
+
+struct flag {
+    const char *name;  /* without the dashes */
+    char letter;       /* or 0 */
+    const char *value; /* its name in help, such as "RULE"; NULL for a switch. "a|b" lists the only choices */
+    const char *help;
+};
+
+/* What follows the operands. */
+enum tail {
+    TAIL_NONE,
+    TAIL_AFTER_DASHES, /* `-- PATH...` */
+    TAIL_COMMAND,      /* a command, after `--` or from the first word past the operands */
+};
+
+struct given_flag {
+    const struct flag *flag;
+    const char *value;
+};
+
+struct arguments {
+    const struct command *command;
+    struct strings operands;
+    struct strings tail;
+    struct given_flag *flags;
+    size_t flag_count;
+};
+
+struct command {
+    const char *name;
+    enum command_group group;
+    int rank;             /* its place in the group */
+    const char *operands; /* for help, such as "NAME [-- PATH...]"; a leading NAME completes as a session */
+    const char *summary;  /* one short line, in lower case */
+    const char *details;  /* optional: a paragraph or two for `weir help NAME`, wrapped when shown */
+    const struct flag *flags; /* optional; up to one with no name */
+    size_t least_operands, most_operands;
+    enum tail tail;
+    bool exits_like_env; /* every failure of weir's own, wrong usage too, is EXIT_WEIR_FAILED */
+
+    /* Returns an exit status, or -1 with `err`, which is printed and means EXIT_REFUSED. */
+    int (*run)(const struct arguments *arguments, struct error *err);
+};
+
+/* The table, in the order of `weir help`; NULL past its end. */
+const struct command *command_at(size_t index);
+const struct command *command_find(const char *name, struct error *err);
+
+/* `argv` starts with the command's name. Returns 1 when help was asked for. */
+int arguments_parse(const struct command *command, int argc, char **argv, struct arguments *out,
+                    struct error *err);
+void arguments_release(struct arguments *arguments);
+
+char *command_usage(const struct command *command); /* weir NAME [OPTIONS] OPERANDS */
+const char *command_group_title(enum command_group group);
+void help_print_overview(void);
+void help_print_command(const struct command *command);
+
+bool flag_given(const struct arguments *arguments, const char *name);
+const char *flag_value(const struct arguments *arguments, const char *name); /* the last one, or NULL */
+void flag_values(const struct arguments *arguments, const char *name, struct strings *out);
+const char *operand(const struct arguments *arguments, size_t index); /* or NULL */
+
+/* Prints the problem and the command's usage, and returns EXIT_USAGE. */
+int usage_error(const struct arguments *arguments, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* The session that the first operand names. */
+int session_operand(const struct arguments *arguments, struct record *out, struct error *err);
+
+/* The current project's listed sessions; with `all`, or outside a project, every project's. Says what it
+ * could not read. Returns whether they are every project's. */
+bool sessions_in_scope(bool all, struct session_views *out);
+
+/* Output. All of it escapes what it prints. */
+
+enum tone { TONE_PLAIN, TONE_STRONG, TONE_FAINT, TONE_GOOD, TONE_WARNING, TONE_BAD, TONE_ACCENT };
+
+bool output_has_colour(void); /* standard output is a terminal, and NO_COLOR is not set */
+void print_toned(enum tone tone, const char *format, ...) PRINTF_LIKE(2, 3); /* newlines and tabs pass */
+void print_json(const struct doc *doc);
+
+/* Aligned columns. Zeroed is empty. */
+struct table {
+    struct table_cell *cells;
+    size_t count;
+    size_t columns;
+};
+
+void table_headings(struct table *table, ...) __attribute__((sentinel));
+void table_add(struct table *table, enum tone tone, const char *format, ...)
+    PRINTF_LIKE(3, 4);                 /* next cell */
+void table_print(struct table *table); /* and releases it */
+
+/* Asks on the terminal unless --yes was given. Fails on a no, and without a terminal names the flag. */
+int confirm(const struct arguments *arguments, const char *question, struct error *err);
+
+/* Prints notices to standard error, and on a terminal shows progress there after half a second.
+ * End with console_clear() before printing anything else. */
+struct console {
+    struct listener listener;
+    int64_t opened;
+    struct process painter; /* a child that waits out the half second, then paints */
+    bool has_progress;
+};
+
+void console_open(struct console *console);
+void console_clear(struct console *console);
+
+/* Replaces this process with the dashboard, zoomed on a session unless `session_id` is NULL. */
+int dashboard_exec(const char *session_id, struct error *err);
+
+#endif

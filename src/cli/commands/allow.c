@@ -1,0 +1,29 @@
+#include "../verdict.h"
+
+static const struct flag flags[] = {
+    {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},
+    {"session", 's', "NAME", "the session that a RULE is for"},
+    {"wildcard", 0, NULL, "with an ID: every name beside the host, as *.example.com"},
+    {"preset", 0, NULL, "with an ID: the whole preset that the host belongs to"},
+    {0},
+};
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    return verdict_run(arguments, VERDICT_ALLOW, err);
+}
+
+const struct command cmd_allow = {
+    .name = "allow",
+    .group = GROUP_NETWORK,
+    .rank = 20,
+    .operands = "ID|RULE",
+    .summary = "answer a question with yes, or allow a host",
+    .details = "A RULE is example.com (ports 80 and 443), example.com:5432, example.com:*, *.example.com, an "
+               "address or a network. --for project writes a line to .weir.ini, and --for always to your own "
+               "config.ini.",
+    .flags = flags,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

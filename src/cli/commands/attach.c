@@ -1,0 +1,32 @@
+#include <unistd.h>
+
+#include "../command.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    AUTO_RECORD struct record record = {0};
+    if (session_operand(arguments, &record, err) < 0)
+        return -1;
+    if (!record_is_running(&record))
+        return error_set(err, "'%s' is not running; `weir resume %s` starts it again", record.name,
+                         record.name);
+    if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+        return error_set(err, "attaching needs a terminal; from a script, use `weir exec %s -- COMMAND`",
+                         record.name);
+    return dashboard_exec(record.id, err);
+}
+
+const struct command cmd_attach = {
+    .name = "attach",
+    .group = GROUP_SESSIONS,
+    .rank = 30,
+    .operands = "NAME",
+    .summary = "open a running session's terminal",
+    .details =
+        "Every key goes to the session except Ctrl-], which gives the next key to weir: Ctrl-] q leaves "
+        "it running, Ctrl-] [ opens the scrollback, and Ctrl-] ? lists the rest. When the command ends, "
+        "weir attach exits with its status.",
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,120 @@
+#include "../outcome.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void print_stat(const struct work_changes *changes)
+{
+    static const char letters[] = {
+        [WORK_ADDED] = 'A', [WORK_MODIFIED] = 'M', [WORK_DELETED] = 'D', [WORK_RENAMED] = 'R'};
+    long long added = 0;
+    long long removed = 0;
+    for (size_t i = 0; i < changes->files.count; i++) {
+        const struct work_file *file = &changes->files.items[i];
+        AUTO_FREE char *name =
+            file->old_path ? str_format("%s => %s", file->old_path, file->path) : str_copy(file->path);
+        AUTO_FREE char *shown = text_escape(name);
+        print_toned(TONE_PLAIN, "%c ", letters[file->change]);
+        if (file->binary) {
+            print_toned(TONE_FAINT, "%-14s", "binary");
+        } else {
+            print_toned(TONE_GOOD, "+%-6lld", (long long)file->added);
+            print_toned(TONE_BAD, "-%-6lld", (long long)file->removed);
+        }
+        print_toned(TONE_PLAIN, "%s", shown);
+        if (file->flag)
+            print_toned(TONE_WARNING, "  ! %s", file->flag);
+        print_toned(TONE_PLAIN, "\n");
+        added += file->added;
+        removed += file->removed;
+    }
+    print_toned(TONE_STRONG, "%zu file%s changed, +%lld -%lld\n", changes->files.count,
+                changes->files.count == 1 ? "" : "s", added, removed);
+}
+
+static void print_patch_line(struct bytes line, bool *in_hunk)
+{
+    char first = (char)line.data[0];
+    *in_hunk = first == '@' || (*in_hunk && first != 'd');
+    enum tone tone = !*in_hunk      ? TONE_STRONG
+                     : first == '@' ? TONE_ACCENT
+                     : first == '+' ? TONE_GOOD
+                     : first == '-' ? TONE_BAD
+                                    : TONE_PLAIN;
+    AUTO_BUFFER struct buffer shown = {0};
+    line.length -= line.data[line.length - 1] == '\n';
+    text_escape_lines(&shown, line);
+    print_toned(tone, "%s", buffer_text(&shown));
+    putchar('\n');
+}
+
+/* A terminal gets it escaped and coloured; anything else gets the exact bytes, for `git apply`. */
+static int print_patch(const struct record *record, const struct work_changes *changes, bool binary,
+                       struct error *err)
+{
+    AUTO_FD int patch = fd_in_memory("patch", bytes_of(""), err);
+    if (patch < 0 || work_patch_write(record, changes, binary, patch, err) < 0)
+        return -1;
+    FILE *stream = lseek(patch, 0, SEEK_SET) == 0 ? fdopen(patch, "r") : NULL;
+    if (!stream)
+        return error_errno(err, "cannot read the patch");
+    fd_take(&patch);
+    bool on_terminal = isatty(STDOUT_FILENO);
+    bool in_hunk = false;
+    AUTO_FREE char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; !ferror(stdout) && (length = getline(&line, &capacity, stream)) > 0;)
+        if (on_terminal)
+            print_patch_line((struct bytes){(const uint8_t *)line, length}, &in_hunk);
+        else
+            fwrite(line, 1, length, stdout);
+    fclose(stream);
+    fflush(stdout);
+    for (size_t i = 0; i < changes->files.count; i++) {
+        const struct work_file *file = &changes->files.items[i];
+        AUTO_FREE char *shown = file->flag ? text_escape(file->path) : NULL;
+        if (shown)
+            say("read %s with care: %s", shown, file->flag);
+    }
+    return 0;
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    AUTO_RECORD struct record record = {0};
+    AUTO_WORK_CHANGES struct work_changes changes = {0};
+    if (session_operand(arguments, &record, err) < 0)
+        return -1;
+    if (!record.retired && work_changes_load(&record, &changes, err) < 0)
+        return -1;
+    if (!changes.files.count)
+        say("'%s' has no changed files", record.name);
+    else if (flag_given(arguments, "stat"))
+        print_stat(&changes);
+    else if (print_patch(&record, &changes, flag_given(arguments, "binary"), err) < 0)
+        return -1;
+    fflush(stdout);
+    for (size_t i = 0; i < changes.warnings.count; i++) {
+        AUTO_FREE char *shown = text_escape(changes.warnings.items[i]);
+        say("%s", shown);
+    }
+    return EXIT_DONE;
+}
+
+const struct command cmd_diff = {
+    .name = "diff",
+    .group = GROUP_WORK,
+    .rank = 10,
+    .operands = "NAME",
+    .summary = "show what a session has changed and not yet landed",
+    .details =
+        "Committed or not, without your own uncommitted work. Files that would run on this machine once "
+        "landed are pointed out.",
+    .flags = (const struct flag[]){{"stat", 0, NULL, "list the files, with counts of lines"},
+                                   {"binary", 0, NULL, "include binary files, for `git apply`"},
+                                   {0}},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

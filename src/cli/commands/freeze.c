@@ -1,0 +1,19 @@
+#include "../freezing.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    return freezing_run(arguments, FREEZE, err);
+}
+
+const struct command cmd_freeze = {
+    .name = "freeze",
+    .group = GROUP_SESSIONS,
+    .rank = 52,
+    .operands = "NAME|--all",
+    .summary = "cut a session's network and stop its processes",
+    .details = "Nothing is lost: `weir thaw` lets it go on, and `weir stop` ends it without letting it run "
+               "again. A trusted session's processes stop, but its network is not weir's to cut.",
+    .flags = freezing_flags,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,93 @@
+#include "../outcome.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* As git takes it: from the current folder if that is in the project, else from the project's root. */
+static char *path_in_project(const char *root, const char *typed)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    AUTO_FREE char *full =
+        typed[0] == '/' ? str_copy(typed) : path_join(here && path_below(here, root) ? here : root, typed);
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_STRINGS struct strings kept = {0};
+    strings_split(&names, full, "/");
+    for (size_t i = 0; i < names.count; i++)
+        if (str_equal(names.items[i], "..") && kept.count)
+            strings_remove(&kept, kept.count - 1);
+        else if (!str_equal(names.items[i], "."))
+            strings_add(&kept, names.items[i]);
+    AUTO_FREE char *joined = strings_join(&kept, "/");
+    AUTO_FREE char *plain = str_format("/%s", joined);
+    return str_copy(path_below(plain, root));
+}
+
+static int land(const struct arguments *arguments, const struct record *record,
+                struct work_land_options *options, struct error *err)
+{
+    for (;;) {
+        struct console console;
+        struct work_listener listener = console_for_work(&console);
+        AUTO_WORK_OUTCOME struct work_outcome outcome = {0};
+        int status = outcome_report(&console, work_land(record, options, &listener, &outcome, err), &outcome);
+        if (status < 0 || outcome.verdict != WORK_FLAGGED)
+            return status;
+        if (confirm(arguments, "Have you read them, and shall they land?", err) < 0)
+            return -1;
+        options->confirmed = outcome.confirmation;
+    }
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    struct work_land_options options = {
+        .squash = flag_given(arguments, "squash"),
+        .markers = flag_given(arguments, "markers"),
+        .branch = flag_value(arguments, "branch"),
+        .yes = flag_given(arguments, "yes"),
+    };
+    if (arguments->tail.count && (options.squash || options.branch))
+        return usage_error(arguments, "paths land uncommitted, so not with --squash or --branch");
+    if (options.markers && options.branch)
+        return usage_error(arguments, "--markers is for the checkout, so not with --branch");
+    AUTO_RECORD struct record record = {0};
+    if (session_operand(arguments, &record, err) < 0)
+        return -1;
+    AUTO_STRINGS struct strings paths = {0};
+    AUTO_FREE struct work_pick *picks = mem_zeroed(arguments->tail.count + 1, sizeof *picks);
+    for (size_t i = 0; i < arguments->tail.count; i++) {
+        char *path = path_in_project(record.project.root, arguments->tail.items[i]);
+        if (!path)
+            return error_set(err, "%s is outside the project, %s", arguments->tail.items[i],
+                             record.project.root);
+        strings_take(&paths, path);
+        picks[i].path = path;
+    }
+    options.selection = (struct work_selection){picks, paths.count};
+    int status = land(arguments, &record, &options, err);
+    if (status == EXIT_DONE && flag_given(arguments, "rm"))
+        return work_remove(&record, false, err);
+    return status;
+}
+
+const struct command cmd_land = {
+    .name = "land",
+    .group = GROUP_WORK,
+    .rank = 20,
+    .operands = "NAME [-- PATH...]",
+    .summary = "bring a session's work into the checkout",
+    .details =
+        "Commits land as commits on the current branch, and the rest lands uncommitted. Your own staged and "
+        "unstaged work stays as it is. A conflict changes nothing. With paths, only those land, uncommitted.",
+    .flags =
+        (const struct flag[]){{"squash", 0, NULL, "land all of it as one commit"},
+                              {"markers", 0, NULL, "take conflicts as conflict markers"},
+                              {"branch", 0, "BRANCH", "put only the agent's work on this branch instead"},
+                              {"rm", 0, NULL, "then remove the session"},
+                              {"yes", 'y', NULL, "also land files that would run on this machine"},
+                              {0}},
+    .least_operands = 1,
+    .most_operands = 1,
+    .tail = TAIL_AFTER_DASHES,
+    .run = run,
+};

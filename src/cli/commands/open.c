@@ -1,0 +1,46 @@
+#include "../verdict.h"
+
+#include "weir/client/rules.h"
+
+static const struct flag flags[] = {
+    {"for", 0, "DURATION", "how long, up to 24h"},
+    {"why", 0, "TEXT", "the reason, for the log"},
+    {"close", 0, NULL, "close it again now"},
+    {0},
+};
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    int64_t seconds = 0;
+    const char *why = flag_value(arguments, "why");
+    if (!duration_flag(arguments, &seconds))
+        return EXIT_USAGE;
+    if (flag_given(arguments, "close") ? seconds || why : !seconds || !why || !*why)
+        return usage_error(arguments, "give both --for and --why, or --close alone");
+
+    AUTO_RECORD struct record record = {0};
+    if (session_operand(arguments, &record, err) < 0 || rulebook_open(&record, seconds, why, err) < 0)
+        return -1;
+    if (seconds)
+        say("%s can reach every public host that no rule denies, for %s; `weir open %s --close` ends it "
+            "sooner",
+            record.name, duration_label(seconds).text, record.name);
+    else
+        say("%s is back to its rules", record.name);
+    return EXIT_DONE;
+}
+
+const struct command cmd_open = {
+    .name = "open",
+    .group = GROUP_NETWORK,
+    .rank = 70,
+    .operands = "NAME",
+    .summary = "let a session reach every public host, for a time",
+    .details =
+        "Denies and request rules still hold, private addresses are still questions, and every connection "
+        "is logged. When the time is up, the connections that no rule allows are closed.",
+    .flags = flags,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,30 @@
+#include "../outcome.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    int status = EXIT_DONE;
+    for (size_t i = 0; i < arguments->operands.count; i++) {
+        AUTO_RECORD struct record record = {0};
+        if (client_find(operand(arguments, i), &record, err) < 0 ||
+            work_remove(&record, flag_given(arguments, "force"), err) < 0) {
+            say("%s", err->message);
+            status = EXIT_REFUSED;
+        } else if (record.retired) {
+            say("%s has ended and left nothing to remove", record.name);
+        }
+    }
+    return status;
+}
+
+const struct command cmd_rm = {
+    .name = "rm",
+    .group = GROUP_SESSIONS,
+    .rank = 80,
+    .operands = "NAME...",
+    .summary = "stop a session and remove its worktree and branch",
+    .details = "It refuses while the session has work that has not landed. The session's log stays.",
+    .flags = (const struct flag[]){{"force", 'f', NULL, "drop work that has not landed"}, {0}},
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,12 @@
+/* What `weir freeze` and `weir thaw` share. */
+#ifndef WEIR_CLI_FREEZING_H
+#define WEIR_CLI_FREEZING_H
+
+#include "command.h"
+#include "weir/client/freeze.h"
+
+extern const struct flag freezing_flags[];
+
+int freezing_run(const struct arguments *arguments, enum freeze_change change, struct error *err);
+
+#endif

@@ -1,0 +1,11 @@
+/* What `weir run` and `weir resume` share. */
+#ifndef WEIR_CLI_LAUNCH_H
+#define WEIR_CLI_LAUNCH_H
+
+#include "command.h"
+
+/* Starts the session. Detached, prints its name. On a terminal, becomes the dashboard. Otherwise stays
+ * with the command. Returns an exit status, or -1. */
+int launch(struct start start, bool detach, struct error *err);
+
+#endif

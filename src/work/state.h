@@ -1,0 +1,119 @@
+/* All that is remembered of a session's work. The writer saves it, under the session's lock. */
+#ifndef WEIR_WORK_STATE_H
+#define WEIR_WORK_STATE_H
+
+#include "objects.h"
+
+/* What the session and the checkout last had in common. */
+struct footing {
+    git_oid base;         /* the snapshot against which the agent's changes are measured */
+    git_oid base_head;    /* the session's commit up to which there is nothing to land */
+    git_oid user_head;    /* the user's commit that stands for it */
+    git_oid carried;      /* a snapshot whose uncommitted changes are not for the agent's commits to land */
+    git_oid carried_head; /* the commit that they are changes to */
+};
+
+struct footing footing_at(git_oid snapshot, git_oid head);
+struct footing footing_read(const struct doc *object, const char *key);
+void footing_write(struct doc *object, const char *key, const struct footing *footing);
+
+struct checkpoint {
+    int64_t n, time, files;
+    git_oid commit, tree, head;
+    struct footing footing;
+    char *why;
+    bool of_commit; /* what differs from the base is as git stores it, not as a snapshot would */
+};
+
+/* A repository that the session has a private git folder for. */
+struct origin {
+    char *path;    /* in the project; "" for the project's own */
+    char *git_dir; /* the user's common one */
+    git_oid head;  /* the session's, as last saved */
+};
+
+/* A commit that a name holds. */
+struct tip {
+    char *name;
+    git_oid id;
+};
+
+struct tips {
+    struct tip *items;
+    size_t count;
+};
+
+void tips_add(struct tips *tips, const char *name, git_oid id);
+git_oid tips_find(const struct tips *tips, const char *name);
+void tips_read(const struct doc *object, const char *key, struct tips *out);
+void tips_write(struct doc *object, const char *key, const struct tips *tips);
+void tips_release(struct tips *tips);
+
+#define AUTO_TIPS AUTO(tips_release)
+
+/* The last `weir land --branch`. */
+struct export
+{
+    char *branch;
+    git_oid tree, head; /* the session's, at that time */
+};
+
+struct work_state {
+    bool ready; /* false while it is being made or removed */
+    bool in_place;
+    struct origin *origins;
+    size_t origin_count;
+    struct strings borrowed; /* further object folders, which the origins' own name as alternates */
+
+    char *excludes;         /* the user's ignore rules from outside the tree */
+    char *hooks_path;       /* the user's core.hooksPath, if it is in the project */
+    struct strings hide;    /* patterns */
+    struct strings brought; /* paths that were copied in, and stay out of snapshots */
+
+    char *name;         /* the session's, when the branch was named */
+    char *branch;       /* in the user's repository, without refs/heads/ */
+    git_oid branch_tip; /* where weir last put it */
+    git_oid given;      /* a commit whose parents are the commits that the session was given */
+
+    struct footing footing;
+    git_oid tree;     /* the last snapshot */
+    struct tips kept; /* the agent's other branches, and its stashes */
+    struct oids seen; /* the agent's commits that have been brought out */
+    struct strings warnings;
+    struct export export;
+    bool has_landed;
+    int64_t size;    /* about how many files it started with, copies included */
+    int64_t changes; /* counts the syncs, rewinds and discards that were completed */
+
+    /* The last snapshot against the base. */
+    int64_t files, added, removed, commits;
+    struct strings paths;
+    struct strings stranded; /* the names in `kept` whose commits have not landed */
+
+    struct checkpoint *checkpoints;
+    size_t checkpoint_count;
+    int64_t last_checkpoint;
+};
+
+int work_state_load(const char *session_dir, struct work_state *out, struct error *err); /* may be ENOENT */
+int work_state_load_unready(const char *session_dir, struct work_state *out, struct error *err);
+int work_state_save(const char *session_dir, const struct work_state *state, enum durability durability,
+                    struct error *err);
+void work_state_release(struct work_state *state);
+
+#define AUTO_WORK_STATE AUTO(work_state_release)
+
+git_oid work_state_head(const struct work_state *state);
+const char *work_state_changed_submodule(const struct work_state *state); /* the first one's path, or NULL */
+bool work_state_is_exported(const struct work_state *state);
+bool work_state_is_unlanded(const struct work_state *state);
+
+/* Work that only checkpoints hold, and that is more than an edit which the agent itself has reverted. */
+bool work_state_has_set_aside(const struct work_state *state);
+
+/* Until a session's first land, removing such work takes force. */
+bool work_state_guards_checkpoints(const struct work_state *state);
+
+struct doc *work_state_summary(const struct work_state *state); /* for work_summary_read() */
+
+#endif

@@ -1,0 +1,37 @@
+/* Changes to the checkout or to a session's files that are all or nothing, whatever is killed and when.
+ *
+ * The change is written down first. Until it is marked as made, whoever next takes the lock takes it back;
+ * after that, they finish it. Taking back never touches a file that someone has edited since. */
+#ifndef WEIR_WORK_WRITER_JOURNAL_H
+#define WEIR_WORK_WRITER_JOURNAL_H
+
+#include "task.h"
+
+#define LAST_LAND_FILE "last-land.json"
+
+struct move {
+    git_oid from, to;
+};
+
+struct change {
+    const char *what; /* "land", "undo", "sync", "rewind" or "discard" */
+    struct move files, head;
+    struct move index;    /* the checkout's, as trees */
+    const char *head_ref; /* what HEAD named */
+    struct footing before, after;
+    git_oid tree, commit; /* the session's snapshot and HEAD, for undoing a land after its session has gone */
+};
+
+struct change change_read(const struct doc *record); /* borrows from it */
+
+/* Each returns 1, or 0 with the verdict "conflict" when something is in the way. They save the state. */
+int journal_change_checkout(struct task *task, const struct change *change, struct error *err);
+int journal_change_session(struct task *task, const struct change *change, struct error *err);
+
+int journal_recover_checkout(struct task *task, struct error *err);
+int journal_recover_session(struct task *task, struct error *err);
+
+/* The verdict "conflict" on these paths. Returns 0. */
+int task_conflict(struct task *task, const struct strings *paths, const char *why);
+
+#endif

@@ -1,0 +1,138 @@
+/* The helper that writes the user's repository, the checkout and the session's files.
+ *
+ * Requests are work_request()s. A descriptor with one is a socket to the session's watching reader.
+ * Locks are taken in this order: the project's, then a session's. */
+#ifndef WEIR_WORK_WRITER_TASK_H
+#define WEIR_WORK_WRITER_TASK_H
+
+#include "../changes.h"
+#include "../scan.h"
+#include "user_git.h"
+
+/* One request. */
+struct task {
+    struct work_place place;
+    const struct doc *request;
+    struct doc *reply;
+    int socket;
+    int project_lock, session_lock;
+    git_repository *repo;
+    struct work_state state;
+    char *head_ref; /* the branch that the agent is on, as of the last snapshot; or NULL */
+    struct work_call reader;
+    int64_t last_progress;
+    bool recovered_land; /* an interrupted change to the checkout was taken back */
+};
+
+struct task task_new(int socket, const struct doc *request);
+void task_release(struct task *task);
+
+#define AUTO_TASK AUTO(task_release)
+
+void task_note(const struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
+void task_progress(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3); /* ten a second at most */
+void task_event(const struct task *task, struct doc *event);                      /* takes it over */
+
+/* An error code that nothing else gives, because it permits clearing a session's folder. */
+enum { NO_FILES = -1 };
+
+/* Each opens the repository, waits for the lock, and settles what a kill left half done. The second loads
+ * the state too: NO_FILES when the session has none. The third is both. */
+int task_lock_project(struct task *task, struct error *err);
+int task_lock_session(struct task *task, struct error *err);
+int task_lock_all(struct task *task, struct error *err);
+
+int task_save(struct task *task, enum durability durability, struct error *err);
+char *task_path(const struct task *task, const char *format, ...) PRINTF_LIKE(2, 3); /* in its folder */
+int task_open_files(const struct task *task, struct error *err); /* the folder that the agent works in */
+char *task_pin_ref(const struct task *task);
+
+/* Asks the session's watching reader, or else starts one. */
+struct doc *task_ask_reader(struct task *task, const struct doc *request, int fd, struct error *err);
+
+/* The answer to a request that changes files; see struct work_outcome. Returns 0. */
+int task_verdict(struct task *task, const char *verdict, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Snapshots (snapshot.c, intake.c, checkpoints.c) */
+
+/* `left_out`, unless NULL, receives what might be copied in: ignored folders, with a final slash, ignored
+ * files, and with a leading slash the files that are too large. */
+int checkout_snapshot(struct task *task, git_oid *out, struct strings *left_out, struct error *err);
+
+enum thoroughness { SNAPSHOT_STALE_FOLDERS, SNAPSHOT_EVERYTHING };
+
+/* Brings out the agent's commits and files, takes a checkpoint if they have changed, and saves the state. */
+int session_snapshot(struct task *task, const char *why, enum thoroughness thoroughness, struct error *err);
+
+/* Updates the state's counts after its footing or its snapshot has moved. */
+int session_recount(struct task *task, struct error *err);
+
+/* Checks a pack that the reader wrote to `pack`, and stores its objects. */
+enum pack_source { PACK_OF_SNAPSHOT, PACK_OF_COMMITS };
+int intake_open(const struct task *task, struct error *err);
+int intake_pack(git_repository *repo, int pack, int64_t objects, enum pack_source source, struct error *err);
+
+/* Brings out the commits of each of the session's repositories, and updates the state's heads and `kept`.
+ * `fresh` receives the project's commits that are new. What cannot be brought out goes to `warnings`. */
+int intake_commits(struct task *task, struct tips *fresh, struct strings *warnings, struct error *err);
+
+/* Adds a checkpoint on the present footing, unless it would repeat the last one. Returns 1 if it did. */
+int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *why, struct error *err);
+void checkpoints_thin(struct work_state *state, int64_t now);
+
+/* The session's branch in the user's repository (branch.c) */
+
+void branch_choose(struct task *task);
+void branch_follow(struct task *task); /* the agent's commits, and the session's name */
+void branch_remove(struct task *task);
+
+/* Making a session's files (create.c, origins.c, private_git.c, bring.c, spare.c) */
+
+/* Finds the checkout's submodules, at HEAD or else at `commit`. Those that are not checked out are `empty`.
+ */
+int origins_find(struct task *task, git_oid commit, struct strings *empty, struct error *err);
+int origin_open(const struct task *task, size_t origin, git_repository **out, struct error *err);
+
+enum index_source { INDEX_OF_USER, INDEX_IN_PLACE };
+int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err);
+void private_git_describe(const struct task *task, struct doc *message); /* adds the branch and the mounts */
+
+/* Sends that ahead, as "mounts", if it is certain already: the container can then start while the files are
+ * written. The worktree's own folder must be in place. */
+int private_git_foretell(const struct task *task, struct error *err);
+
+/* Moves the agent's HEAD, or the branch that it names, and resets its index to match. */
+int private_git_move_head(struct task *task, const char *head_ref, git_oid head, struct error *err);
+int private_git_update_refs(struct task *task, struct error *err);
+
+/* Chooses among `left_out` what to copy in; and copies whatever of that is missing. */
+int bring_choose(struct task *task, const struct strings *left_out, struct error *err);
+int bring_in(struct task *task, const char *destination, struct error *err);
+
+/* The same, into a folder that has copies from that time: what has changed since is replaced. */
+int bring_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
+
+/* Returns 1 when the project's spare has become the session's files, and 0 when there is none to use. */
+int spare_take(struct task *task, struct error *err);
+void spare_prepare(struct task *task);
+
+/* As tree_remove(), but through the trash for a big session, or when the request says so. */
+int tree_discard(struct task *task, const char *path, struct error *err);
+
+/* Writes a tree into an empty folder. */
+int tree_write_out(struct task *task, git_oid tree, int folder, struct stamped *out, struct error *err);
+
+/* Removes all of a session's work. */
+int session_clear(struct task *task, struct error *err);
+
+/* Removes the worktree, if there is one, of a trusted session whose move into the sandbox was cut short. */
+int session_drop_half_made(struct task *task, struct error *err);
+
+/* The requests */
+
+typedef int task_handler(struct task *task, struct error *err);
+
+task_handler task_open, task_checkpoint, task_finish, task_refresh, task_rename, task_behind, task_remove,
+    task_land, task_undo, task_sync, task_rewind, task_discard;
+
+#endif
