@@ -69,7 +69,7 @@ static void draw_file(const struct changes_tab *tab, struct pen pen, const struc
     pen_text(&pen, ROLE_TEXT, chosen ? canvas_glyph(&pen.canvas, GLYPH_POINTER) : " ");
     if (tab->marks.count)
         pen_text(&pen, mark ? ROLE_ACCENT : ROLE_MUTED, !mark ? "[ ] " : mark->hunk_count ? "[-] " : "[x] ");
-    pen_text(&pen, looks[file->change].role, looks[file->change].letter);
+    pen_text(&pen, looks[work_file_change(file)].role, looks[work_file_change(file)].letter);
     if (file->binary)
         pen_right(&pen, ROLE_MUTED, " binary ");
     else

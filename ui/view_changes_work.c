@@ -140,7 +140,7 @@ static void start_landing(struct view *view);
 static void finished(struct view *view, const struct doc *result, const struct error *failure)
 {
     struct changes_tab *tab = (struct changes_tab *)view;
-    enum work_verdict verdict = (enum work_verdict)doc_int(result, "verdict", WORK_DONE);
+    enum work_result verdict = (enum work_result)doc_int(result, "verdict", WORK_DONE);
     const char *text = failure ? failure->message : doc_string(result, "text", "");
 
     tab->working = false;

@@ -36,7 +36,7 @@ static int accept_work(struct ui *ui, const struct dialog *dialog, struct error 
 
 static void follow_up(const struct task *task, const struct doc *result)
 {
-    enum work_verdict verdict = (enum work_verdict)doc_int(result, "verdict", WORK_DONE);
+    enum work_result verdict = (enum work_result)doc_int(result, "verdict", WORK_DONE);
     for (size_t i = 0; i < task->ui->roster.count; i++)
         task->ui->roster.rows[i]->survey_due = true;
     if (verdict == WORK_DONE || verdict == WORK_NOTHING)

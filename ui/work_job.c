@@ -39,18 +39,18 @@ int work_describe(const struct work_outcome *outcome, struct doc *result)
 {
     AUTO_BUFFER struct buffer text = {0};
     /* The command line's advice is of no use where keys do the same. */
-    const char *advice = outcome->verdict == WORK_CONFLICT ? strstr(outcome->message, "; `weir ") : NULL;
+    const char *advice = outcome->result == WORK_CONFLICT ? strstr(outcome->message, "; `weir ") : NULL;
     buffer_add(&text, outcome->message,
                advice ? (size_t)(advice - outcome->message) : strlen(outcome->message));
     buffer_add_char(&text, '\n');
     work_name_files(&text, &outcome->paths, outcome->paths.count);
-    for (size_t i = 0; outcome->verdict == WORK_FLAGGED && i < outcome->flagged.count; i++)
+    for (size_t i = 0; outcome->result == WORK_FLAGGED && i < outcome->flagged.count; i++)
         work_name_file(&text, outcome->flagged.items[i].path, outcome->flagged.items[i].flag);
 
-    doc_set_int(result, "verdict", outcome->verdict);
+    doc_set_int(result, "verdict", outcome->result);
     doc_set_string(result, "text", text.data);
     doc_set_string(result, "confirmation", outcome->confirmation.hex);
-    if (outcome->verdict == WORK_DONE || outcome->verdict == WORK_NOTHING)
+    if (outcome->result == WORK_DONE || outcome->result == WORK_NOTHING)
         doc_set_string(result, "said", outcome->message);
     return 0;
 }

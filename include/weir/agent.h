@@ -4,6 +4,7 @@
 
 #include "weir/base/doc.h"
 #include "weir/config.h"
+#include "weir/proto/secret.h"
 
 /* Profiles: NAME.ini and the folder NAME/, in the user's agents/ folder or else in weir's */
 
@@ -105,12 +106,6 @@ bool agent_list_files(const char *folder, struct strings *out);
 enum {
     SECRET_MAX_BYTES = 16384,
     SECRET_TIMEOUT_MS = 120 * 1000, /* time enough to unlock a keyring */
-};
-
-struct secret {
-    char *value;
-    char *user;      /* for git; else NULL */
-    int64_t expires; /* Unix milliseconds, or 0 if unknown */
 };
 
 /* Reads `env:NAME`, `file:PATH`, `command:LINE`, `git:URL` or `login:PROFILE`, blocking. `rejected` is a

@@ -106,9 +106,10 @@ struct strings {
 
 void strings_add(struct strings *list, const char *text);
 void strings_addf(struct strings *list, const char *format, ...) PRINTF_LIKE(2, 3);
-void strings_take(struct strings *list, char *text);             /* adds, and owns, `text` */
-void strings_add_once(struct strings *list, const char *text);   /* unless it is there */
-void strings_add_all(struct strings *list, char *const *vector); /* up to its NULL; may be NULL */
+void strings_take(struct strings *list, char *text);                 /* adds, and owns, `text` */
+void strings_add_once(struct strings *list, const char *text);       /* unless it is there */
+void strings_add_all(struct strings *list, char *const *vector);     /* up to its NULL; may be NULL */
+void strings_copy(struct strings *list, const struct strings *from); /* in place of what it held */
 void strings_add_until_null(struct strings *list, ...) __attribute__((sentinel));
 void strings_split(struct strings *list, const char *text, const char *separators); /* skips empty parts */
 void strings_remove(struct strings *list, size_t index);

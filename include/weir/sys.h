@@ -145,6 +145,7 @@ int process_finish(struct process *process, int timeout_ms);
 
 int process_signal(const struct process *process, int signal);
 int process_exit_code(int wait_status);
+bool process_is_stopped(pid_t pid); /* by a signal */
 
 struct process_output {
     int status;
@@ -182,6 +183,14 @@ int socket_pair(int fds[2], struct error *err);
 int socket_listen_at(int dir, const char *name, struct error *err); /* non-blocking; replaces a stale one */
 int socket_connect_at(int dir, const char *name, struct error *err);
 
+/* One sendmsg() or recvmsg() that never blocks, with up to SOCKET_MAX_FDS descriptors beside the bytes. Those
+ * that are received are appended to `fds`. Both return what those calls do. */
+enum { SOCKET_MAX_FDS = 16 };
+ssize_t socket_send(int socket, struct bytes data, const int *fds, size_t fd_count);
+ssize_t socket_receive(int socket, void *out, size_t length, int fds[SOCKET_MAX_FDS], size_t *fd_count);
+
+/* The process that listens at the other end, or 0 if it cannot be seen from here. */
+pid_t socket_peer(int fd);
 /* Fails unless the peer is this user, in this user namespace. */
 int socket_check_peer(int fd, struct error *err);
 

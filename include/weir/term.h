@@ -1,20 +1,11 @@
 /* A session's terminal. The confined helper `weir-term` holds the pty and the screen; clients get pictures.
  *
  * This header has what both ends share: cells, lines, frames and the saved screen. Everything that is decoded
- * here is checked, because the helper has parsed what the agent wrote. None of it needs libvterm.
- *
- * Messages to the helper, from whoever started it:
- *     size {rows, cols}
- *     pty      with a master, which replaces any before it
- *     replay   with a saved screen, in place of a pty
- *     viewer   with a socket to a client
- *     finish   drains the pty, and is answered by `saved`, with the screen
- * It also sends activity {state, text}, watched {value}, and `output` shortly after the program has printed.
- * What passes between the helper and a viewer is described by the calls of weir/client/terminal.h. */
+ * here is checked, because the helper has parsed what the agent wrote. None of it needs libvterm. */
 #ifndef WEIR_TERM_H
 #define WEIR_TERM_H
 
-#include "weir/base/doc.h"
+#include "weir/proto/terminal.h"
 
 enum {
     TERM_MAX_ROWS = 500,
@@ -77,22 +68,10 @@ void term_line_release(struct term_line *line);
 
 #define AUTO_LINE AUTO(term_line_release)
 
-/* Lines are numbered from the first that the session ever showed, so that a number outlasts scrolling. */
-struct term_place {
-    int64_t line;
-    int col;
-};
-
-/* From `start` up to, and not including, `end`. */
-struct term_span {
-    struct term_place start, end;
-};
-
 bool term_place_before(struct term_place a, struct term_place b);
 
-/* In a message. Reading brings each number into range. */
-struct doc *term_span_write(struct term_span span);
-struct term_span term_span_read(const struct doc *doc);
+/* The same span with each number in range, for one that came in a message. */
+struct term_span term_span_bounded(struct term_span span);
 
 /* In place of a line number: wherever the output goes. */
 enum { TERM_FOLLOW = -1 };
@@ -124,14 +103,6 @@ struct term_frame {
 bool term_frame_apply(struct term_frame *frame, struct bytes update);
 void term_frame_release(struct term_frame *frame);
 
-/* A mouse event, on the program's screen. */
-struct term_pointer {
-    int row, col;
-    int button; /* 1 to 3, or 4 and 5 for the wheel; 0 only moves */
-    bool pressed;
-    unsigned mods; /* 1 shift, 2 alt, 4 control */
-};
-
 /* In a session's folder. */
 #define TERM_SAVED_FILE "screen"
 
@@ -140,13 +111,6 @@ int term_saved_text(struct bytes saved, bool styled, struct buffer *out, struct 
 
 /* Whether `text` is the start of a UTF-8 character, and no more. */
 bool term_utf8_is_cut(struct bytes text);
-
-/* What the helper says of the program. */
-enum term_activity {
-    TERM_IDLE,
-    TERM_WORKING, /* it has been printing, of its own accord */
-    TERM_CALLING, /* it rang or sent a notification, and nothing was typed since */
-};
 
 const char *term_activity_name(enum term_activity activity);
 

@@ -43,6 +43,7 @@ static const struct sentence {
     {"close", "closed {host}:{port}, {sent:size} out, {received:size} in{via:hide}"},
     {"request", "{decision:past} {method} {host}{path}[ {ref}][ ({size:size})][ by {by}][ ({rule})]"
                 "[, gate {gate}][: {reason}][, from {command}]{port:hide}{question:hide}{quiet:hide}"},
+    {"overflow", "refused connections past the limit of {limit}: {refused}"},
     {"upload", "{sent:size} sent to {host} so far"},
     {"publish", "[no longer {removed:hide}]publishing port {port} on localhost:{host_port}"},
     {"host_port", "[no longer {removed:hide}]forwarding port {port} to the host's localhost:{host_port}"},

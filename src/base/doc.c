@@ -20,6 +20,11 @@ struct doc *doc_of_int(int64_t number)
     return doc_made(json_integer(number));
 }
 
+struct doc *doc_of_bool(bool value)
+{
+    return doc_made(json_boolean(value));
+}
+
 struct doc *doc_copy(const struct doc *doc)
 {
     return doc ? doc_made(json_deep_copy(json_of(doc))) : NULL;
@@ -70,7 +75,7 @@ void doc_set_int(struct doc *object, const char *key, int64_t number)
 
 void doc_set_bool(struct doc *object, const char *key, bool value)
 {
-    doc_set(object, key, doc_made(json_boolean(value)));
+    doc_set(object, key, doc_of_bool(value));
 }
 
 void doc_set_strings(struct doc *object, const char *key, const struct strings *list)
@@ -169,10 +174,14 @@ int64_t doc_int(const struct doc *object, const char *key, int64_t fallback)
     return doc_as_int(doc_get(object, key), fallback);
 }
 
+bool doc_is_true(const struct doc *value)
+{
+    return json_is_true(json_of(value));
+}
+
 bool doc_bool(const struct doc *object, const char *key)
 {
-    const json_t *value = json_of(doc_get(object, key));
-    return json_is_true(value);
+    return doc_is_true(doc_get(object, key));
 }
 
 void doc_strings(const struct doc *object, const char *key, struct strings *out)

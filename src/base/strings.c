@@ -150,3 +150,9 @@ char *strings_quoted(const struct strings *words)
     }
     return buffer_take(&line);
 }
+
+void strings_copy(struct strings *list, const struct strings *from)
+{
+    strings_release(list);
+    strings_add_all(list, from->items);
+}

@@ -1,58 +1,57 @@
 /* Messages, sent and received by blocking. */
 #include "transfer.h"
 
+#include <errno.h>
 #include <poll.h>
 
-#include "weir/sys.h"
-
-void message_release(struct message *message)
+int message_send(int fd, struct outgoing message, struct error *err)
 {
-    doc_free(message->body);
-    buffer_release(&message->payload);
-    for (size_t i = 0; i < message->fd_count; i++)
-        fd_close(&message->fds[i]);
-    *message = (struct message){0};
-}
-
-struct doc *message_of_error(const struct error *err)
-{
-    struct doc *body = doc_message("error");
-    doc_set_string(body, "message", err->message);
-    doc_set_int(body, "code", err->code);
-    return body;
-}
-
-int message_check(const struct message *message, struct error *err)
-{
-    if (!str_equal(message->type, "error"))
-        return 0;
-    return error_coded(err, (int)doc_int(message->body, "code", 0), "%s",
-                       doc_string(message->body, "message", "an unknown failure"));
-}
-
-int message_write(int fd, const struct doc *body, const struct attachment *attachment, struct error *err)
-{
-    struct outgoing *outgoing = outgoing_new(body, attachment, err);
-    if (!outgoing)
+    AUTO_DOC struct doc *json = message_encode(NULL, message);
+    struct sending *sending = sending_new(json, &message, err);
+    if (!sending)
         return -1;
     enum parse state;
-    while ((state = outgoing_step(outgoing, fd, err)) == PARSE_MORE)
+    while ((state = sending_step(sending, fd, err)) == PARSE_MORE)
         fd_wait(fd, POLLOUT, -1);
-    outgoing_free(outgoing);
+    sending_free(sending);
     return state == PARSE_DONE ? 0 : -1;
 }
 
-int message_read(int fd, int timeout_ms, struct message *out, struct error *err)
+static int receive(int fd, const struct protocol *protocol, const struct message_kind *reply, int timeout_ms,
+                   struct message *out, struct error *err)
 {
     AUTO(incoming_release) struct incoming incoming = {0};
-    return incoming_wait(&incoming, fd, timeout_ms, out, err);
+    if (incoming_wait(&incoming, fd, timeout_ms, out, err) < 0)
+        return -1;
+    return message_decode(out, protocol, reply, err);
 }
 
-int message_expect(int fd, const char *type, int timeout_ms, struct message *out, struct error *err)
+int message_receive(int fd, const struct protocol *protocol, int timeout_ms, struct message *out,
+                    struct error *err)
 {
-    if (message_read(fd, timeout_ms, out, err) < 0 || message_check(out, err) < 0)
+    return receive(fd, protocol, NULL, timeout_ms, out, err);
+}
+
+int message_answer(int fd, const struct message *call, int result, struct outgoing reply,
+                   const struct error *failure)
+{
+    return message_send(fd, for_call(result < 0 ? FAILURE(failure) : reply, call->call), &(struct error){0});
+}
+
+int message_call(int fd, struct outgoing request, const struct interim *interim, int timeout_ms,
+                 struct message *reply, struct error *err)
+{
+    /* A peer that refuses a caller says why and hangs up, perhaps before the request is written. */
+    if (message_send(fd, request, err) < 0 && err->code != EPIPE)
         return -1;
-    if (!str_equal(out->type, type))
-        return error_set(err, "expected the message '%s', but got '%s'", type, out->type);
-    return 0;
+    for (;; message_release(reply)) {
+        if (receive(fd, interim ? interim->protocol : NULL, request.kind->reply, timeout_ms, reply, err) <
+                0 ||
+            message_failure(reply, err) < 0)
+            return -1;
+        if (reply->kind == request.kind->reply)
+            return 0;
+        if (interim)
+            interim->hear(interim->owner, reply);
+    }
 }

@@ -11,27 +11,6 @@
 /* Memory grows with what arrives, not with what a header claims. */
 enum { STEP_MAX_BYTES = 256 << 10 };
 
-union fd_space {
-    struct cmsghdr aligned;
-    char bytes[CMSG_SPACE(FRAME_MAX_FDS * sizeof(int))];
-};
-
-static void keep_descriptors(struct msghdr *header, struct message *message)
-{
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(header); part; part = CMSG_NXTHDR(header, part)) {
-        if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS)
-            continue;
-        for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
-            int fd;
-            memcpy(&fd, CMSG_DATA(part) + at, sizeof fd);
-            if (message->fd_count < FRAME_MAX_FDS)
-                message->fds[message->fd_count++] = fd;
-            else
-                fd_close(&fd);
-        }
-    }
-}
-
 static enum parse failed_io(struct error *err)
 {
     if (errno == EAGAIN)
@@ -48,17 +27,13 @@ static enum parse fill(int fd, struct buffer *buffer, size_t length, struct mess
 {
     while (buffer->length < length) {
         size_t step = length - buffer->length < STEP_MAX_BYTES ? length - buffer->length : STEP_MAX_BYTES;
-        union fd_space space;
-        struct iovec vector = {buffer_reserve(buffer, step), step};
-        struct msghdr header = {
-            .msg_iov = &vector, .msg_iovlen = 1, .msg_control = &space, .msg_controllen = sizeof space};
-        ssize_t got = recvmsg(fd, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        ssize_t got =
+            socket_receive(fd, buffer_reserve(buffer, step), step, message->fds, &message->fd_count);
         if (got == 0)
             errno = EPIPE;
         if (got <= 0)
             return failed_io(err);
         buffer_commit(buffer, got);
-        keep_descriptors(&header, message);
     }
     return PARSE_DONE;
 }
@@ -108,48 +83,38 @@ void incoming_release(struct incoming *incoming)
     message_release(&incoming->message);
 }
 
-struct outgoing *outgoing_new(const struct doc *body, const struct attachment *attachment, struct error *err)
+struct sending *sending_new(const struct doc *body, const struct outgoing *extra, struct error *err)
 {
-    const struct attachment *extra = attachment ? attachment : &(struct attachment){0};
-    struct outgoing *outgoing = NEW(struct outgoing);
-    int result = frame_write(body, extra->payload.length, extra->fd_count, &outgoing->data, err);
+
+    struct sending *sending = NEW(struct sending);
+    int result = frame_write(body, extra->payload.length, extra->fd_count, &sending->data, err);
     for (size_t i = 0; result == 0 && i < extra->fd_count; i++)
-        if ((outgoing->fds[outgoing->fd_count++] = fcntl(extra->fds[i], F_DUPFD_CLOEXEC, 0)) < 0)
+        if ((sending->fds[sending->fd_count++] = fcntl(extra->fds[i], F_DUPFD_CLOEXEC, 0)) < 0)
             result = error_errno(err, "cannot pass a descriptor");
     if (result < 0) {
-        outgoing_free(outgoing);
+        sending_free(sending);
         return NULL;
     }
-    buffer_add(&outgoing->data, extra->payload.data, extra->payload.length);
-    return outgoing;
+    buffer_add(&sending->data, extra->payload.data, extra->payload.length);
+    return sending;
 }
 
-enum parse outgoing_step(struct outgoing *outgoing, int fd, struct error *err)
+enum parse sending_step(struct sending *sending, int fd, struct error *err)
 {
-    while (outgoing->sent < outgoing->data.length) {
-        union fd_space space = {0};
-        struct iovec vector = {outgoing->data.data + outgoing->sent, outgoing->data.length - outgoing->sent};
-        struct msghdr header = {.msg_iov = &vector, .msg_iovlen = 1};
-        if (outgoing->sent == 0 && outgoing->fd_count) {
-            size_t size = outgoing->fd_count * sizeof(int);
-            space.aligned = (struct cmsghdr){
-                .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-            memcpy(space.bytes + CMSG_LEN(0), outgoing->fds, size);
-            header.msg_control = &space;
-            header.msg_controllen = CMSG_SPACE(size);
-        }
-        ssize_t sent = sendmsg(fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL);
+    while (sending->sent < sending->data.length) {
+        ssize_t sent = socket_send(fd, bytes_from(buffer_bytes(&sending->data), sending->sent), sending->fds,
+                                   sending->sent ? 0 : sending->fd_count);
         if (sent < 0)
             return failed_io(err);
-        outgoing->sent += sent;
+        sending->sent += sent;
     }
     return PARSE_DONE;
 }
 
-void outgoing_free(struct outgoing *outgoing)
+void sending_free(struct sending *sending)
 {
-    for (size_t i = 0; i < outgoing->fd_count; i++)
-        fd_close(&outgoing->fds[i]);
-    buffer_release(&outgoing->data);
-    free(outgoing);
+    for (size_t i = 0; i < sending->fd_count; i++)
+        fd_close(&sending->fds[i]);
+    buffer_release(&sending->data);
+    free(sending);
 }

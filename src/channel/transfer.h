@@ -16,16 +16,16 @@ enum parse incoming_step(struct incoming *incoming, int fd, struct message *out,
 int incoming_wait(struct incoming *incoming, int fd, int timeout_ms, struct message *out, struct error *err);
 void incoming_release(struct incoming *incoming);
 
-struct outgoing {
+struct sending {
     struct buffer data;
     size_t sent;
     int fds[FRAME_MAX_FDS]; /* its own copies */
     size_t fd_count;
-    struct outgoing *next;
+    struct sending *next;
 };
 
-struct outgoing *outgoing_new(const struct doc *body, const struct attachment *attachment, struct error *err);
-enum parse outgoing_step(struct outgoing *outgoing, int fd, struct error *err);
-void outgoing_free(struct outgoing *outgoing);
+struct sending *sending_new(const struct doc *body, const struct outgoing *extra, struct error *err);
+enum parse sending_step(struct sending *sending, int fd, struct error *err);
+void sending_free(struct sending *sending);
 
 #endif

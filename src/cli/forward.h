@@ -3,7 +3,7 @@
 #define WEIR_CLI_FORWARD_H
 
 #include "command.h"
-#include "weir/gateway.h"
+#include "weir/proto/gateway.h"
 
 /* The operands are a session and [HOSTPORT:]PORT; --remove undoes the forward. */
 int forward_command(const struct arguments *arguments, enum gateway_kind kind, struct error *err);

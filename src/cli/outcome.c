@@ -37,5 +37,5 @@ int outcome_report(struct console *console, int result, const struct work_outcom
         buffer_addf(&text, ": %s", outcome->flagged.items[i].flag);
     }
     say("%s", buffer_text(&text));
-    return outcome->verdict == WORK_DONE || outcome->verdict == WORK_NOTHING ? EXIT_DONE : EXIT_REFUSED;
+    return outcome->result == WORK_DONE || outcome->result == WORK_NOTHING ? EXIT_DONE : EXIT_REFUSED;
 }

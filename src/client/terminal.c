@@ -60,23 +60,23 @@ static void on_message(void *owner, struct message *message)
 
     if (link->replayer.pid == 0)
         fd_close(&link->introducer);
-    if (str_equal(message->type, "frame")) {
+    if (message->kind == &viewer_frame) {
         take_frame(link, payload);
-    } else if (str_equal(message->type, "found")) {
-        const struct doc *found = doc_get(message->body, "span");
-        struct term_span span = term_span_read(found);
+    } else if (message->kind == &viewer_found) {
+        const struct term_span *found = BODY(message, viewer_found)->span;
+        const struct term_span span = term_span_bounded(found ? *found : (struct term_span){0});
         link->handlers->found(link->owner, found ? &span : NULL);
-    } else if (str_equal(message->type, "text") && payload.length <= TERM_COPY_MAX_BYTES) {
+    } else if (message->kind == &viewer_text && payload.length <= TERM_COPY_MAX_BYTES) {
         AUTO_BUFFER struct buffer text = {0};
         plain_text(payload, &text);
         link->handlers->copied(link->owner, buffer_bytes(&text));
-    } else if (str_equal(message->type, "clipboard")) {
+    } else if (message->kind == &viewer_clipboard) {
         take_clipboard(link, payload);
-    } else if (str_equal(message->type, "bell")) {
+    } else if (message->kind == &viewer_bell) {
         link->handlers->bell(link->owner);
-    } else if (str_equal(message->type, "unread")) {
+    } else if (message->kind == &viewer_unread) {
         link->handlers->refused(link->owner, "The program is not reading its input, so that was not sent.");
-    } else if (str_equal(message->type, "too_long")) {
+    } else if (message->kind == &viewer_too_long) {
         link->handlers->refused(link->owner, "That is too much to copy at once. Select less.");
     }
 }
@@ -124,7 +124,8 @@ bool terminal_exists(const struct record *record)
 struct terminal_link *terminal_open(struct event_base *loop, const struct record *record, bool running,
                                     const struct terminal_handlers *handlers, void *owner, struct error *err)
 {
-    static const struct channel_handlers channel_handlers = {on_message, on_closed};
+    static const struct channel_handlers channel_handlers = {on_message, on_closed,
+                                                             .protocol = &viewer_output};
     int sockets[2];
     if (socket_pair(sockets, err) < 0)
         return NULL;
@@ -151,15 +152,6 @@ void terminal_close(struct terminal_link *link)
     free(link);
 }
 
-/* Takes over `message`. */
-static void tell(struct terminal_link *link, struct doc *message, struct bytes payload)
-{
-    channel_send_with(link->channel, message, &(struct attachment){payload});
-    doc_free(message);
-}
-
-#define NOTHING ((struct bytes){0})
-
 const struct term_frame *terminal_frame(const struct terminal_link *link)
 {
     return &link->frame;
@@ -168,75 +160,54 @@ const struct term_frame *terminal_frame(const struct terminal_link *link)
 void terminal_more(struct terminal_link *link)
 {
     if (link->frame_unanswered)
-        tell(link, doc_message("more"), NOTHING);
+        channel_send(link->channel, MESSAGE(viewer_more));
     link->frame_unanswered = false;
 }
 
 void terminal_resize(struct terminal_link *link, int rows, int cols)
 {
-    struct doc *message = doc_message("size");
-    doc_set_int(message, "rows", rows);
-    doc_set_int(message, "cols", cols);
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE(viewer_size, rows, cols));
 }
 
 void terminal_focus(struct terminal_link *link, bool focused)
 {
-    struct doc *message = doc_message("focus");
-    doc_set_bool(message, "value", focused);
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE(viewer_focus, focused));
 }
 
 void terminal_colours(struct terminal_link *link, uint32_t foreground, uint32_t background)
 {
-    struct doc *message = doc_message("colours");
-    doc_set_int(message, "fg", TERM_RGB + (int64_t)foreground);
-    doc_set_int(message, "bg", TERM_RGB + (int64_t)background);
-    tell(link, message, NOTHING);
+    channel_send(link->channel,
+                 MESSAGE(viewer_colours, TERM_RGB + (int)foreground, TERM_RGB + (int)background));
 }
 
 void terminal_key(struct terminal_link *link, struct bytes key)
 {
-    tell(link, doc_message("keys"), key);
+    channel_send(link->channel, with_payload(MESSAGE(viewer_keys), key));
 }
 
 void terminal_paste(struct terminal_link *link, struct bytes text)
 {
-    tell(link, doc_message("paste"), text);
+    channel_send(link->channel, with_payload(MESSAGE(viewer_paste), text));
 }
 
 void terminal_mouse(struct terminal_link *link, struct term_pointer pointer)
 {
-    struct doc *message = doc_message("mouse");
-    doc_set_int(message, "row", pointer.row);
-    doc_set_int(message, "col", pointer.col);
-    doc_set_int(message, "button", pointer.button);
-    doc_set_bool(message, "pressed", pointer.pressed);
-    doc_set_int(message, "mods", pointer.mods);
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE_OF(viewer_mouse, &pointer));
 }
 
 void terminal_scroll(struct terminal_link *link, int64_t top)
 {
-    struct doc *message = doc_message("scroll");
-    doc_set_int(message, "top", top);
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE(viewer_scroll, top));
 }
 
 void terminal_search(struct terminal_link *link, const char *text, struct term_place from, bool backward)
 {
-    struct doc *message = doc_message("search");
-    doc_set_string(message, "text", text);
-    doc_set(message, "from", term_span_write((struct term_span){from, from}));
-    doc_set_bool(message, "backward", backward);
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE(viewer_search, text, {from, from}, backward));
 }
 
 void terminal_copy(struct terminal_link *link, struct term_span span)
 {
-    struct doc *message = doc_message("copy");
-    doc_set(message, "span", term_span_write(span));
-    tell(link, message, NOTHING);
+    channel_send(link->channel, MESSAGE(viewer_copy, &span));
 }
 
 int terminal_last_screen(const struct record *record, bool styled, struct buffer *out, struct error *err)

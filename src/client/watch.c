@@ -102,7 +102,7 @@ static void subscribe(struct entry *entry)
     }
     entry->channel = channel_open(entry->watch->loop, socket, &handlers, entry);
     AUTO_DOC struct doc *request = doc_message("subscribe");
-    channel_send(entry->channel, request);
+    channel_send_doc(entry->channel, request, NULL);
 }
 
 static struct entry *take_entry(struct watch *watch, const char *id)

@@ -67,14 +67,16 @@ static int read_outcome(const struct doc *reply, struct work_outcome *out)
     if (!reply)
         return -1;
     *out = (struct work_outcome){
-        .message = str_copy(doc_string(reply, "message", "")),
+        .message = doc_get(reply, "advice") ? str_format("%s; %s", doc_string(reply, "message", ""),
+                                                         doc_string(reply, "advice", ""))
+                                            : str_copy(doc_string(reply, "message", "")),
         .confirmation = work_id_read(reply, "confirmation"),
         .files = doc_int(reply, "files", 0),
         .commits = doc_int(reply, "commits", 0),
     };
     for (size_t i = 0; i < ARRAY_LENGTH(verdicts); i++)
         if (str_equal(verdicts[i], doc_string(reply, "verdict", "")))
-            out->verdict = (enum work_verdict)i;
+            out->result = (enum work_result)i;
     doc_strings(reply, "paths", &out->paths);
     work_files_read(doc_get(reply, "flagged"), &out->flagged);
     store_announce();
@@ -169,7 +171,7 @@ int work_undo(const char *root, const struct work_listener *listener, struct wor
     AUTO_RECORD struct record session = {0};
     AUTO_DOC struct doc *event = doc_event("undo");
     const char *id = doc_string(reply, "id", NULL);
-    if (out->verdict == WORK_DONE && id && record_load(&project, id, &session, err) == 0)
+    if (out->result == WORK_DONE && id && record_load(&project, id, &session, err) == 0)
         record_event(&(struct relay_to){&session, listener}, event);
     return 0;
 }

@@ -197,6 +197,7 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
            (gateway->connections[slot] || meter_holds_slot(gateway->meter, slot)))
         slot++;
     if (slot == gateway->connection_limit) {
+        meter_overflow(gateway->meter);
         close(fd);
         return;
     }

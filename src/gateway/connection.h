@@ -92,8 +92,8 @@ bool connection_needs_http(const struct connection *connection);
 
 /* verdict.c: the talk with the supervisor */
 void verdict_ask_connect(struct connection *connection);
-enum step verdict_ask(struct connection *connection, struct doc *question); /* adds the id */
-void verdict_apply(struct connection *connection, const struct doc *verdict);
+enum step verdict_ask(struct connection *connection, struct outgoing report);
+void verdict_apply(struct connection *connection, const struct connection_verdict *verdict);
 void verdict_hold(struct connection *connection);
 
 /* Has the refusal recorded, and then tells the client. The text continues "HOST:PORT was refused: ". */

@@ -66,18 +66,18 @@ uint32_t diag_client_inode(struct gateway *gateway, const struct sockaddr_storag
 
 static int keep_port(const struct nlmsghdr *header, void *context)
 {
-    struct doc *ports = context;
+    struct listening_ports *ports = context;
     const struct inet_diag_msg *listener = mnl_nlmsg_get_payload(header);
     uint16_t port = ntohs(listener->id.idiag_sport);
-    for (size_t i = 0; i < doc_length(ports); i++)
-        if (doc_as_int(doc_at(ports, i), 0) == port)
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->ports[i] == port)
             return MNL_CB_OK;
-    if (port != SANDBOX_RELAY_PORT && doc_length(ports) < GATEWAY_MAX_SERVERS + GATEWAY_MAX_FORWARDS)
-        doc_append(ports, doc_of_int(port));
+    if (port != SANDBOX_RELAY_PORT && ports->count < ARRAY_LENGTH(ports->ports))
+        ports->ports[ports->count++] = port;
     return MNL_CB_OK;
 }
 
-void diag_listening_ports(struct gateway *gateway, struct doc *ports)
+void diag_listening_ports(struct gateway *gateway, struct listening_ports *ports)
 {
     struct inet_diag_req_v2 request = {
         .sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP, .idiag_states = 1U << TCP_LISTEN};

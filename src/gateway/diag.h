@@ -11,6 +11,6 @@ uint32_t diag_client_inode(struct gateway *gateway, const struct sockaddr_storag
                            const struct sockaddr_storage *destination);
 
 /* Appends each listening port to `ports`, an array, once. */
-void diag_listening_ports(struct gateway *gateway, struct doc *ports);
+void diag_listening_ports(struct gateway *gateway, struct listening_ports *ports);
 
 #endif

@@ -87,11 +87,8 @@ static void write_response_head(struct connection *connection, const struct http
     http_head_write(response, out);
     mask_in_place(&exchange->mask, out->data + start, out->length - start);
 
-    if (response->status == STATUS_UNAUTHORIZED && exchange->gate) {
-        AUTO_DOC struct doc *message = doc_message("rejected");
-        doc_set_string(message, "gate", exchange->gate->name);
-        channel_send(connection->gateway->supervisor, message);
-    }
+    if (response->status == STATUS_UNAUTHORIZED && exchange->gate)
+        channel_send(connection->gateway->supervisor, MESSAGE(report_rejected, exchange->gate->name));
 }
 
 static enum step receive_body(struct connection *connection)

@@ -37,9 +37,6 @@ struct exchange {
 enum step exchange_start(struct connection *connection);
 void exchange_free(struct exchange *exchange);
 
-/* Adds the method and path of the request at hand, if there is one. */
-void exchange_describe(const struct exchange *exchange, struct doc *message);
-
 /* request.c: all that happens to a request before its head leaves */
 enum step request_step_awaited(struct connection *connection);
 enum step request_step_pushing(struct connection *connection);

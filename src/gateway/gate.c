@@ -23,13 +23,13 @@ static const char *const credential_parameters[] = {
     "$httpHeaders",
 };
 
-void gates_add(struct gate **gates, const struct doc *message)
+void gates_add(struct gate **gates, const struct gate_setup *setup)
 {
     struct gate *gate = NEW(struct gate);
-    *gate = (struct gate){.name = str_copy(doc_string(message, "name", "")),
-                          .placeholder = str_copy(doc_string(message, "placeholder", NULL)),
-                          .header = str_copy(doc_string(message, "header", NULL)),
-                          .other_credentials = doc_bool(message, "other_credentials"),
+    *gate = (struct gate){.name = str_copy(setup->name),
+                          .placeholder = str_copy(setup->placeholder),
+                          .header = str_copy(setup->header),
+                          .other_credentials = setup->other_credentials,
                           .next = *gates};
     *gates = gate;
 }

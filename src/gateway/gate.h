@@ -5,6 +5,7 @@
 #include "weir/base/doc.h"
 #include "weir/parse/http.h"
 #include "weir/parse/mask.h"
+#include "weir/proto/gateway.h"
 
 /* A list. */
 struct gate {
@@ -17,7 +18,7 @@ struct gate {
     struct gate *next;
 };
 
-void gates_add(struct gate **gates, const struct doc *message);
+void gates_add(struct gate **gates, const struct gate_setup *setup);
 void gates_set_secret(struct gate *gates, const char *name, const char *secret);
 void gates_free(struct gate *gates);
 

@@ -1,4 +1,5 @@
-/* weir-gateway: see weir/gateway.h. It lives in the host's network, and ends when its supervisor hangs up. */
+/* weir-gateway: see weir/proto/gateway.h. It lives in the host's network, and ends when its supervisor hangs
+ * up. */
 #include <signal.h>
 #include <stdlib.h>
 
@@ -41,10 +42,9 @@ static int confine(const struct strings *variables, struct error *err)
     return confine_self(&confinement, err);
 }
 
-static void serve(struct gateway *gateway)
+static void serve(struct gateway *gateway, const struct protocol *orders)
 {
-    static const struct channel_handlers handlers = {
-        .message = on_message, .closed = on_closed, .drained = on_drained};
+    const struct channel_handlers handlers = {on_message, on_closed, on_drained, orders};
     gateway->sites = sites_new();
     gateway->resolver = resolver_new(gateway);
     proxies_read(&gateway->proxies, &gateway->variables);
@@ -69,16 +69,19 @@ static void serve(struct gateway *gateway)
 
 static int run(struct gateway *gateway, struct error *err)
 {
-    AUTO_MESSAGE struct message setup = {0};
-    if (message_expect(HELPER_FD, "setup", -1, &setup, err) < 0)
+    AUTO_MESSAGE struct message message = {0};
+    if (message_receive(HELPER_FD, &gateway_orders, -1, &message, err) < 0)
         return -1;
-    doc_strings(setup.body, "variables", &gateway->variables);
+    const struct gateway_setup *setup = BODY(&message, order_setup);
+    if (!setup)
+        return error_set(err, "the first message must be the set-up");
+    strings_add_all(&gateway->variables, setup->variables.items);
     if (confine(&gateway->variables, err) < 0)
         return -1;
     gateway->loop = event_base_new();
     if (!gateway->loop)
         return error_errno(err, "making an event loop");
-    serve(gateway);
+    serve(gateway, setup->hello.release ? &gateway_orders : &gateway_orders_without_hello);
     event_base_free(gateway->loop);
     return 0;
 }

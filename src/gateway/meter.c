@@ -7,25 +7,24 @@ enum {
     /* Closes are told in batches, so that recording one does not hold up the connection that follows it. */
     CLOSES_MS = 20,
     CLOSES_MAX = 16,
+    OVERFLOW_MS = 1000, /* between two reports of refusals at the limit */
 };
 
 struct meter {
     struct gateway *gateway;
-    struct event *traffic_due, *closes_due;
-    struct doc *closes; /* the message so far, or NULL */
-    size_t closed_slots[CLOSES_MAX];
+    struct event *traffic_due, *closes_due, *overflow_due;
+    struct connection_totals closed[CLOSES_MAX];
     size_t closed_count;
+    uint64_t overflow; /* connections refused since the last report */
 };
 
 /* What left the session, and what entered it. weir's own refusals are neither. */
-static void add_totals(struct doc *message, const struct connection *connection)
+static struct connection_totals totals_of(const struct connection *connection)
 {
     uint64_t up = connection->server.written,
              down = up > 0 || !connection->reason ? connection->client.written : 0;
     bool inward = connection->kind == GATEWAY_PUBLISHED;
-    doc_set_int(message, "id", connection->id);
-    doc_set_int(message, "sent", (int64_t)(inward ? down : up));
-    doc_set_int(message, "received", (int64_t)(inward ? up : down));
+    return (struct connection_totals){connection->id, inward ? down : up, inward ? up : down};
 }
 
 static bool has_unreported_traffic(const struct connection *connection)
@@ -37,17 +36,17 @@ static bool has_unreported_traffic(const struct connection *connection)
 static void on_traffic_due(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
 {
     struct gateway *gateway = context;
-    AUTO_DOC struct doc *message = doc_message("traffic");
-    struct doc *list = doc_child_array(message, "connections");
+    AUTO_FREE struct connection_totals *totals = NULL;
+    size_t count = 0;
     for (size_t slot = 0; slot < gateway->slots_used; slot++) {
         struct connection *connection = gateway->connections[slot];
         if (connection && has_unreported_traffic(connection)) {
-            add_totals(doc_append_object(list), connection);
+            *ARRAY_PUSH(totals, count) = totals_of(connection);
             connection->reported = connection->client.written + connection->server.written;
         }
     }
-    if (doc_length(list) > 0)
-        channel_send(gateway->supervisor, message);
+    if (count > 0)
+        channel_send(gateway->supervisor, MESSAGE(report_traffic, totals, count));
 }
 
 void meter_upload(struct connection *connection)
@@ -63,10 +62,7 @@ void meter_upload(struct connection *connection)
         return;
 
     site->stopped = true;
-    AUTO_DOC struct doc *message = doc_message("upload");
-    doc_set_string(message, "host", site->host.text);
-    doc_set_int(message, "sent", (int64_t)site->sent);
-    channel_send(connection->gateway->supervisor, message);
+    channel_send(connection->gateway->supervisor, MESSAGE(report_upload, site->host.text, site->sent));
 }
 
 void meter_traffic(const struct connection *connection)
@@ -78,9 +74,8 @@ void meter_traffic(const struct connection *connection)
 
 static void tell_closes(struct meter *meter)
 {
-    if (meter->closes)
-        channel_send(meter->gateway->supervisor, meter->closes);
-    doc_release(&meter->closes);
+    if (meter->closed_count)
+        channel_send(meter->gateway->supervisor, MESSAGE(report_closed, meter->closed, meter->closed_count));
     meter->closed_count = 0;
     evtimer_del(meter->closes_due);
 }
@@ -95,12 +90,9 @@ void meter_close(const struct connection *connection)
     struct meter *meter = connection->gateway->meter;
     if (!connection->known)
         return;
-    if (!meter->closes) {
-        meter->closes = doc_message("closed");
+    if (!meter->closed_count)
         timer_start(meter->closes_due, CLOSES_MS);
-    }
-    add_totals(doc_append_object(doc_child_array(meter->closes, "connections")), connection);
-    meter->closed_slots[meter->closed_count++] = (size_t)(connection->id % GATEWAY_MAX_CONNECTIONS);
+    meter->closed[meter->closed_count++] = totals_of(connection);
     /* An answer must not be spent on a client that has left. */
     if (meter->closed_count == CLOSES_MAX || connection->held)
         tell_closes(meter);
@@ -109,9 +101,27 @@ void meter_close(const struct connection *connection)
 bool meter_holds_slot(const struct meter *meter, size_t slot)
 {
     for (size_t i = 0; i < meter->closed_count; i++)
-        if (meter->closed_slots[i] == slot)
+        if ((size_t)(meter->closed[i].id % GATEWAY_MAX_CONNECTIONS) == slot)
             return true;
     return false;
+}
+
+static void on_overflow_due(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct meter *meter = context;
+    if (!meter->overflow)
+        return;
+    channel_send(meter->gateway->supervisor,
+                 MESSAGE(report_overflow, meter->gateway->connection_limit, meter->overflow));
+    meter->overflow = 0;
+    timer_start(meter->overflow_due, OVERFLOW_MS);
+}
+
+void meter_overflow(struct meter *meter)
+{
+    meter->overflow++;
+    if (!evtimer_pending(meter->overflow_due, NULL))
+        on_overflow_due(-1, 0, meter);
 }
 
 struct meter *meter_new(struct gateway *gateway)
@@ -120,6 +130,7 @@ struct meter *meter_new(struct gateway *gateway)
     meter->gateway = gateway;
     meter->traffic_due = evtimer_new(gateway->loop, on_traffic_due, gateway);
     meter->closes_due = evtimer_new(gateway->loop, on_closes_due, meter);
+    meter->overflow_due = evtimer_new(gateway->loop, on_overflow_due, meter);
     return meter;
 }
 
@@ -128,5 +139,6 @@ void meter_free(struct meter *meter)
     tell_closes(meter);
     event_free(meter->traffic_due);
     event_free(meter->closes_due);
+    event_free(meter->overflow_due);
     free(meter);
 }

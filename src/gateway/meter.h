@@ -17,4 +17,7 @@ void meter_close(const struct connection *connection);
 /* Whether the supervisor has yet to hear that this slot is free. */
 bool meter_holds_slot(const struct meter *meter, size_t slot);
 
+/* Reports a connection that was refused because the session has as many as it may. */
+void meter_overflow(struct meter *meter);
+
 #endif

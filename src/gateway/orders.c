@@ -11,58 +11,56 @@
 
 static void on_socket(struct gateway *gateway, struct message *message)
 {
-    const char *role = message->fd_count == 1 ? doc_string(message->body, "role", NULL) : NULL;
-    if (str_equal(role, "tcp"))
+    enum socket_role role = BODY(message, order_socket)->role;
+    int *kept[] = {[SOCKET_ANSWERS] = &gateway->answers,
+                   [SOCKET_DIAG] = &gateway->diag,
+                   [SOCKET_FACTORY] = &gateway->factory};
+    if (message->fd_count != 1)
+        return;
+    if (role == SOCKET_TCP)
         listener_add(gateway, fd_take(&message->fds[0]), GATEWAY_OUTBOUND, 0);
-    else if (str_equal(role, "dns"))
+    else if (role == SOCKET_DNS)
         resolver_listen(gateway->resolver, fd_take(&message->fds[0]));
-    else if (str_equal(role, "answers"))
-        gateway->answers = fd_take(&message->fds[0]);
-    else if (str_equal(role, "diag"))
-        gateway->diag = fd_take(&message->fds[0]);
-    else if (str_equal(role, "factory"))
-        gateway->factory = fd_take(&message->fds[0]);
+    else
+        *kept[role] = fd_take(&message->fds[0]);
 }
 
 static void on_settings(struct gateway *gateway, struct message *message)
 {
-    gateway->upload_step = (uint64_t)doc_int(message->body, "upload_step", 0);
-}
-
-static struct connection *named_connection(const struct gateway *gateway, const struct message *message)
-{
-    return connection_find(gateway, doc_int(message->body, "id", -1));
+    gateway->upload_step = BODY(message, order_settings)->upload_step;
 }
 
 static void on_verdict(struct gateway *gateway, struct message *message)
 {
-    struct connection *connection = named_connection(gateway, message);
+    const struct connection_verdict *verdict = BODY(message, order_verdict);
+    struct connection *connection = connection_find(gateway, verdict->id);
     if (connection)
-        verdict_apply(connection, message->body);
+        verdict_apply(connection, verdict);
 }
 
 static void on_held(struct gateway *gateway, struct message *message)
 {
-    struct connection *connection = named_connection(gateway, message);
+    struct connection *connection = connection_find(gateway, BODY(message, order_held)->id);
     if (connection)
         verdict_hold(connection);
 }
 
 static void on_close(struct gateway *gateway, struct message *message)
 {
-    struct connection *connection = named_connection(gateway, message);
+    struct connection *connection = connection_find(gateway, BODY(message, order_close)->id);
     if (connection)
         connection_abort(connection);
 }
 
 static void on_lookup(struct gateway *gateway, struct message *message)
 {
-    resolver_decide(gateway->resolver, doc_int(message->body, "id", -1), doc_bool(message->body, "allow"));
+    const struct lookup_verdict *verdict = BODY(message, order_lookup);
+    resolver_decide(gateway->resolver, verdict->id, verdict->allow);
 }
 
 static void on_upload(struct gateway *gateway, struct message *message)
 {
-    const char *name = doc_string(message->body, "host", "");
+    const char *name = BODY(message, order_upload)->host;
     struct host host;
     struct site *site = host_from_wire(name, strlen(name), &host) ? sites_find(gateway->sites, &host) : NULL;
     if (!site)
@@ -73,92 +71,80 @@ static void on_upload(struct gateway *gateway, struct message *message)
 
 static void on_gate(struct gateway *gateway, struct message *message)
 {
-    gates_add(&gateway->gates, message->body);
+    gates_add(&gateway->gates, BODY(message, order_gate));
 }
 
 static void on_secret(struct gateway *gateway, struct message *message)
 {
-    gates_set_secret(gateway->gates, doc_string(message->body, "gate", ""),
-                     doc_string(message->body, "secret", NULL));
+    const struct gate_secret *secret = BODY(message, order_secret);
+    gates_set_secret(gateway->gates, secret->gate, secret->secret);
 }
 
 static void on_servers(struct gateway *gateway, UNUSED struct message *message)
 {
-    AUTO_DOC struct doc *reply = doc_message("servers");
-    diag_listening_ports(gateway, doc_child_array(reply, "ports"));
-    channel_send(gateway->supervisor, reply);
-}
-
-static enum gateway_kind forward_kind(const struct doc *body)
-{
-    return doc_int(body, "kind", 0) == GATEWAY_PUBLISHED ? GATEWAY_PUBLISHED : GATEWAY_HOST_PORT;
+    struct listening_ports ports = {0};
+    diag_listening_ports(gateway, &ports);
+    channel_send(gateway->supervisor, MESSAGE_OF(report_servers, &ports));
 }
 
 static void on_unforward(struct gateway *gateway, struct message *message)
 {
-    listener_remove(gateway, forward_kind(message->body), (uint16_t)doc_int(message->body, "port", 0));
+    const struct forwarding *forwarding = BODY(message, order_unforward);
+    listener_remove(gateway, forwarding->kind, forwarding->port);
 }
 
-/* Answers a call: with `done`, or for NULL with `err`. */
-static void reply(const struct gateway *gateway, const struct message *call, struct doc *done,
-                  const struct error *err)
+/* Answers a call, with its reply or a failure. */
+static void reply(const struct gateway *gateway, const struct message *call, struct outgoing answer)
 {
-    AUTO_DOC struct doc *failure = done ? NULL : message_of_error(err);
-    struct doc *answer = done ? done : failure;
-    doc_set_int(answer, "call", doc_int(call->body, "call", 0));
-    message_write(gateway->answers, answer, NULL, &(struct error){0});
+    if (gateway->answers < 0)
+        channel_send(gateway->supervisor, for_call(answer, call->call));
+    else
+        message_send(gateway->answers, for_call(answer, call->call), &(struct error){0});
 }
 
 static void on_pause(struct gateway *gateway, struct message *message)
 {
-    gateway->paused = doc_bool(message->body, "paused");
+    gateway->paused = BODY(message, order_pause)->paused;
     connections_wake(gateway, NULL);
-    AUTO_DOC struct doc *done = doc_message("done");
-    reply(gateway, message, done, NULL);
+    reply(gateway, message, MESSAGE(order_pause_reply));
 }
 
 static void on_client(struct gateway *gateway, struct message *message)
 {
-    const struct connection *connection = named_connection(gateway, message);
-    AUTO_DOC struct doc *done = doc_message("done");
-    doc_set_int(done, "inode", connection ? connection->client_inode : 0);
-    reply(gateway, message, done, NULL);
+    const struct connection *connection = connection_find(gateway, BODY(message, order_client)->id);
+    reply(gateway, message, MESSAGE(order_client_reply, connection ? connection->client_inode : 0));
 }
 
 static void on_authority(struct gateway *gateway, struct message *message)
 {
     struct error err;
     AUTO_FREE char *certificate = tls_authority(gateway, &err);
-    AUTO_DOC struct doc *done = doc_message("done");
-    doc_set_string(done, "certificate", certificate);
-    reply(gateway, message, certificate ? done : NULL, &err);
+    reply(gateway, message, certificate ? MESSAGE(order_authority_reply, certificate) : FAILURE(&err));
 }
 
 static void on_forward(struct gateway *gateway, struct message *message)
 {
     struct error err;
-    uint16_t port = (uint16_t)doc_int(message->body, "port", 0);
-    uint16_t listen_port = (uint16_t)doc_int(message->body, "listen_port", 0);
-    int result = listener_forward(gateway, forward_kind(message->body), port, &listen_port, &err);
-    AUTO_DOC struct doc *done = doc_message("done");
-    doc_set_int(done, "listen_port", listen_port);
-    reply(gateway, message, result == 0 ? done : NULL, &err);
+    struct forwarding *wanted = BODY(message, order_forward);
+    int result = listener_forward(gateway, wanted->kind, wanted->port, &wanted->listen_port, &err);
+    reply(gateway, message, result < 0 ? FAILURE(&err) : MESSAGE(order_forward_reply, wanted->listen_port));
 }
 
 static const struct {
-    const char *type;
+    const struct message_kind *kind;
     void (*obey)(struct gateway *gateway, struct message *message);
 } orders[] = {
-    {"verdict", on_verdict}, {"held", on_held},           {"close", on_close},   {"lookup", on_lookup},
-    {"upload", on_upload},   {"servers", on_servers},     {"socket", on_socket}, {"settings", on_settings},
-    {"gate", on_gate},       {"secret", on_secret},       {"pause", on_pause},   {"authority", on_authority},
-    {"forward", on_forward}, {"unforward", on_unforward}, {"client", on_client},
+    {&order_verdict, on_verdict}, {&order_held, on_held},           {&order_close, on_close},
+    {&order_lookup, on_lookup},   {&order_upload, on_upload},       {&order_servers, on_servers},
+    {&order_socket, on_socket},   {&order_settings, on_settings},   {&order_gate, on_gate},
+    {&order_secret, on_secret},   {&order_pause, on_pause},         {&order_authority, on_authority},
+    {&order_forward, on_forward}, {&order_unforward, on_unforward}, {&order_client, on_client},
 };
 
 void orders_obey(struct gateway *gateway, struct message *message)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(orders); i++) {
-        if (str_equal(orders[i].type, message->type)) {
+        if (orders[i].kind == message->kind) {
             orders[i].obey(gateway, message);
             return;
         }

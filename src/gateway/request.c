@@ -27,15 +27,17 @@ static enum step ask_about_request(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
     const struct http_head *request = &exchange->request;
-    AUTO_DOC struct doc *question = doc_message("request");
-    exchange_describe(exchange, question);
-    doc_set_int(question, "size",
-                request->framing == HTTP_FRAMED_BY_LENGTH ? (int64_t)request->body_length : -1);
-    doc_set_string(question, "gate", exchange->gate ? exchange->gate->name : NULL);
-    doc_set_strings(question, "refs", &exchange->push.refs);
-    doc_set_bool(question, "push_options", exchange->push.has_options);
+    const struct request_report report = {
+        .id = connection->id,
+        .method = request->method,
+        .path = exchange->path,
+        .size = request->framing == HTTP_FRAMED_BY_LENGTH ? (int64_t)request->body_length : -1,
+        .gate = exchange->gate ? exchange->gate->name : NULL,
+        .refs = exchange->push.refs,
+        .push_options = exchange->push.has_options,
+    };
     exchange->request_stage = REQUEST_ALLOWED;
-    return verdict_ask(connection, question);
+    return verdict_ask(connection, MESSAGE_OF(report_request, &report));
 }
 
 static enum step start_push(struct connection *connection)
@@ -263,10 +265,4 @@ void exchange_free(struct exchange *exchange)
     if (exchange)
         forget_request(exchange);
     free(exchange);
-}
-
-void exchange_describe(const struct exchange *exchange, struct doc *message)
-{
-    doc_set_string(message, "method", exchange->request.method);
-    doc_set_string(message, "path", exchange->path);
 }

@@ -75,12 +75,11 @@ static void answer(struct gateway *gateway, struct asker *asker, const struct dn
     deliver(gateway, asker, &message);
 }
 
-static struct doc *lookup_message(const struct dns_query *query)
+/* `id` is -1 for a lookup that needs no verdict. */
+static void send_lookup(const struct gateway *gateway, const struct dns_query *query, int64_t id)
 {
-    struct doc *message = doc_message("lookup");
-    doc_set_string(message, "host", query->name.text);
-    doc_set_string(message, "record", dns_type_label(query->type).text);
-    return message;
+    const struct label type = dns_type_label(query->type);
+    channel_send(gateway->supervisor, MESSAGE(report_lookup, query->name.text, type.text, id));
 }
 
 static void answer_address(struct gateway *gateway, struct asker *asker, const struct dns_query *query)
@@ -92,8 +91,7 @@ static void answer_address(struct gateway *gateway, struct asker *asker, const s
         return;
     }
     if (!known) {
-        AUTO_DOC struct doc *message = lookup_message(query);
-        channel_send(gateway->supervisor, message);
+        send_lookup(gateway, query, -1);
     }
     struct address address = site_address(site);
     answer(gateway, asker, query, DNS_OK, &address);
@@ -119,9 +117,7 @@ static void ask_to_relay(struct resolver *resolver, struct asker *asker, const s
     resolver->relayed[slot] = NEW(struct relayed);
     *resolver->relayed[slot] = (struct relayed){resolver, slot, false, *query, *asker};
 
-    AUTO_DOC struct doc *message = lookup_message(query);
-    doc_set_int(message, "id", (int64_t)slot);
-    channel_send(resolver->gateway->supervisor, message);
+    send_lookup(resolver->gateway, query, (int64_t)slot);
 }
 
 /* These would hand out real addresses, which a program would then dial in place of the name's. */

@@ -2,16 +2,11 @@
 #ifndef WEIR_GATEWAY_SITES_H
 #define WEIR_GATEWAY_SITES_H
 
-#include "weir/gateway.h"
 #include "weir/policy.h"
+#include "weir/proto/gateway.h"
 
 /* Past this many, a new host takes the place of the oldest one that was never allowed. */
 enum { SITES_MAX = 131000 };
-
-struct addresses {
-    struct address items[GATEWAY_MAX_ADDRESSES];
-    size_t count;
-};
 
 /* What the real DNS last said. */
 struct resolution {

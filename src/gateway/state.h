@@ -7,12 +7,12 @@
 #include "proxy.h"
 #include "stream.h"
 #include "weir/channel.h"
-#include "weir/gateway.h"
+#include "weir/proto/gateway.h"
 
 struct gateway {
     struct event_base *loop;
     struct channel *supervisor;
-    int answers; /* to its calls */
+    int answers; /* for a supervisor that wants its replies on a socket of their own; else -1 */
     struct strings variables;
     bool paused;
     uint64_t upload_step;
@@ -38,10 +38,5 @@ struct gateway {
     struct event *wake; /* runs the connections that have work left */
     struct connection *connections[GATEWAY_MAX_CONNECTIONS];
 };
-
-static inline void timer_start(struct event *timer, int64_t ms)
-{
-    evtimer_add(timer, &((struct timeval){.tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000}));
-}
 
 #endif

@@ -17,39 +17,24 @@ enum {
     REFUSAL_WAIT_ON_WEB_PORT_MS = 5000,
 };
 
-enum step verdict_ask(struct connection *connection, struct doc *question)
+enum step verdict_ask(struct connection *connection, struct outgoing report)
 {
-    doc_set_int(question, "id", connection->id);
-    channel_send(connection->gateway->supervisor, question);
+    channel_send(connection->gateway->supervisor, report);
     return connection_enter(connection, PHASE_ASKING);
-}
-
-static void offer_addresses(struct connection *connection, struct doc *question,
-                            const struct addresses *addresses)
-{
-    struct doc *list = doc_child_array(question, "addresses");
-    for (size_t i = 0; i < addresses->count; i++) {
-        char text[ADDRESS_TEXT_SIZE];
-        doc_append(list, doc_of_string(address_format(&addresses->items[i], text)));
-    }
-    connection->resolved = true;
 }
 
 void verdict_ask_connect(struct connection *connection)
 {
     struct gateway *gateway = connection->gateway;
-    AUTO_DOC struct doc *question = doc_message("connect");
-    doc_set_int(question, "kind", connection->kind);
-    doc_set_string(question, "host", connection->target.host.text);
-    doc_set_int(question, "port", connection->target.port);
-    if (connection->kind == GATEWAY_OUTBOUND) {
-        const struct site *site = sites_find(gateway->sites, &connection->target.host);
-        if (site && lookup_is_fresh(site))
-            offer_addresses(connection, question, &site->resolution->addresses);
-    }
+    const struct target *target = &connection->target;
+    bool outbound = connection->kind == GATEWAY_OUTBOUND;
+    const struct site *site = outbound ? sites_find(gateway->sites, &target->host) : NULL;
+    const struct addresses *known = site && lookup_is_fresh(site) ? &site->resolution->addresses : NULL;
+    connection->resolved = known != NULL;
     connection->known = true;
-    verdict_ask(connection, question);
-    if (connection->kind == GATEWAY_OUTBOUND)
+    verdict_ask(connection, MESSAGE(report_connect, connection->id, connection->kind, target->host.text,
+                                    target->port, known));
+    if (outbound)
         connection->client_inode = diag_client_inode(gateway, &connection->peer, &connection->local);
 }
 
@@ -63,12 +48,10 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
     stream_close(&connection->server);
     dial_free(TAKE(connection->dial));
     connection->refusal = refusal;
-    AUTO_DOC struct doc *problem = doc_message("problem");
-    doc_set_string(problem, "reason", reason);
-    doc_set_bool(problem, "refused", refusal != REFUSAL_UNREACHABLE);
-    if (connection->exchange && connection->inspect)
-        exchange_describe(connection->exchange, problem);
-    return verdict_ask(connection, problem);
+    const struct exchange *exchange = connection->inspect ? connection->exchange : NULL;
+    return verdict_ask(connection,
+                       MESSAGE(report_problem, connection->id, reason, refusal != REFUSAL_UNREACHABLE,
+                               exchange ? exchange->request.method : NULL, exchange ? exchange->path : NULL));
 }
 
 static bool client_has_left(struct connection *connection)
@@ -122,28 +105,23 @@ enum step verdict_step_resolving(struct connection *connection)
         return connection_refuse(connection, REFUSAL_UNREACHABLE, "its name did not resolve (%s)",
                                  resolution->failure);
 
-    AUTO_DOC struct doc *question = doc_message("addresses");
-    offer_addresses(connection, question, found ? &resolution->addresses : &(struct addresses){0});
-    return verdict_ask(connection, question);
+    connection->resolved = true;
+    struct addresses_report report = {connection->id};
+    if (found)
+        report.addresses = resolution->addresses;
+    return verdict_ask(connection, MESSAGE_OF(report_addresses, &report));
 }
 
-static void read_grant(struct connection *connection, const struct doc *verdict)
+static void read_grant(struct connection *connection, const struct connection_verdict *verdict)
 {
-    const struct doc *list = doc_get(verdict, "addresses");
-    struct addresses *addresses = &connection->addresses;
-    addresses->count = 0;
-    for (size_t i = 0; i < doc_length(list) && addresses->count < GATEWAY_MAX_ADDRESSES; i++)
-        addresses->count +=
-            address_parse(doc_as_string(doc_at(list, i), ""), &addresses->items[addresses->count]);
-
-    connection->inspect = doc_bool(verdict, "inspect");
-    strings_release(&connection->gates);
-    doc_strings(verdict, "gates", &connection->gates);
-    if (connection->kind == GATEWAY_OUTBOUND && !doc_bool(verdict, "pinned"))
+    connection->addresses = verdict->addresses;
+    connection->inspect = verdict->inspect;
+    strings_copy(&connection->gates, &verdict->gates);
+    if (connection->kind == GATEWAY_OUTBOUND && !verdict->pinned)
         connection->proxy = proxy_for(&connection->gateway->proxies, &connection->target);
 }
 
-static void proceed(struct connection *connection, const struct doc *verdict)
+static void proceed(struct connection *connection, const struct connection_verdict *verdict)
 {
     read_grant(connection, verdict);
     if (connection->kind == GATEWAY_OUTBOUND) {
@@ -175,7 +153,7 @@ static void start_refusing(struct connection *connection, const char *reason)
                                                                               : REFUSAL_WAIT_MS);
 }
 
-void verdict_apply(struct connection *connection, const struct doc *verdict)
+void verdict_apply(struct connection *connection, const struct connection_verdict *verdict)
 {
     if (connection->phase != PHASE_ASKING)
         return;
@@ -186,8 +164,8 @@ void verdict_apply(struct connection *connection, const struct doc *verdict)
     }
     connection->held = false;
 
-    if (connection->refusal || !doc_bool(verdict, "allow"))
-        start_refusing(connection, doc_string(verdict, "reason", "refused"));
+    if (connection->refusal || !verdict->allow)
+        start_refusing(connection, verdict->reason ?: "refused");
     else if (connection->exchange)
         connection_enter(connection, PHASE_HTTP);
     else

@@ -36,7 +36,7 @@ int cache_lock_draft(const char *key, bool wait, struct error *err)
 static struct doc *load_reference(const char *file_name, struct error *err)
 {
     AUTO_FREE char *path = cache_path("refs", file_name);
-    return store_load(path, IMAGE_CACHE_VERSION, err);
+    return versioned_load(path, RECORD_FORMAT(IMAGE_CACHE_VERSION), err);
 }
 
 char *cache_recall(const struct reference *reference)
@@ -57,7 +57,9 @@ int cache_remember(const struct reference *reference, const char *digest, struct
     doc_set_string(entry, "digest", digest);
     AUTO_FREE char *name = str_format("%s.json", reference->key);
     AUTO_FREE char *path = cache_path("refs", name);
-    return make_folder("refs", err) < 0 ? -1 : store_save(path, IMAGE_CACHE_VERSION, entry, err);
+    return make_folder("refs", err) < 0
+               ? -1
+               : versioned_save(path, RECORD_FORMAT(IMAGE_CACHE_VERSION), entry, DURABLE_ACROSS_KILL, err);
 }
 
 int cache_publish(const char *folder, const char *digest, const struct strings *variables, struct error *err)
@@ -67,7 +69,8 @@ int cache_publish(const char *folder, const char *digest, const struct strings *
     doc_set_int(description, "size", (int64_t)tree_disk_use(AT_FDCWD, folder));
     doc_set_int(description, "pulled", clock_unix_ms());
     AUTO_FREE char *file = path_join(folder, "image.json");
-    if (make_folder("sha256", err) < 0 || store_save(file, IMAGE_CACHE_VERSION, description, err) < 0)
+    if (make_folder("sha256", err) < 0 ||
+        versioned_save(file, RECORD_FORMAT(IMAGE_CACHE_VERSION), description, DURABLE_ACROSS_KILL, err) < 0)
         return -1;
 
     /* On the disk before it has its name, or a power cut could leave an image of empty files. */
@@ -102,7 +105,7 @@ int image_open(const char *digest, struct image *out, struct error *err)
     if (dir < 0)
         return -1;
     AUTO_FREE char *file = path_join(folder, "image.json");
-    AUTO_DOC struct doc *description = store_load(file, IMAGE_CACHE_VERSION, err);
+    AUTO_DOC struct doc *description = versioned_load(file, RECORD_FORMAT(IMAGE_CACHE_VERSION), err);
     if (!description)
         return -1;
     *out = (struct image){

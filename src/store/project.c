@@ -45,7 +45,7 @@ void project_at(const char *root, struct project *out)
 static struct doc *load_description(const char *state, struct error *err)
 {
     AUTO_FREE char *path = path_join(state, "project.json");
-    return store_load(path, STORE_VERSION, err);
+    return versioned_load(path, RECORD_FORMAT(STORE_VERSION), err);
 }
 
 static int save_description(const struct project *project, int64_t count, struct error *err)
@@ -54,7 +54,7 @@ static int save_description(const struct project *project, int64_t count, struct
     doc_set_string(description, "root", project->root);
     doc_set_int(description, "count", count);
     AUTO_FREE char *path = path_join(project->state, "project.json");
-    return store_save(path, STORE_VERSION, description, err);
+    return versioned_save(path, RECORD_FORMAT(STORE_VERSION), description, DURABLE_ACROSS_KILL, err);
 }
 
 int project_create(const struct project *project, struct error *err)

@@ -103,14 +103,14 @@ int record_save(const struct record *record, struct error *err)
 {
     AUTO_DOC struct doc *doc = record_encode(record);
     AUTO_FREE char *path = path_join(record->dir, "session.json");
-    return store_save(path, STORE_VERSION, doc, err);
+    return versioned_save(path, RECORD_FORMAT(STORE_VERSION), doc, DURABLE_ACROSS_KILL, err);
 }
 
 int record_load(const struct project *project, const char *id, struct record *out, struct error *err)
 {
     AUTO_FREE char *dir = str_format("%s/sessions/%s", project->state, id);
     AUTO_FREE char *path = path_join(dir, "session.json");
-    AUTO_DOC struct doc *doc = store_load(path, STORE_VERSION, err);
+    AUTO_DOC struct doc *doc = versioned_load(path, RECORD_FORMAT(STORE_VERSION), err);
     if (!doc)
         return -1;
     if (!str_equal(doc_string(doc, "id", NULL), id) ||

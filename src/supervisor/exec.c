@@ -9,7 +9,7 @@ static void on_exited(void *owner, int status)
     peer->exec = NULL;
     AUTO_DOC struct doc *ended = doc_message("ended");
     doc_set_int(ended, "status", status);
-    channel_send(peer->channel, ended);
+    channel_send_doc(peer->channel, ended, NULL);
 }
 
 int exec_start(struct session *session, struct request *request, struct error *err)

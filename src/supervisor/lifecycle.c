@@ -76,7 +76,7 @@ static int start(struct session *session, const struct doc *request, struct erro
     }
     struct channel *starter = session->core->starter->channel;
     AUTO_DOC struct doc *launching = doc_message("launching");
-    channel_send(starter, launching);
+    channel_send_doc(starter, launching, NULL);
     if (session_start_is_abandoned(session) || channel_flush(starter, -1) < 0)
         return error_set(err, "the start was interrupted");
     session->phase = SESSION_RUNNING;
@@ -87,7 +87,7 @@ static int start(struct session *session, const struct doc *request, struct erro
     news_fill_status(session, started);
     doc_set_string(started, "project", session->record.project.root);
     doc_set_string(started, "dir", session->record.dir);
-    channel_send(starter, started);
+    channel_send_doc(starter, started, NULL);
     store_announce();
     return 0;
 }

@@ -41,7 +41,7 @@ bool gateway_is_open(const struct session *session)
 void gateway_send(struct session *session, struct doc *message)
 {
     if (gateway_is_open(session))
-        channel_send(session->network->gateway->channel, message);
+        channel_send_doc(session->network->gateway->channel, message, NULL);
     doc_free(message);
 }
 
@@ -102,7 +102,7 @@ static void hand_over(const struct gateway_end *gateway, const char *role, int f
     AUTO_DOC struct doc *message = doc_message("socket");
     doc_set_string(message, "role", role);
     if (fd >= 0)
-        channel_send_with(gateway->channel, message, &(struct attachment){.fds = &fd, .fd_count = 1});
+        channel_send_doc(gateway->channel, message, &(struct attachment){.fds = &fd, .fd_count = 1});
 }
 
 static int spawn(struct session *session, struct error *err)
@@ -171,7 +171,7 @@ struct doc *gateway_call(struct session *session, struct doc *request, struct er
     if (start(session, err) < 0)
         return NULL;
     doc_set_int(request, "call", ++gateway->calls);
-    channel_send(gateway->channel, request);
+    channel_send_doc(gateway->channel, request, NULL);
     channel_flush(gateway->channel, CALL_MS);
 
     /* Answers that came too late for earlier calls are passed over. */
@@ -204,7 +204,7 @@ void gateway_hang_up(struct session *session)
 void gateway_hear_out(struct session *session)
 {
     struct channel *channel = TAKE(session->network->gateway->parting);
-    int64_t deadline = clock_steady_ms() + GATEWAY_FAREWELL_MS;
+    int64_t deadline = clock_steady_ms() + GATEWAY_PARTING_MS;
     struct error err;
     for (struct message message = {0};
          channel && channel_receive(channel, clock_ms_until(deadline), &message, &err) == 0;
@@ -215,7 +215,7 @@ void gateway_hear_out(struct session *session)
 
 void gateway_free(struct gateway_end *gateway)
 {
-    process_finish(&gateway->process, GATEWAY_FAREWELL_MS);
+    process_finish(&gateway->process, GATEWAY_PARTING_MS);
     fd_close(&gateway->answers);
     free(gateway);
 }

@@ -5,8 +5,8 @@
 #include "network.h"
 #include "rules.h"
 #include "session.h"
-#include "weir/gateway.h"
 #include "weir/gateway/traffic.h"
+#include "weir/proto/gateway.h"
 
 /* A row of the table of hosts. */
 struct host_row {

@@ -34,7 +34,7 @@ void news_send_status(struct peer *peer)
         return;
     AUTO_DOC struct doc *message = doc_message("status");
     news_fill_status(peer->session, message);
-    channel_send(peer->channel, message);
+    channel_send_doc(peer->channel, message, NULL);
 }
 
 static void on_status_due(evutil_socket_t fd UNUSED, short what UNUSED, void *argument)
@@ -78,7 +78,7 @@ static void spread_event(struct session *session, const struct doc *event)
         doc_set(message, "event", doc_copy(event));
         for (struct peer *peer = session->core->peers; peer; peer = peer->next)
             if (peer->subscribed && keeps_up(peer))
-                channel_send(peer->channel, message);
+                channel_send_doc(peer->channel, message, NULL);
     }
     PARTS_CALL(session, observe, event);
 }
@@ -119,7 +119,7 @@ void session_tell(struct session *session, const char *format, ...)
     va_end(arguments);
     for (struct peer *peer = session->core->peers; peer; peer = peer->next)
         if ((peer->subscribed || peer == session->core->starter) && keeps_up(peer))
-            channel_send(peer->channel, message);
+            channel_send_doc(peer->channel, message, NULL);
 }
 
 void session_progress(struct session *session, const char *format, ...)
@@ -130,7 +130,7 @@ void session_progress(struct session *session, const char *format, ...)
     va_end(arguments);
     struct peer *starter = session->core->starter;
     if (starter && session->phase == SESSION_STARTING && channel_flush(starter->channel, 0) == 0)
-        channel_send(starter->channel, message);
+        channel_send_doc(starter->channel, message, NULL);
 }
 
 bool session_start_is_abandoned(const struct session *session)

@@ -61,7 +61,7 @@ static int begin(struct session *session, struct error *err)
     AUTO_DOC struct doc *size = doc_message("size");
     doc_set_int(size, "rows", session->rows);
     doc_set_int(size, "cols", session->columns);
-    channel_send(terminal->channel, size);
+    channel_send_doc(terminal->channel, size, NULL);
     return 0;
 }
 
@@ -79,7 +79,7 @@ static void hand_over(const struct terminal *terminal, const char *type, int fd)
 {
     AUTO_DOC struct doc *message = doc_message(type);
     if (terminal->channel)
-        channel_send_with(terminal->channel, message, &(struct attachment){.fds = &fd, .fd_count = 1});
+        channel_send_doc(terminal->channel, message, &(struct attachment){.fds = &fd, .fd_count = 1});
 }
 
 void terminal_connect(struct session *session, int master)
@@ -104,7 +104,7 @@ static int save_screen(struct session *session, struct error *err)
     AUTO_DOC struct doc *request = doc_message("finish");
     int64_t deadline = clock_steady_ms() + FINISH_MS;
 
-    channel_send(session->terminal->channel, request);
+    channel_send_doc(session->terminal->channel, request, NULL);
     while (clock_steady_ms() < deadline) {
         AUTO_MESSAGE struct message message = {0};
         if (channel_receive(session->terminal->channel, clock_ms_until(deadline), &message, err) < 0)

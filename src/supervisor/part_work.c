@@ -97,7 +97,7 @@ static int send_to_writer(struct work *work, const struct doc *request, struct e
     AUTO_FD int writers = pair[1];
     if (work->watch) {
         AUTO_DOC struct doc *serve = doc_message("serve");
-        channel_send_with(work->watch, serve, &(struct attachment){.fds = &readers, .fd_count = 1});
+        channel_send_doc(work->watch, serve, &(struct attachment){.fds = &readers, .fd_count = 1});
     }
     return work_call_send(&work->writer, request, writers, err);
 }
@@ -203,7 +203,7 @@ static int start_watching(struct work *work, struct error *err)
         return -1;
     AUTO_DOC struct doc *request = request_of(work->session, "watch");
     work->watch = channel_open(work->session->loop, fd_take(&work->reader.socket), &handlers, work);
-    channel_send(work->watch, request);
+    channel_send_doc(work->watch, request, NULL);
     return 0;
 }
 

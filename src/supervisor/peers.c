@@ -12,13 +12,13 @@ enum { PEERS_MAX = 256, LAST_WORD_TIMEOUT_MS = 1000 };
 void peer_reply(struct peer *peer, struct doc *reply, const struct attachment *attachment)
 {
     doc_set_string(reply, "type", "reply");
-    channel_send_with(peer->channel, reply, attachment);
+    channel_send_doc(peer->channel, reply, attachment);
 }
 
 void peer_reply_error(struct peer *peer, const struct error *err)
 {
     AUTO_DOC struct doc *reply = message_of_error(err);
-    channel_send(peer->channel, reply);
+    channel_send_doc(peer->channel, reply, NULL);
 }
 
 static int handle_status(struct session *session, struct request *request, struct error *err UNUSED)
@@ -181,9 +181,9 @@ void peers_dismiss(struct session *session, const struct doc *last_word)
     doc_set_string(exec_ended, "farewell", "the session has ended, and this command with it");
     for (struct peer *peer = session->core->peers; peer; peer = peer->next) {
         if (peer->exec)
-            channel_send(peer->channel, exec_ended);
+            channel_send_doc(peer->channel, exec_ended, NULL);
         else if (peer->subscribed || peer->awaits_end)
-            channel_send(peer->channel, last_word);
+            channel_send_doc(peer->channel, last_word, NULL);
     }
     int64_t deadline = clock_steady_ms() + LAST_WORD_TIMEOUT_MS;
     while (session->core->peers) {

@@ -83,7 +83,7 @@ static void start_reading(UNUSED evutil_socket_t fd, UNUSED short what, void *ow
     doc_set_string(request, "directory", supply->session->record.project.root);
     doc_set_string(request, "rejected", supply->rejected ? supply->secret : NULL);
     supply->reader = channel_open(supply->session->loop, socket, &handlers, supply);
-    channel_send(supply->reader, request);
+    channel_send_doc(supply->reader, request, NULL);
 }
 
 bool supply_ready(struct supply *supply)

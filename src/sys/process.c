@@ -140,3 +140,12 @@ int process_finish(struct process *process, int timeout_ms)
     process->pid = 0;
     return process_exit_code(status);
 }
+
+bool process_is_stopped(pid_t pid)
+{
+    AUTO_FREE char *path = str_format("/proc/%d/stat", (int)pid);
+    AUTO_FD int file = open(path, O_RDONLY | O_CLOEXEC);
+    char text[128] = {0};
+    const char *name_end = file >= 0 && read(file, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    return name_end && str_starts_with(name_end, ") T");
+}

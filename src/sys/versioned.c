@@ -4,10 +4,10 @@
 
 #include "weir/sys.h"
 
-struct doc *store_load(const char *path, int version, struct error *err)
+struct doc *versioned_load(const char *path, const struct file_format *format, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (file_read(AT_FDCWD, path, RECORD_MAX_BYTES, &text, err) < 0)
+    if (file_read(AT_FDCWD, path, format->max_bytes, &text, err) < 0)
         return NULL;
     AUTO_DOC struct doc *content = doc_parse(buffer_bytes(&text), err);
     int64_t found = doc_int(content, "version", 0);
@@ -15,7 +15,7 @@ struct doc *store_load(const char *path, int version, struct error *err)
         error_format_wrap(err, "%s is damaged", path);
     else if (found < 1)
         error_format_set(err, "%s is damaged: it has no version", path);
-    else if (found > version)
+    else if (found > format->version)
         error_format_set(err, "%s has format %" PRId64 ", from a newer weir; upgrade weir to use it", path,
                          found);
     else
@@ -23,14 +23,15 @@ struct doc *store_load(const char *path, int version, struct error *err)
     return NULL;
 }
 
-int store_save(const char *path, int version, struct doc *content, struct error *err)
+int versioned_save(const char *path, const struct file_format *format, struct doc *content,
+                   enum durability durability, struct error *err)
 {
-    doc_set_int(content, "version", version);
+    doc_set_int(content, "version", format->version);
     AUTO_BUFFER struct buffer text = {0};
-    doc_write(content, DOC_INDENTED, &text);
+    doc_write(content, format->layout, &text);
     buffer_add_char(&text, '\n');
-    if (text.length > RECORD_MAX_BYTES)
+    if (text.length > format->max_bytes)
         return error_set(err, "%s would be larger than the limit of %s", path,
-                         size_label(RECORD_MAX_BYTES).text);
-    return file_replace(AT_FDCWD, path, buffer_bytes(&text), 0600, DURABLE_ACROSS_KILL, err);
+                         size_label(format->max_bytes).text);
+    return file_replace(AT_FDCWD, path, buffer_bytes(&text), 0600, durability, err);
 }

@@ -23,42 +23,36 @@ static void wake_in(struct event *timer, int64_t ms)
     event_add(timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
 }
 
-static void set_activity(struct host *host, enum term_activity activity, const char *text)
+static void set_activity(struct term_host *host, enum term_activity activity, const char *text)
 {
     if (host->activity == activity)
         return;
     host->activity = activity;
 
-    AUTO_DOC struct doc *message = doc_message("activity");
     AUTO_FREE char *shortened = text ? str_format("%.*s", TERM_NOTIFICATION_MAX_BYTES, text) : NULL;
-    doc_set_int(message, "state", activity);
-    doc_set_string(message, "text", shortened);
-    channel_send(host->owner, message);
+    channel_send(host->owner, MESSAGE(term_report_activity, activity, shortened));
 }
 
-void host_report_watched(struct host *host, bool watched)
+void host_report_watched(struct term_host *host, bool watched)
 {
-    AUTO_DOC struct doc *message = doc_message("watched");
-    doc_set_bool(message, "value", watched);
-    channel_send(host->owner, message);
+    channel_send(host->owner, MESSAGE(term_report_watched, watched));
 }
 
 static void on_quiet(UNUSED int fd, UNUSED short what, void *owner)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
     if (host->activity == TERM_WORKING)
         set_activity(host, TERM_IDLE, NULL);
 }
 
 static void on_output_report(UNUSED int fd, UNUSED short what, void *owner)
 {
-    const struct host *host = owner;
-    AUTO_DOC struct doc *message = doc_message("output");
-    channel_send(host->owner, message);
+    const struct term_host *host = owner;
+    channel_send(host->owner, MESSAGE(term_report_output));
 }
 
 /* A program that rang and then goes on printing new lines was not waiting after all. */
-static void note_output(struct host *host, int64_t now)
+static void note_output(struct term_host *host, int64_t now)
 {
     int64_t line = term_grid_top(emulator_grid(host->emulator));
     if (host->activity == TERM_CALLING && now - host->rang < QUIET_MS)
@@ -71,13 +65,13 @@ static void note_output(struct host *host, int64_t now)
 
 static void on_next_frame(UNUSED int fd, UNUSED short what, void *owner)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
     host->last_frame = clock_steady_ms();
     host->half_drawn = false;
     viewers_show(host);
 }
 
-static void plan_frame(struct host *host, int64_t now)
+static void plan_frame(struct term_host *host, int64_t now)
 {
     if (TAILQ_EMPTY(&host->viewers))
         return;
@@ -95,7 +89,7 @@ static void plan_frame(struct host *host, int64_t now)
     }
 }
 
-static void take_output(struct host *host, struct bytes output)
+static void take_output(struct term_host *host, struct bytes output)
 {
     struct bytes rest = emulator_feed(host->emulator, output);
     int64_t now = clock_steady_ms();
@@ -111,7 +105,7 @@ static void take_output(struct host *host, struct bytes output)
         wake_in(host->output_report, OUTPUT_REPORT_MS);
 }
 
-static void stop_waiting_for_colours(struct host *host)
+static void stop_waiting_for_colours(struct term_host *host)
 {
     host->colour_deadline = 0;
     evtimer_del(host->colour_wait);
@@ -129,7 +123,7 @@ static void on_colour_wait(UNUSED int fd, UNUSED short what, void *owner)
     stop_waiting_for_colours(owner);
 }
 
-void host_set_colours(struct host *host, term_colour foreground, term_colour background)
+void host_set_colours(struct term_host *host, term_colour foreground, term_colour background)
 {
     host->colours[0] = foreground;
     host->colours[1] = background;
@@ -139,7 +133,7 @@ void host_set_colours(struct host *host, term_colour foreground, term_colour bac
 static bool on_colour(void *owner, enum default_colour which, uint32_t *rgb)
 {
     enum { LIGHT_GREY = 0xd0d0d0, BLACK = 0 };
-    const struct host *host = owner;
+    const struct term_host *host = owner;
     bool background = which == DEFAULT_BACKGROUND;
     term_colour known = host->colours[background];
 
@@ -148,7 +142,7 @@ static bool on_colour(void *owner, enum default_colour which, uint32_t *rgb)
 }
 
 /* Returns how much there was to read. */
-static size_t read_pty(struct host *host)
+static size_t read_pty(struct term_host *host)
 {
     uint8_t output[READ_BYTES];
     ssize_t length = read(host->pty, output, sizeof(output));
@@ -166,7 +160,7 @@ static void on_readable(UNUSED int fd, UNUSED short what, void *owner)
 
 static void on_writable(UNUSED int fd, UNUSED short what, void *owner)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
     bool failed = evbuffer_write(host->input, host->pty) < 0 && errno != EAGAIN && errno != EINTR;
 
     /* A pty whose program has gone says that it is writable for ever. */
@@ -180,7 +174,7 @@ static void on_writable(UNUSED int fd, UNUSED short what, void *owner)
 /* The write comes later in this turn of the loop, so that a key or a paste goes in one piece. */
 static void on_input(void *owner, struct bytes input)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
     size_t unread = evbuffer_get_length(host->input);
     if (host->pty < 0 || input.length == 0 || unread > TERM_INPUT_MAX_BYTES)
         return;
@@ -189,7 +183,7 @@ static void on_input(void *owner, struct bytes input)
         event_active(host->writable, EV_WRITE, 0);
 }
 
-bool host_accepts_input(struct host *host, size_t length, bool typed)
+bool host_accepts_input(struct term_host *host, size_t length, bool typed)
 {
     enum { BRACKETS_BYTES = 16 };
     host->prompted = clock_steady_ms();
@@ -200,7 +194,7 @@ bool host_accepts_input(struct host *host, size_t length, bool typed)
 
 static void on_bell(void *owner, const char *notification)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
     int64_t now = clock_steady_ms();
 
     if (notification || now - host->prompted >= ECHO_MS) {
@@ -209,16 +203,16 @@ static void on_bell(void *owner, const char *notification)
     }
     if (now - host->rang >= BELL_MS) {
         host->rang = now;
-        viewers_tell(host, "bell", bytes_of(""));
+        viewers_tell(host, MESSAGE(viewer_bell));
     }
 }
 
 static void on_clipboard(void *owner, struct bytes base64)
 {
-    viewers_tell(owner, "clipboard", base64);
+    viewers_tell(owner, with_payload(MESSAGE(viewer_clipboard), base64));
 }
 
-static void size_pty(const struct host *host)
+static void size_pty(const struct term_host *host)
 {
     const struct term_grid *grid = emulator_grid(host->emulator);
     if (host->pty >= 0)
@@ -226,7 +220,7 @@ static void size_pty(const struct host *host)
               &(struct winsize){(unsigned short)grid->rows, (unsigned short)grid->cols});
 }
 
-void host_resize(struct host *host, int rows, int cols)
+void host_resize(struct term_host *host, int rows, int cols)
 {
     const struct term_grid *grid = emulator_grid(host->emulator);
     if (rows == grid->rows && cols == grid->cols)
@@ -237,7 +231,7 @@ void host_resize(struct host *host, int rows, int cols)
     viewers_show(host);
 }
 
-static void close_pty(struct host *host)
+static void close_pty(struct term_host *host)
 {
     if (host->pty < 0)
         return;
@@ -251,7 +245,7 @@ static void close_pty(struct host *host)
     fd_close(&host->pty);
 }
 
-static void open_pty(struct host *host, int pty)
+static void open_pty(struct term_host *host, int pty)
 {
     close_pty(host);
     host->pty = pty;
@@ -265,19 +259,19 @@ static void open_pty(struct host *host, int pty)
         host->colour_deadline = clock_steady_ms() + COLOUR_WAIT_MS;
 }
 
-static void finish(struct host *host)
+static void finish(struct term_host *host)
 {
     close_pty(host);
     on_next_frame(-1, 0, host);
 
     AUTO_BUFFER struct buffer saved = {0};
-    AUTO_DOC struct doc *message = doc_message("saved");
+
     term_grid_save(emulator_grid(host->emulator), &saved);
-    channel_send_with(host->owner, message, &(struct attachment){buffer_bytes(&saved)});
+    channel_send(host->owner, with_payload(MESSAGE(term_order_finish_reply), buffer_bytes(&saved)));
     channel_flush(host->owner, FLUSH_MS);
 }
 
-static void replay(struct host *host, struct bytes saved)
+static void replay(struct term_host *host, struct bytes saved)
 {
     struct error err;
     if (emulator_load(host->emulator, saved, &err) == 0)
@@ -288,23 +282,24 @@ static void replay(struct host *host, struct bytes saved)
 
 static void on_owner_message(void *owner, struct message *message)
 {
-    struct host *host = owner;
+    struct term_host *host = owner;
 
-    if (str_equal(message->type, "size"))
-        host_resize(host, (int)doc_int(message->body, "rows", 0), (int)doc_int(message->body, "cols", 0));
-    else if (str_equal(message->type, "pty") && message->fd_count == 1)
+    const struct term_size *size = BODY(message, term_order_size);
+    if (size)
+        host_resize(host, size->rows, size->cols);
+    else if (message->kind == &term_order_pty && message->fd_count == 1)
         open_pty(host, fd_take(&message->fds[0]));
-    else if (str_equal(message->type, "viewer") && message->fd_count == 1)
+    else if (message->kind == &term_order_viewer && message->fd_count == 1)
         viewers_add(host, fd_take(&message->fds[0]));
-    else if (str_equal(message->type, "replay"))
+    else if (message->kind == &term_order_replay)
         replay(host, buffer_bytes(&message->payload));
-    else if (str_equal(message->type, "finish"))
+    else if (message->kind == &term_order_finish)
         finish(host);
 }
 
 static void on_owner_closed(void *owner, UNUSED const struct error *why)
 {
-    const struct host *host = owner;
+    const struct term_host *host = owner;
     event_base_loopbreak(host->loop);
 }
 
@@ -312,9 +307,10 @@ void host_run(int socket)
 {
     enum { FIRST_ROWS = 24, FIRST_COLS = 80 };
     static const struct emulator_handlers program = {on_input, on_bell, on_clipboard, on_colour};
-    static const struct channel_handlers owner = {on_owner_message, on_owner_closed};
+    static const struct channel_handlers owner = {on_owner_message, on_owner_closed,
+                                                  .protocol = &term_orders};
 
-    struct host host = {.loop = event_base_new(), .pty = -1, .colours = {TERM_DEFAULT, TERM_DEFAULT}};
+    struct term_host host = {.loop = event_base_new(), .pty = -1, .colours = {TERM_DEFAULT, TERM_DEFAULT}};
     TAILQ_INIT(&host.viewers);
     host.input = evbuffer_new();
     host.colour_wait = evtimer_new(host.loop, on_colour_wait, &host);

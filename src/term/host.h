@@ -12,7 +12,7 @@
 
 struct viewer;
 
-struct host {
+struct term_host {
     struct event_base *loop;
     struct channel *owner;
     struct emulator *emulator;
@@ -40,17 +40,17 @@ struct host {
 /* Serves the socket to whoever started the helper until that closes. */
 void host_run(int socket);
 
-void host_resize(struct host *host, int rows, int cols);
-void host_set_colours(struct host *host, term_colour foreground, term_colour background);
+void host_resize(struct term_host *host, int rows, int cols);
+void host_set_colours(struct term_host *host, term_colour foreground, term_colour background);
 
 /* Call before giving the program input. False when it has too much unread to take `length` more. */
-bool host_accepts_input(struct host *host, size_t length, bool typed);
+bool host_accepts_input(struct term_host *host, size_t length, bool typed);
 
-void host_report_watched(struct host *host, bool watched);
+void host_report_watched(struct term_host *host, bool watched);
 
-void viewers_add(struct host *host, int socket);
-void viewers_show(struct host *host); /* a frame to each that is ready for one, if anything changed */
-void viewers_tell(struct host *host, const char *type, struct bytes payload);
-void viewers_close(struct host *host);
+void viewers_add(struct term_host *host, int socket);
+void viewers_show(struct term_host *host); /* a frame to each that is ready for one, if anything changed */
+void viewers_tell(struct term_host *host, struct outgoing message);
+void viewers_close(struct term_host *host);
 
 #endif

@@ -137,24 +137,15 @@ bool term_frame_apply(struct term_frame *frame, struct bytes update)
     return true;
 }
 
-struct doc *term_span_write(struct term_span span)
+static struct term_place bounded(struct term_place place)
 {
-    const int64_t numbers[] = {span.start.line, span.start.col, span.end.line, span.end.col};
-    struct doc *doc = doc_array();
-    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
-        doc_append(doc, doc_of_int(numbers[i]));
-    return doc;
+    return (struct term_place){MAX(0, MIN(place.line, LINE_NUMBER_MAX)),
+                               MAX(0, MIN(place.col, TERM_MAX_COLS))};
 }
 
-static struct term_place place_at(const struct doc *doc, size_t index)
+struct term_span term_span_bounded(struct term_span span)
 {
-    int64_t line = doc_as_int(doc_at(doc, index), 0), col = doc_as_int(doc_at(doc, index + 1), 0);
-    return (struct term_place){MAX(0, MIN(line, LINE_NUMBER_MAX)), (int)MAX(0, MIN(col, TERM_MAX_COLS))};
-}
-
-struct term_span term_span_read(const struct doc *doc)
-{
-    return (struct term_span){place_at(doc, 0), place_at(doc, 2)};
+    return (struct term_span){bounded(span.start), bounded(span.end)};
 }
 
 const char *term_activity_name(enum term_activity activity)

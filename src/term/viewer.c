@@ -9,7 +9,7 @@ enum { BACKLOG_MAX_BYTES = 64 << 10 };
 
 struct viewer {
     TAILQ_ENTRY(viewer) link;
-    struct host *host;
+    struct term_host *host;
     struct channel *channel;
     struct sent_frame sent;
     int rows, cols; /* 0 until it has told */
@@ -19,10 +19,9 @@ struct viewer {
     int64_t top, layout; /* unless following */
 };
 
-static int bounded(const struct message *message, const char *key, int least, int most)
+static int bounded(int number, int least, int most)
 {
-    int64_t number = doc_int(message->body, key, 0);
-    return (int)MAX(least, MIN(number, most));
+    return MAX(least, MIN(number, most));
 }
 
 static void show(struct viewer *viewer)
@@ -47,30 +46,29 @@ static void show(struct viewer *viewer)
     AUTO_BUFFER struct buffer update = {0};
     if (!term_frame_encode(grid, &view, &viewer->sent, &update))
         return;
-    AUTO_DOC struct doc *message = doc_message("frame");
-    channel_send_with(viewer->channel, message, &(struct attachment){buffer_bytes(&update)});
+    channel_send(viewer->channel, with_payload(MESSAGE(viewer_frame), buffer_bytes(&update)));
     viewer->ready = false;
 }
 
-void viewers_show(struct host *host)
+void viewers_show(struct term_host *host)
 {
     struct viewer *viewer;
     TAILQ_FOREACH (viewer, &host->viewers, link)
         show(viewer);
 }
 
-static void tell(struct viewer *viewer, const char *type, struct bytes payload)
+static void tell(struct viewer *viewer, struct outgoing message)
 {
-    AUTO_DOC struct doc *message = doc_message(type);
+
     if (channel_backlog(viewer->channel) < BACKLOG_MAX_BYTES)
-        channel_send_with(viewer->channel, message, &(struct attachment){payload});
+        channel_send(viewer->channel, message);
 }
 
-void viewers_tell(struct host *host, const char *type, struct bytes payload)
+void viewers_tell(struct term_host *host, struct outgoing message)
 {
     struct viewer *viewer;
     TAILQ_FOREACH (viewer, &host->viewers, link)
-        tell(viewer, type, payload);
+        tell(viewer, message);
 }
 
 static void take_charge(struct viewer *viewer)
@@ -82,7 +80,7 @@ static void take_charge(struct viewer *viewer)
     host_resize(viewer->host, viewer->rows, viewer->cols);
 }
 
-static void settle_focus(struct host *host)
+static void settle_focus(struct term_host *host)
 {
     bool watched = false;
     const struct viewer *viewer;
@@ -100,8 +98,8 @@ static void settle_focus(struct host *host)
 /* A dashboard that only has the session selected does not resize it under one that is typing in it. */
 static void on_size(struct viewer *viewer, const struct message *message)
 {
-    viewer->rows = bounded(message, "rows", 1, TERM_MAX_ROWS);
-    viewer->cols = bounded(message, "cols", TERM_MIN_COLS, TERM_MAX_COLS);
+    viewer->rows = bounded(BODY(message, viewer_size)->rows, 1, TERM_MAX_ROWS);
+    viewer->cols = bounded(BODY(message, viewer_size)->cols, TERM_MIN_COLS, TERM_MAX_COLS);
     if (viewer->focused || !viewer->host->watched)
         take_charge(viewer);
 }
@@ -117,8 +115,8 @@ static void on_typed(struct viewer *viewer, const struct message *message)
     take_charge(viewer);
     viewer->following = true;
     if (!host_accepts_input(viewer->host, typed.length, true))
-        tell(viewer, "unread", bytes_of(""));
-    else if (str_equal(message->type, "paste"))
+        tell(viewer, MESSAGE(viewer_unread));
+    else if (message->kind == &viewer_paste)
         emulator_paste(viewer->host->emulator, typed);
     else
         emulator_key(viewer->host->emulator, typed);
@@ -126,12 +124,13 @@ static void on_typed(struct viewer *viewer, const struct message *message)
 
 static void on_mouse(struct viewer *viewer, const struct message *message)
 {
+    const struct term_pointer *given = BODY(message, viewer_mouse);
     struct term_pointer event = {
-        .row = bounded(message, "row", 0, TERM_MAX_ROWS),
-        .col = bounded(message, "col", 0, TERM_MAX_COLS),
-        .button = bounded(message, "button", 0, 5),
-        .pressed = doc_bool(message->body, "pressed"),
-        .mods = (unsigned)bounded(message, "mods", 0, UINT8_MAX),
+        .row = bounded(given->row, 0, TERM_MAX_ROWS),
+        .col = bounded(given->col, 0, TERM_MAX_COLS),
+        .button = bounded(given->button, 0, 5),
+        .pressed = given->pressed,
+        .mods = MIN(given->mods, UINT8_MAX),
     };
     if (host_accepts_input(viewer->host, 0, false))
         emulator_mouse(viewer->host->emulator, event);
@@ -139,7 +138,7 @@ static void on_mouse(struct viewer *viewer, const struct message *message)
 
 static void on_focus(struct viewer *viewer, const struct message *message)
 {
-    viewer->focused = doc_bool(message->body, "value");
+    viewer->focused = BODY(message, viewer_focus)->value;
     if (viewer->focused)
         take_charge(viewer);
     settle_focus(viewer->host);
@@ -147,58 +146,56 @@ static void on_focus(struct viewer *viewer, const struct message *message)
 
 static void on_colours(struct viewer *viewer, const struct message *message)
 {
-    host_set_colours(viewer->host, bounded(message, "fg", TERM_RGB, TERM_COLOUR_MAX),
-                     bounded(message, "bg", TERM_RGB, TERM_COLOUR_MAX));
+    host_set_colours(viewer->host, bounded(BODY(message, viewer_colours)->fg, TERM_RGB, TERM_COLOUR_MAX),
+                     bounded(BODY(message, viewer_colours)->bg, TERM_RGB, TERM_COLOUR_MAX));
 }
 
 static void on_scroll(struct viewer *viewer, const struct message *message)
 {
-    viewer->top = doc_int(message->body, "top", TERM_FOLLOW);
+    viewer->top = BODY(message, viewer_scroll)->top;
     viewer->following = viewer->top == TERM_FOLLOW;
     viewer->layout = emulator_grid(viewer->host->emulator)->layout;
 }
 
 static void on_search(struct viewer *viewer, const struct message *message)
 {
-    const struct doc *body = message->body;
+    const struct term_search *search = BODY(message, viewer_search);
     struct term_span match;
-    AUTO_DOC struct doc *answer = doc_message("found");
-
-    if (term_grid_search(emulator_grid(viewer->host->emulator), doc_string(body, "text", ""),
-                         term_span_read(doc_get(body, "from")).start, doc_bool(body, "backward"), &match))
-        doc_set(answer, "span", term_span_write(match));
-    channel_send(viewer->channel, answer);
+    bool found = term_grid_search(emulator_grid(viewer->host->emulator), search->text,
+                                  term_span_bounded(search->from).start, search->backward, &match);
+    channel_send(viewer->channel, MESSAGE(viewer_found, found ? &match : NULL));
 }
 
 static void on_copy(struct viewer *viewer, const struct message *message)
 {
     AUTO_BUFFER struct buffer text = {0};
-    if (term_grid_copy(emulator_grid(viewer->host->emulator), term_span_read(doc_get(message->body, "span")),
-                       &text))
-        tell(viewer, "text", buffer_bytes(&text));
+    const struct term_span *span = BODY(message, viewer_copy)->span;
+    if (span && term_grid_copy(emulator_grid(viewer->host->emulator), term_span_bounded(*span), &text))
+        tell(viewer, with_payload(MESSAGE(viewer_text), buffer_bytes(&text)));
     else
-        tell(viewer, "too_long", bytes_of(""));
+        tell(viewer, MESSAGE(viewer_too_long));
 }
 
 static void on_message(void *owner, struct message *message)
 {
     static const struct {
-        const char *type;
+        const struct message_kind *kind;
         void (*handle)(struct viewer *viewer, const struct message *message);
     } handlers[] = {
-        {"more", on_more},     {"keys", on_typed},  {"paste", on_typed},     {"mouse", on_mouse},
-        {"size", on_size},     {"focus", on_focus}, {"colours", on_colours}, {"scroll", on_scroll},
-        {"search", on_search}, {"copy", on_copy},
+        {&viewer_more, on_more},       {&viewer_keys, on_typed},    {&viewer_paste, on_typed},
+        {&viewer_mouse, on_mouse},     {&viewer_size, on_size},     {&viewer_focus, on_focus},
+        {&viewer_colours, on_colours}, {&viewer_scroll, on_scroll}, {&viewer_search, on_search},
+        {&viewer_copy, on_copy},
     };
     struct viewer *viewer = owner;
     bool was_following = viewer->following;
 
     for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++)
-        if (str_equal(message->type, handlers[i].type))
+        if (message->kind == handlers[i].kind)
             handlers[i].handle(viewer, message);
 
     /* A key changes nothing until the program answers, and a frame that is planned will come anyway. */
-    bool frame_follows = str_equal(message->type, "keys") || evtimer_pending(viewer->host->next_frame, NULL);
+    bool frame_follows = message->kind == &viewer_keys || evtimer_pending(viewer->host->next_frame, NULL);
     if (!frame_follows || !was_following)
         show(viewer);
 }
@@ -214,7 +211,7 @@ static void viewer_free(struct viewer *viewer)
 static void on_closed(void *owner, UNUSED const struct error *why)
 {
     struct viewer *viewer = owner;
-    struct host *host = viewer->host;
+    struct term_host *host = viewer->host;
 
     viewer_free(viewer);
     settle_focus(host);
@@ -222,9 +219,9 @@ static void on_closed(void *owner, UNUSED const struct error *why)
         take_charge(TAILQ_FIRST(&host->viewers));
 }
 
-void viewers_add(struct host *host, int socket)
+void viewers_add(struct term_host *host, int socket)
 {
-    static const struct channel_handlers handlers = {on_message, on_closed};
+    static const struct channel_handlers handlers = {on_message, on_closed, .protocol = &viewer_input};
     struct viewer *viewer = NEW(struct viewer);
 
     *viewer = (struct viewer){.host = host, .ready = true, .following = true};
@@ -232,7 +229,7 @@ void viewers_add(struct host *host, int socket)
     TAILQ_INSERT_TAIL(&host->viewers, viewer, link);
 }
 
-void viewers_close(struct host *host)
+void viewers_close(struct term_host *host)
 {
     for (struct viewer *viewer = TAILQ_FIRST(&host->viewers), *next; viewer; viewer = next) {
         next = TAILQ_NEXT(viewer, link);

@@ -5,17 +5,6 @@
 
 enum { EXIT_WAIT_MS = 10 * 1000, READER_GRACE_SECONDS = 5 };
 
-struct doc *work_request(const char *type, const struct work_place *place)
-{
-    struct doc *request = doc_message(type);
-    doc_set_string(request, "checkout", place->checkout);
-    doc_set_string(request, "project_dir", place->project_dir);
-    doc_set_string(request, "session_dir", place->session_dir);
-    doc_set_string(request, "id", place->id);
-    doc_set_string(request, "name", place->name);
-    return request;
-}
-
 int work_call_open(enum work_helper helper, struct work_call *out, struct error *err)
 {
     *out = (struct work_call){.helper = helper};
@@ -24,63 +13,28 @@ int work_call_open(enum work_helper helper, struct work_call *out, struct error 
     return out->socket < 0 ? -1 : 0;
 }
 
-int work_call_send(const struct work_call *call, const struct doc *request, int fd, struct error *err)
-{
-    return message_write(call->socket, request, &(struct attachment){.fds = &fd, .fd_count = fd >= 0}, err);
-}
-
-bool work_listener_hear(const struct work_listener *listener, const struct message *message)
-{
-    static const struct work_listener deaf;
-    listener = listener ? listener : &deaf;
-    const char *text = doc_string(message->body, "text", "");
-    if (str_equal(message->type, "progress")) {
-        if (listener->progress)
-            listener->progress(listener->owner, text);
-    } else if (str_equal(message->type, "note")) {
-        if (listener->note)
-            listener->note(listener->owner, text);
-    } else if (str_equal(message->type, "event")) {
-        if (listener->event)
-            listener->event(listener->owner, doc_get(message->body, "entry"));
-    } else {
-        return false;
-    }
-    return true;
-}
-
-struct doc *work_call_answer(const struct work_call *call, const struct work_listener *listener,
-                             struct error *err)
-{
-    bool reader = call->helper == WORK_READER;
-    int timeout_ms = reader ? (WORK_READER_SECONDS + READER_GRACE_SECONDS) * 1000 : -1;
-    for (;;) {
-        AUTO_MESSAGE struct message message = {0};
-        if (message_read(call->socket, timeout_ms, &message, err) < 0) {
-            error_format_set(err, "weir's %s helper ended before it was done; nothing is lost, so try again",
-                             reader ? "reader" : "writer");
-            return NULL;
-        }
-        if (!work_listener_hear(listener, &message))
-            return message_check(&message, err) < 0 ? NULL : TAKE(message.body);
-    }
-}
-
-struct doc *work_call_ask(const struct work_call *call, const struct doc *request, int fd,
-                          const struct work_listener *listener, struct error *err)
-{
-    return work_call_send(call, request, fd, err) < 0 ? NULL : work_call_answer(call, listener, err);
-}
-
 void work_call_close(struct work_call *call)
 {
     fd_close(&call->socket);
     process_finish(&call->process, EXIT_WAIT_MS);
 }
 
-struct doc *work_call(enum work_helper helper, const struct doc *request, int fd,
-                      const struct work_listener *listener, struct error *err)
+int work_ask(const struct work_call *call, struct outgoing request, const struct interim *interim,
+             struct message *reply, struct error *err)
+{
+    bool reader = call->helper == WORK_READER;
+    int timeout_ms = reader ? (WORK_READER_SECONDS + READER_GRACE_SECONDS) * 1000 : -1;
+    if (message_call(call->socket, request, interim, timeout_ms, reply, err) == 0)
+        return 0;
+    if (reply->type)
+        return -1;
+    return error_set(err, "weir's %s helper ended before it was done; nothing is lost, so try again",
+                     reader ? "reader" : "writer");
+}
+
+int work_ask_once(enum work_helper helper, struct outgoing request, const struct interim *interim,
+                  struct message *reply, struct error *err)
 {
     AUTO_WORK_CALL struct work_call call = WORK_NO_CALL;
-    return work_call_open(helper, &call, err) < 0 ? NULL : work_call_ask(&call, request, fd, listener, err);
+    return work_call_open(helper, &call, err) < 0 ? -1 : work_ask(&call, request, interim, reply, err);
 }

@@ -67,7 +67,7 @@ struct delta changes_delta(const git_diff_delta *found)
                           {found->new_file.mode, found->new_file.id}};
 }
 
-int changes_count(git_repository *repo, git_oid from, git_oid to, struct doc *out, struct error *err)
+int changes_count(git_repository *repo, git_oid from, git_oid to, struct work_counts *out, struct error *err)
 {
     AUTO_GIT(diff) *diff = NULL;
     if (!oid_same(from, to) && changes_find(repo, from, to, GIT_DIFF_INCLUDE_TYPECHANGE, &diff, err) < 0)
@@ -93,20 +93,15 @@ int changes_count(git_repository *repo, git_oid from, git_oid to, struct doc *ou
             strings_add(&paths, found->old_file.path);
     }
     strings_sort(&paths);
-    doc_set_int(out, "files", (int64_t)count);
-    doc_set_int(out, "added", (int64_t)all_added);
-    doc_set_int(out, "removed", (int64_t)all_removed);
-    doc_set_strings(out, "paths", &paths);
+    *out = (struct work_counts){(int64_t)count, (int64_t)all_added, (int64_t)all_removed, paths};
+    paths = (struct strings){0};
     return 0;
 }
 
-struct doc *changes_describe(const struct delta *delta, const char *flag)
+struct work_file changes_describe(const struct delta *delta, const char *flag)
 {
-    struct doc *file = doc_object();
-    doc_set_string(file, "path", delta->path);
-    doc_set_int(file, "old_mode", delta->from.mode);
-    doc_set_int(file, "new_mode", delta->to.mode);
-    if (flag)
-        doc_set_string(file, "flag", flag);
-    return file;
+    return (struct work_file){.path = str_copy(delta->path),
+                              .old_mode = delta->from.mode,
+                              .new_mode = delta->to.mode,
+                              .flag = str_copy(flag)};
 }

@@ -17,7 +17,7 @@ struct delta changes_delta(const git_diff_delta *found); /* borrows the new path
 int changes_patch(git_repository *repo, const struct delta *delta, git_patch **out, struct error *err);
 
 /* Sets "files", "added", "removed" and "paths". */
-int changes_count(git_repository *repo, git_oid from, git_oid to, struct doc *out, struct error *err);
+int changes_count(git_repository *repo, git_oid from, git_oid to, struct work_counts *out, struct error *err);
 
 /* The patterns of files that would run on the host. */
 struct run_flags {
@@ -36,6 +36,6 @@ const char *run_flags_judge(const struct run_flags *flags, git_repository *repo,
                             const struct delta *delta);
 
 /* An element of the array that work_files_read() takes, without line counts. */
-struct doc *changes_describe(const struct delta *delta, const char *flag);
+struct work_file changes_describe(const struct delta *delta, const char *flag);
 
 #endif

@@ -178,3 +178,11 @@ int commit_tree_id(git_repository *repo, git_oid commit, git_oid *out, struct er
     *out = *git_commit_tree_id(object);
     return 0;
 }
+
+struct work_ids oids_text(const struct oids *list)
+{
+    struct work_ids ids = {0};
+    for (size_t i = 0; i < list->count; i++)
+        *ARRAY_PUSH(ids.items, ids.count) = oid_text(list->items[i]);
+    return ids;
+}

@@ -61,6 +61,7 @@ struct oids {
 bool oids_contain(const struct oids *list, git_oid id);
 void oids_add(struct oids *list, git_oid id); /* unless it is none, or there */
 void oids_read(const struct doc *object, const char *key, struct oids *out);
+struct work_ids oids_text(const struct oids *list); /* free its items */
 void oids_write(struct doc *object, const char *key, const struct oids *list);
 void oids_release(struct oids *list);
 

@@ -106,18 +106,18 @@ bool work_state_guards_checkpoints(const struct work_state *state)
     return !state->in_place && !state->has_landed && work_state_has_set_aside(state);
 }
 
-struct doc *work_state_summary(const struct work_state *state)
+struct work_summary work_state_summary(const struct work_state *state)
 {
-    struct doc *summary = doc_object();
-    doc_set_int(summary, "files", state->files);
-    doc_set_int(summary, "added", state->added);
-    doc_set_int(summary, "removed", state->removed);
-    doc_set_int(summary, "commits", state->commits);
-    doc_set_bool(summary, "unlanded", work_state_is_unlanded(state));
-    doc_set_bool(summary, "set_aside", work_state_guards_checkpoints(state));
-    oid_write(summary, "tree", state->tree);
-    oid_write(summary, "base", state->footing.base);
-    return summary;
+    return (struct work_summary){
+        .files = state->files,
+        .added = state->added,
+        .removed = state->removed,
+        .commits = state->commits,
+        .unlanded = work_state_is_unlanded(state),
+        .set_aside = work_state_guards_checkpoints(state),
+        .tree = oid_text(state->tree),
+        .base = oid_text(state->footing.base),
+    };
 }
 
 static void read_lists(const struct doc *in, struct work_state *state)
@@ -126,8 +126,8 @@ static void read_lists(const struct doc *in, struct work_state *state)
     for (size_t i = 0; i < doc_length(origins); i++) {
         const struct doc *each = doc_at(origins, i);
         *ARRAY_PUSH(state->origins, state->origin_count) =
-            (struct origin){str_copy(doc_string(each, "path", "")), str_copy(doc_string(each, "git_dir", "")),
-                            oid_read(each, "head")};
+            (struct work_origin){str_copy(doc_string(each, "path", "")),
+                                 str_copy(doc_string(each, "git_dir", "")), oid_read(each, "head")};
     }
     const struct doc *checkpoints = doc_get(in, "checkpoints");
     for (size_t i = 0; i < doc_length(checkpoints); i++) {
@@ -245,7 +245,8 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
     oid_write(out, "branch_tip", state->branch_tip);
     oid_write(out, "given", state->given);
     footing_write(out, "footing", &state->footing);
-    doc_set(out, "summary", work_state_summary(state));
+    const struct work_summary summary = work_state_summary(state);
+    doc_set(out, "summary", ENCODE(work_summary, &summary));
     struct doc *export = doc_child_object(out, "export");
     doc_set_string(export, "branch", state->export.branch);
     oid_write(export, "tree", state->export.tree);

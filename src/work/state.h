@@ -26,7 +26,7 @@ struct checkpoint {
 };
 
 /* A repository that the session has a private git folder for. */
-struct origin {
+struct work_origin {
     char *path;    /* in the project; "" for the project's own */
     char *git_dir; /* the user's common one */
     git_oid head;  /* the session's, as last saved */
@@ -61,7 +61,7 @@ struct export
 struct work_state {
     bool ready; /* false while it is being made or removed */
     bool in_place;
-    struct origin *origins;
+    struct work_origin *origins;
     size_t origin_count;
     struct strings borrowed; /* further object folders, which the origins' own name as alternates */
 
@@ -114,6 +114,6 @@ bool work_state_has_set_aside(const struct work_state *state);
 /* Until a session's first land, removing such work takes force. */
 bool work_state_guards_checkpoints(const struct work_state *state);
 
-struct doc *work_state_summary(const struct work_state *state); /* for work_summary_read() */
+struct work_summary work_state_summary(const struct work_state *state); /* for work_summary_read() */
 
 #endif

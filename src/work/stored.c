@@ -1,9 +1,12 @@
 /* Reading what the helpers have stored or sent, without libgit2. */
 #include "layout.h"
+#include "weir/sys/versioned.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+static const struct file_format record_format = {WORK_FORMAT_VERSION, WORK_MAX_RECORD_BYTES, DOC_ONE_LINE};
 
 struct work_id work_id_read(const struct doc *object, const char *key)
 {
@@ -55,56 +58,26 @@ struct work_place work_place_read(const struct doc *request)
 struct doc *work_record_load(const char *folder, const char *name, struct error *err)
 {
     AUTO_FREE char *path = path_join(folder, name);
-    AUTO_BUFFER struct buffer text = {0};
-    if (file_read(AT_FDCWD, path, WORK_MAX_RECORD_BYTES, &text, err) < 0)
-        return NULL;
-    AUTO_DOC struct doc *record = doc_parse(buffer_bytes(&text), err);
-    if (!record)
-        error_format_wrap(err, "reading %s", path);
-    else if (doc_int(record, "version", 0) > WORK_FORMAT_VERSION)
-        error_format_set(err, "%s was written by a newer weir; upgrade to use it", path);
-    else
-        return TAKE(record);
-    return NULL;
+    return versioned_load(path, &record_format, err);
 }
 
 int work_record_save(const char *folder, const char *name, struct doc *record, enum durability durability,
                      struct error *err)
 {
     AUTO_FREE char *path = path_join(folder, name);
-    AUTO_BUFFER struct buffer text = {0};
-    doc_set_int(record, "version", WORK_FORMAT_VERSION);
-    doc_write(record, DOC_ONE_LINE, &text);
-    return file_replace(AT_FDCWD, path, buffer_bytes(&text), 0600, durability, err);
-}
-
-struct work_summary work_summary_read(const struct doc *summary)
-{
-    return (struct work_summary){
-        .files = doc_int(summary, "files", 0),
-        .added = doc_int(summary, "added", 0),
-        .removed = doc_int(summary, "removed", 0),
-        .unlanded = doc_bool(summary, "unlanded"),
-        .set_aside = doc_bool(summary, "set_aside"),
-        .tree = work_id_read(summary, "tree"),
-        .base = work_id_read(summary, "base"),
-    };
-}
-
-struct doc *work_stored_state(const char *session_dir, struct error *err)
-{
-    return work_record_load(session_dir, WORK_STATE_FILE, err);
+    return versioned_save(path, &record_format, record, durability, err);
 }
 
 int work_stored_load(const char *session_dir, struct work_stored *out, struct error *err)
 {
     *out = (struct work_stored){0};
-    AUTO_DOC struct doc *state = work_stored_state(session_dir, err);
+    AUTO_DOC struct doc *state = work_record_load(session_dir, WORK_STATE_FILE, err);
     if (!state)
         return err->code == ENOENT ? 0 : -1;
     out->exists = true;
     out->in_place = doc_bool(state, "in_place");
-    out->summary = work_summary_read(doc_get(state, "summary"));
+    if (DECODE(work_summary, doc_get(state, "summary"), &out->summary, err) < 0)
+        return error_wrap(err, "the state in %s is damaged", session_dir);
     doc_strings(state, "paths", &out->paths);
     const struct doc *checkpoints = doc_get(state, "checkpoints");
     for (size_t i = 0; i < doc_length(checkpoints); i++) {
@@ -124,42 +97,10 @@ int work_stored_load(const char *session_dir, struct work_stored *out, struct er
 
 void work_stored_release(struct work_stored *stored)
 {
-    for (size_t i = 0; i < stored->checkpoint_count; i++)
-        free(stored->checkpoints[i].why);
-    free(stored->checkpoints);
-    strings_release(&stored->paths);
-    *stored = (struct work_stored){0};
-}
-
-void work_files_read(const struct doc *array, struct work_files *out)
-{
-    for (size_t i = 0; i < doc_length(array); i++) {
-        const struct doc *each = doc_at(array, i);
-        struct work_file *file = ARRAY_PUSH(out->items, out->count);
-        *file = (struct work_file){
-            .path = str_copy(doc_string(each, "path", "")),
-            .old_path = str_copy(doc_string(each, "old_path", NULL)),
-            .old_mode = doc_int(each, "old_mode", 0),
-            .new_mode = doc_int(each, "new_mode", 0),
-            .added = doc_int(each, "added", 0),
-            .removed = doc_int(each, "removed", 0),
-            .binary = doc_bool(each, "binary"),
-            .flag = str_copy(doc_string(each, "flag", NULL)),
-        };
-        file->change = file->old_path    ? WORK_RENAMED
-                       : !file->old_mode ? WORK_ADDED
-                       : !file->new_mode ? WORK_DELETED
-                                         : WORK_MODIFIED;
-    }
+    RELEASE(work_stored, stored);
 }
 
 void work_files_release(struct work_files *files)
 {
-    for (size_t i = 0; i < files->count; i++) {
-        free(files->items[i].path);
-        free(files->items[i].old_path);
-        free(files->items[i].flag);
-    }
-    free(files->items);
-    *files = (struct work_files){0};
+    RELEASE(work_files, files);
 }

@@ -68,7 +68,7 @@ static void a_backlog_arrives_in_order_with_its_descriptors(void **state)
     for (size_t n = 0; n < COUNT; n++) {
         AUTO_DOC struct doc *body = doc_message("count");
         doc_set_int(body, "n", n);
-        channel_send_with(sender, body, &(struct attachment){{payload, SIZE}, (int[]){1, 2}, n % 3});
+        channel_send_doc(sender, body, &(struct attachment){{payload, SIZE}, (int[]){1, 2}, n % 3});
     }
     assert_true(channel_backlog(sender) > 0);
     while (channel_backlog(sender))
@@ -112,7 +112,7 @@ static void a_peer_that_has_stopped_writing_hears_a_last_word(void **state)
     struct error err;
     AUTO_DOC struct doc *word = doc_message("totals");
     AUTO_MESSAGE struct message heard = {0};
-    channel_send(pair->receiver, word);
+    channel_send_doc(pair->receiver, word, NULL);
     assert_int_equal(message_expect(pair->near, "totals", 0, &heard, &err), 0);
 }
 

@@ -18,6 +18,7 @@ struct doc *doc_object(void) RETURNS_NONNULL;
 struct doc *doc_array(void) RETURNS_NONNULL;
 struct doc *doc_of_string(const char *text) RETURNS_NONNULL; /* null for NULL */
 struct doc *doc_of_int(int64_t number) RETURNS_NONNULL;
+struct doc *doc_of_bool(bool value) RETURNS_NONNULL;
 struct doc *doc_copy(const struct doc *doc); /* deep; NULL for NULL */
 void doc_free(struct doc *doc);
 void doc_release(struct doc **doc); /* frees it and stores NULL */
@@ -56,6 +57,7 @@ size_t doc_length(const struct doc *array);
 const struct doc *doc_at(const struct doc *array, size_t index);
 const char *doc_as_string(const struct doc *value, const char *fallback);
 int64_t doc_as_int(const struct doc *value, int64_t fallback);
+bool doc_is_true(const struct doc *value);
 bool doc_equal(const struct doc *a, const struct doc *b);
 
 /* The key after `key`, or the first for NULL, in the order of insertion; NULL after the last. */

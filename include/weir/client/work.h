@@ -32,27 +32,6 @@ void work_changes_release(struct work_changes *changes);
 int work_patch_write(const struct record *session, const struct work_changes *changes, bool binary, int fd,
                      struct error *err);
 
-struct work_line {
-    char origin;                    /* ' ', '+', '-', or '\\' for "No newline at end of file" */
-    int64_t old_number, new_number; /* 0 on the side that lacks it */
-    char *text;                     /* without its newline */
-};
-
-struct work_hunk {
-    char *header; /* "@@ -1,4 +1,5 @@ context" */
-    struct work_line *lines;
-    size_t line_count;
-};
-
-/* No hunks for a binary file, or when only the name or the mode changed. */
-struct work_diff {
-    struct work_hunk *hunks;
-    size_t hunk_count;
-    bool cut; /* there is more than WORK_MAX_SHOWN_LINES */
-};
-
-enum { WORK_MAX_SHOWN_LINES = 20000 };
-
 int work_diff_load(const struct record *session, const struct work_changes *changes,
                    const struct work_file *file, struct work_diff *out, struct error *err);
 void work_diff_release(struct work_diff *diff);
@@ -78,22 +57,6 @@ struct work_land_options {
     const char *branch;
     bool yes;                 /* whatever is flagged may land */
     struct work_id confirmed; /* or: the `confirmation` of an earlier try, which the user has accepted */
-};
-
-enum work_verdict {
-    WORK_DONE,
-    WORK_NOTHING,  /* there was nothing to do */
-    WORK_CONFLICT, /* nothing changed; `paths` names the files */
-    WORK_FLAGGED,  /* nothing changed; `flagged` needs a confirmation */
-};
-
-struct work_outcome {
-    enum work_verdict verdict;
-    char *message;        /* a sentence for the user, whatever the verdict */
-    struct strings paths; /* in conflict; after WORK_DONE, those that now hold markers */
-    struct work_files flagged;
-    struct work_id confirmation;
-    int64_t files, commits;
 };
 
 void work_outcome_release(struct work_outcome *outcome);

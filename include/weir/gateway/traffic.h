@@ -4,7 +4,7 @@
 
 #include "weir/base/doc.h"
 #include "weir/config.h"
-#include "weir/gateway.h"
+#include "weir/proto/gateway.h"
 
 enum { TRAFFIC_HISTORY_SECONDS = 32 };
 

@@ -8,13 +8,14 @@
 #define WEIR_PROTO_FRAME_H
 
 #include "weir/base/doc.h"
+#include "weir/sys.h"
 
 enum {
     FRAME_VERSION = 1,
     FRAME_HEADER_BYTES = 12,
     FRAME_MAX_JSON_BYTES = 16 << 20,
     FRAME_MAX_PAYLOAD_BYTES = 64 << 20,
-    FRAME_MAX_FDS = 16,
+    FRAME_MAX_FDS = SOCKET_MAX_FDS,
 };
 
 struct frame_header {

@@ -3,12 +3,21 @@
 #define WEIR_SYS_VERSIONED_H
 
 #include "weir/base/doc.h"
+#include "weir/sys.h"
 
-enum { RECORD_MAX_BYTES = 8 << 20 };
+struct file_format {
+    int version;
+    size_t max_bytes;
+    enum doc_layout layout;
+};
 
-/* A JSON file with a "version". Loading fails with ENOENT when there is none, and refuses a newer
- * version than `version`. Saving sets it, and replaces the file whole. */
-struct doc *store_load(const char *path, int version, struct error *err);
-int store_save(const char *path, int version, struct doc *content, struct error *err);
+/* A small file that a person may want to read. */
+#define RECORD_FORMAT(version) (&(const struct file_format){version, 8 << 20, DOC_INDENTED})
+
+/* Loading fails with ENOENT when there is no file, and refuses a newer version than the format's. Saving sets
+ * the version, and replaces the file whole. */
+struct doc *versioned_load(const char *path, const struct file_format *format, struct error *err);
+int versioned_save(const char *path, const struct file_format *format, struct doc *content,
+                   enum durability durability, struct error *err);
 
 #endif

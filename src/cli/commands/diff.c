@@ -15,7 +15,7 @@ static void print_stat(const struct work_changes *changes)
         AUTO_FREE char *name =
             file->old_path ? str_format("%s => %s", file->old_path, file->path) : str_copy(file->path);
         AUTO_FREE char *shown = text_escape(name);
-        print_toned(TONE_PLAIN, "%c ", letters[file->change]);
+        print_toned(TONE_PLAIN, "%c ", letters[work_file_change(file)]);
         if (file->binary) {
             print_toned(TONE_FAINT, "%-14s", "binary");
         } else {

@@ -30,7 +30,7 @@ static int land(const struct arguments *arguments, const struct record *record,
         struct work_listener listener = console_for_work(&console);
         AUTO_WORK_OUTCOME struct work_outcome outcome = {0};
         int status = outcome_report(&console, work_land(record, options, &listener, &outcome, err), &outcome);
-        if (status < 0 || outcome.verdict != WORK_FLAGGED)
+        if (status < 0 || outcome.result != WORK_FLAGGED)
             return status;
         if (confirm(arguments, "Have you read them, and shall they land?", err) < 0)
             return -1;

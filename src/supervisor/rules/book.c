@@ -188,7 +188,7 @@ int book_open(struct session *session, struct error *err)
     rules->added = policy_new();
 
     AUTO_FREE char *path = path_join(session->record.dir, BOOK_FILE);
-    AUTO_DOC struct doc *kept = store_load(path, BOOK_VERSION, err);
+    AUTO_DOC struct doc *kept = versioned_load(path, RECORD_FORMAT(BOOK_VERSION), err);
     if (!kept && err->code == ENOENT) {
         const struct run_options *options = &session->record.options;
         err->code = 0;
@@ -209,7 +209,7 @@ void book_changed(struct session *session)
     doc_set(kept, "rules", policy_encode(session->rules->own));
     doc_set(kept, "answers", encode_grants(session->rules));
     struct error err;
-    if (store_save(path, BOOK_VERSION, kept, &err) < 0) {
+    if (versioned_save(path, RECORD_FORMAT(BOOK_VERSION), kept, DURABLE_ACROSS_KILL, &err) < 0) {
         AUTO_FREE char *text =
             str_format("this session's answers will not survive a resume: %s", err.message);
         rules_alert(session, "answers", text);

@@ -17,9 +17,15 @@ static int open_git_folder(const struct reader *reader, size_t origin, struct er
     return dir_open(AT_FDCWD, path, err);
 }
 
-int reader_refs(struct reader *reader, struct reader_request *request, struct error *err)
+static void name_tips(const struct tips *tips, struct named_id **items, size_t *count)
 {
-    struct doc *origins = doc_child_array(request->reply, "origins");
+    for (size_t i = 0; i < tips->count; i++)
+        *ARRAY_PUSH(*items, *count) =
+            (struct named_id){str_copy(tips->items[i].name), oid_text(tips->items[i].id)};
+}
+
+int reader_list_refs(struct reader *reader, struct refs_report *out, struct error *err)
+{
     for (size_t i = 0; !reader->state.in_place && i < reader->state.origin_count; i++) {
         AUTO_TIPS struct tips given = {0};
         AUTO_AGENT_REFS struct agent_refs refs = {0};
@@ -27,11 +33,10 @@ int reader_refs(struct reader *reader, struct reader_request *request, struct er
             return -1;
         AUTO_FD int folder = open_git_folder(reader, i, err);
         agent_refs_load(folder, &given, &refs);
-        struct doc *each = doc_append_object(origins);
-        oid_write(each, "head", refs.head);
-        doc_set_string(each, "head_ref", refs.head_ref);
-        tips_write(each, "own", &refs.own);
-        tips_write(each, "made", &refs.made);
+        struct origin_refs *each = ARRAY_PUSH(out->origins, out->count);
+        *each = (struct origin_refs){oid_text(refs.head), str_copy(refs.head_ref)};
+        name_tips(&refs.own, &each->own, &each->own_count);
+        name_tips(&refs.made, &each->made, &each->made_count);
     }
     return 0;
 }
@@ -138,9 +143,10 @@ static int pack_object(struct packing *packing, git_odb *agent, git_oid id, stru
     return 0;
 }
 
-int reader_pack(struct reader *reader, struct reader_request *request, struct error *err)
+int reader_pack_commits(struct reader *reader, const struct pack_request *request, int output,
+                        struct pack_report *out, struct error *err)
 {
-    size_t origin = doc_int(request->body, "origin", 0);
+    size_t origin = request->origin;
     if (origin >= reader->state.origin_count)
         return error_set(err, "the session has no repository %zu", origin);
     alarm(PACK_SECONDS);
@@ -156,10 +162,11 @@ int reader_pack(struct reader *reader, struct reader_request *request, struct er
         return error_git(err, "cannot start a pack");
 
     struct packing packing = {agent, user, pack};
-    oids_read(request->body, "tips", &packing.ahead);
+    for (size_t i = 0; i < request->tips.count; i++)
+        oids_add(&packing.ahead, oid_parse(request->tips.items[i].hex));
     int result = 0;
     while (result == 0 && packing.ahead.count)
         result = pack_object(&packing, agent_odb, packing.ahead.items[--packing.ahead.count], err);
     oids_release(&packing.ahead);
-    return result < 0 ? -1 : reader_write_pack(pack, request, err);
+    return result < 0 ? -1 : reader_write_pack(pack, output, out, err);
 }

@@ -7,14 +7,6 @@
 
 #include <git2/sys/odb_backend.h>
 
-static const struct {
-    const char *type;
-    reader_handler *handle;
-} handlers[] = {
-    {"refs", reader_refs},       {"pack", reader_pack},   {"snapshot", reader_snapshot},
-    {"changes", reader_changes}, {"hunks", reader_hunks}, {"patch", reader_patch},
-};
-
 static int confine(const struct reader *reader, struct error *err)
 {
     AUTO_STRINGS struct strings readable = {0};
@@ -45,9 +37,8 @@ static int open_objects(struct reader *reader, struct error *err)
     return 0;
 }
 
-static int set_up(struct reader *reader, const struct doc *request, struct error *err)
+static int set_up(struct reader *reader, struct work_place place, struct error *err)
 {
-    struct work_place place = work_place_read(request);
     if (work_state_load(place.session_dir, &reader->state, err) < 0)
         return err->code == ENOENT ? error_set(err, "'%s' has no files any more", place.name) : -1;
     AUTO_FREE char *word = random_word(10);
@@ -57,38 +48,16 @@ static int set_up(struct reader *reader, const struct doc *request, struct error
     return confine(reader, err) < 0 ? -1 : open_objects(reader, err);
 }
 
-static int dispatch(struct reader *reader, const char *type, struct reader_request *request,
-                    struct error *err)
-{
-    if (work_state_load(reader->session_dir, &reader->state, err) < 0)
-        return -1;
-    for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++)
-        if (str_equal(handlers[i].type, type))
-            return handlers[i].handle(reader, request, err);
-    return error_set(err, "the reader knows no request '%s'; stop and resume the session", type);
-}
-
-int reader_answer(struct reader *reader, int socket, struct message *message, struct error *err)
-{
-    AUTO_DOC struct doc *reply = doc_message("done");
-    struct reader_request request = {message->body, message->fd_count ? message->fds[0] : -1, reply};
-    alarm(WORK_READER_SECONDS);
-    int result = dispatch(reader, message->type, &request, err);
-    alarm(0);
-    AUTO_DOC struct doc *failure = result < 0 ? message_of_error(err) : NULL;
-    return message_write(socket, failure ? failure : reply, NULL, err);
-}
-
 static int serve(struct reader *reader, struct error *err)
 {
     for (;;) {
         AUTO_MESSAGE struct message message = {0};
-        if (message_read(HELPER_FD, -1, &message, err) < 0)
-            return 0;
-        if (!reader->repo && set_up(reader, message.body, err) < 0)
+        if (message_receive(HELPER_FD, &reader_orders, -1, &message, err) < 0)
+            return err->code == EPIPE ? 0 : -1;
+        if (!reader->repo && set_up(reader, work_place_read(message.body), err) < 0)
             return -1;
-        if (str_equal(message.type, "watch"))
-            return reader_watch(reader, HELPER_FD, err);
+        if (message.kind == &reader_watch)
+            return reader_watch_files(reader, HELPER_FD, err);
         if (reader_answer(reader, HELPER_FD, &message, err) < 0)
             return -1;
     }
@@ -106,10 +75,8 @@ int main(void)
     struct reader reader = {0};
     struct error err;
     int result = serve(&reader, &err);
-    if (result < 0) {
-        AUTO_DOC struct doc *failure = message_of_error(&err);
-        message_write(HELPER_FD, failure, NULL, &err);
-    }
+    if (result < 0)
+        message_send(HELPER_FD, FAILURE(&err), &err);
     if (reader.scratch)
         tree_remove(AT_FDCWD, reader.scratch, &err);
     git_repository_free(reader.repo);

@@ -1,13 +1,4 @@
-/* The confined helper that reads what the agent wrote.
- *
- * Requests are work_request()s, all for one session. Where one has a descriptor, that is its output.
- *
- *   refs                     -> origins: [{head, head_ref, own, made}]
- *   pack {origin, tips}      the commits that the user's repository lacks   -> objects
- *   snapshot {head, full}    the objects that it lacks                      -> objects, tree, warnings,
- * counts changes {from, to}                        -> files hunks {from, to, path, old_path, most}    ->
- * hunks, cut patch {from, to} watch                    from now on sends "settled" when there is something to
- * save, and "saved" with the summary when the state has changed; "serve" hands it a writer's socket */
+/* The confined helper that reads what the agent wrote. All its requests are for one session. */
 #ifndef WEIR_WORK_READER_READER_H
 #define WEIR_WORK_READER_READER_H
 
@@ -27,15 +18,19 @@ struct reader {
     struct file_watch *watch; /* or NULL */
 };
 
-struct reader_request {
-    const struct doc *body;
-    int output; /* or -1 */
-    struct doc *reply;
-};
-
-typedef int reader_handler(struct reader *reader, struct reader_request *request, struct error *err);
-
-reader_handler reader_refs, reader_pack, reader_snapshot, reader_changes, reader_hunks, reader_patch;
+/* Each fills in its reply, which starts zeroed and is released by the caller. `output` is the descriptor that
+ * came with the call. */
+int reader_list_refs(struct reader *reader, struct refs_report *out, struct error *err);
+int reader_pack_commits(struct reader *reader, const struct pack_request *request, int output,
+                        struct pack_report *out, struct error *err);
+int reader_take_snapshot(struct reader *reader, const struct snapshot_request *request, int output,
+                         struct snapshot_report *out, struct error *err);
+int reader_list_changes(const struct reader *reader, const struct work_comparison *request,
+                        struct work_listing *out, struct error *err);
+int reader_list_hunks(const struct reader *reader, const struct work_comparison *request,
+                      struct work_diff *out, struct error *err);
+int reader_write_patch(const struct reader *reader, const struct work_comparison *request, int output,
+                       struct error *err);
 
 /* Answers one request. */
 int reader_answer(struct reader *reader, int socket, struct message *message, struct error *err);
@@ -43,10 +38,10 @@ int reader_answer(struct reader *reader, int socket, struct message *message, st
 /* Brings reader->files up to date, reading only the stale folders where that is enough. */
 int reader_scan(struct reader *reader, git_oid head, struct error *err);
 
-int reader_write_pack(git_packbuilder *pack, struct reader_request *request, struct error *err);
+int reader_write_pack(git_packbuilder *pack, int output, struct pack_report *out, struct error *err);
 
 /* Runs until the supervisor closes the socket. */
-int reader_watch(struct reader *reader, int supervisor, struct error *err);
+int reader_watch_files(struct reader *reader, int supervisor, struct error *err);
 
 /* Marks the folders in which something has happened. */
 void reader_take_events(struct reader *reader);

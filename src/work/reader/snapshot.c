@@ -36,11 +36,11 @@ static int write_piece(void *data, size_t length, void *output)
     return fd_write_all(*(int *)output, (struct bytes){data, length});
 }
 
-int reader_write_pack(git_packbuilder *pack, struct reader_request *request, struct error *err)
+int reader_write_pack(git_packbuilder *pack, int output, struct pack_report *out, struct error *err)
 {
     size_t count = git_packbuilder_object_count(pack);
-    doc_set_int(request->reply, "objects", (int64_t)count);
-    if (count && git_packbuilder_foreach(pack, write_piece, &request->output) < 0)
+    out->objects = (int64_t)count;
+    if (count && git_packbuilder_foreach(pack, write_piece, &output) < 0)
         return error_git(err, "cannot write a pack");
     return 0;
 }
@@ -50,7 +50,7 @@ static int add_to_pack(const git_oid *id, void *pack)
     return git_packbuilder_insert(pack, id, NULL);
 }
 
-static int pack_scratch(struct reader *reader, struct reader_request *request, struct error *err)
+static int pack_scratch(struct reader *reader, int output, struct pack_report *out, struct error *err)
 {
     AUTO_GIT(packbuilder) *pack = NULL;
     git_odb_backend *scratch = NULL;
@@ -59,11 +59,12 @@ static int pack_scratch(struct reader *reader, struct reader_request *request, s
         return error_git(err, "cannot start a pack");
     int result = scratch->foreach(scratch, add_to_pack, pack);
     scratch->free(scratch);
-    return result < 0 ? error_git(err, "cannot list the new objects") : reader_write_pack(pack, request, err);
+    return result < 0 ? error_git(err, "cannot list the new objects")
+                      : reader_write_pack(pack, output, out, err);
 }
 
 /* How much of its own HEAD the working tree has lost, for the tripwire on mass deletion. */
-static void count_missing(const struct reader *reader, struct doc *reply)
+static void count_missing(const struct reader *reader, struct snapshot_report *out)
 {
     AUTO_DELTAS struct deltas deltas = {0};
     AUTO_DELTAS struct deltas tracked = {0};
@@ -75,27 +76,26 @@ static void count_missing(const struct reader *reader, struct doc *reply)
                    tree_leaf(reader->repo, reader->state.footing.base, deltas.items[i].path).mode;
     if (missing)
         deltas_between(reader->repo, NO_OID, reader->scan.head_tree, &tracked, &ignored);
-    doc_set_int(reply, "missing", missing);
-    doc_set_int(reply, "tracked", (int64_t)tracked.count);
+    out->missing = missing;
+    out->tracked = (int64_t)tracked.count;
 }
 
-int reader_snapshot(struct reader *reader, struct reader_request *request, struct error *err)
+int reader_take_snapshot(struct reader *reader, const struct snapshot_request *request, int output,
+                         struct snapshot_report *out, struct error *err)
 {
     /* If the last pack was not taken in, objects that the stamps name may be gone. */
     reader->scan.everything |=
-        doc_bool(request->body, "full") || !reader->watch ||
+        request->full || !reader->watch ||
         (oid_is_set(reader->reported_tree) && !oid_same(reader->reported_tree, reader->state.tree));
-    if (reader_scan(reader, oid_read(request->body, "head"), err) < 0)
+    if (reader_scan(reader, oid_parse(request->head.hex), err) < 0)
         return -1;
     git_oid tree = reader->files.leaf.id;
-    AUTO_STRINGS struct strings warnings = {0};
-    scan_warnings(&reader->files, &warnings);
-    doc_set_strings(request->reply, "warnings", &warnings);
-    oid_write(request->reply, "tree", tree);
+    scan_warnings(&reader->files, &out->warnings);
+    out->tree = oid_text(tree);
     if (!oid_same(tree, reader->state.tree))
-        count_missing(reader, request->reply);
-    if (changes_count(reader->repo, reader->state.footing.base, tree, request->reply, err) < 0 ||
-        pack_scratch(reader, request, err) < 0)
+        count_missing(reader, out);
+    if (changes_count(reader->repo, reader->state.footing.base, tree, &out->counts, err) < 0 ||
+        pack_scratch(reader, output, &out->pack, err) < 0)
         return -1;
     reader->reported_tree = tree;
     if (reader->scan.hashed >= WORTH_STAMPING) {

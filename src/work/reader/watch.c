@@ -33,8 +33,8 @@ struct file_watch {
     size_t dead;
     int64_t first_event; /* since the last look, or 0 */
     int64_t rest_until;
-    struct doc *refs; /* as last reported */
-    struct doc *summary;
+    struct refs_report refs; /* as last reported */
+    struct work_summary summary;
 };
 
 static void look_after(struct file_watch *watch, int64_t ms)
@@ -164,33 +164,23 @@ static void start_watching(struct file_watch *watch)
     watch->reader->scan.everything = true;
 }
 
-static void tell(const struct file_watch *watch, const char *type, const struct doc *summary)
+static void tell(const struct file_watch *watch, struct outgoing report)
 {
-    AUTO_DOC struct doc *message = doc_message(type);
-    struct error ignored;
-    doc_set(message, "summary", doc_copy(summary));
-    message_write(watch->supervisor, message, NULL, &ignored);
-}
-
-/* Stores `value` and says whether that is a change. */
-static bool differs(struct doc **last, struct doc *value)
-{
-    bool same = *last && doc_equal(*last, value);
-    doc_free(*last);
-    *last = value;
-    return !same;
+    message_send(watch->supervisor, report, &(struct error){0});
 }
 
 static bool has_unsaved_work(struct file_watch *watch)
 {
     struct reader *reader = watch->reader;
-    struct reader_request refs = {.reply = doc_object()};
+    struct refs_report refs = {0};
     struct error err;
-    bool failed = reader_refs(reader, &refs, &err) < 0 ||
+    bool failed = reader_list_refs(reader, &refs, &err) < 0 ||
                   reader_scan(reader, work_state_head(&reader->state), &err) < 0;
+    bool moved = !EQUAL(refs_report, &watch->refs, &refs);
+    RELEASE(refs_report, &watch->refs);
+    watch->refs = refs;
     /* On a failure the writer will meet it too, and report it. */
-    return differs(&watch->refs, refs.reply) || failed ||
-           !oid_same(reader->files.leaf.id, reader->state.tree);
+    return moved || failed || !oid_same(reader->files.leaf.id, reader->state.tree);
 }
 
 static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
@@ -207,13 +197,15 @@ static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
     watch->incomplete = false;
     watch->first_event = 0;
     watch_state_and_refs(watch);
-    if (differs(&watch->summary, work_state_summary(&reader->state)))
-        tell(watch, "saved", watch->summary);
+    const struct work_summary summary = work_state_summary(&reader->state);
+    if (!EQUAL(work_summary, &watch->summary, &summary))
+        tell(watch, MESSAGE(reader_saved));
+    watch->summary = summary;
     reader->scan.hashed_bytes = 0;
     if (has_unsaved_work(watch)) {
         uint64_t pause = reader->scan.hashed_bytes / BYTES_PER_MS;
         watch->rest_until = clock_steady_ms() + (int64_t)(pause < LONGEST_REST_MS ? pause : LONGEST_REST_MS);
-        tell(watch, "settled", NULL);
+        tell(watch, MESSAGE(reader_settled));
     }
     alarm(0);
     int64_t rest = 20 * (clock_steady_ms() - started);
@@ -226,7 +218,7 @@ static void serve_writer(struct file_watch *watch, int writer)
     for (;;) {
         AUTO_MESSAGE struct message message = {0};
         struct error err;
-        if (message_read(writer, -1, &message, &err) < 0 ||
+        if (message_receive(writer, &reader_orders, -1, &message, &err) < 0 ||
             reader_answer(watch->reader, writer, &message, &err) < 0)
             return;
     }
@@ -237,13 +229,13 @@ static void on_supervisor(evutil_socket_t fd, UNUSED short what, void *owner)
     struct file_watch *watch = owner;
     AUTO_MESSAGE struct message message = {0};
     struct error err;
-    if (message_read(fd, -1, &message, &err) < 0)
+    if (message_receive(fd, &reader_orders, -1, &message, &err) < 0)
         event_base_loopbreak(watch->loop);
-    else if (str_equal(message.type, "serve") && message.fd_count)
+    else if (message.kind == &reader_serve && message.fd_count)
         serve_writer(watch, message.fds[0]);
 }
 
-int reader_watch(struct reader *reader, int supervisor, struct error *err)
+int reader_watch_files(struct reader *reader, int supervisor, struct error *err)
 {
     struct file_watch watch = {
         .reader = reader, .supervisor = supervisor, .fd = -1, .loop = event_base_new()};
@@ -261,8 +253,7 @@ int reader_watch(struct reader *reader, int supervisor, struct error *err)
     event_free(requests);
     event_free(watch.timer);
     event_base_free(watch.loop);
-    doc_free(watch.refs);
-    doc_free(watch.summary);
+    RELEASE(refs_report, &watch.refs);
     reader->watch = NULL;
     return 0;
 }

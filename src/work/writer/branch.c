@@ -88,6 +88,6 @@ int task_rename(struct task *task, struct error *err)
         branch_choose(task);
         branch_follow(task);
     }
-    doc_set_string(task->reply, "branch", task->state.branch);
+    str_replace(&task->report.branch, task->state.branch);
     return task_save(task, DURABLE_ACROSS_KILL, err);
 }

@@ -55,7 +55,7 @@ int bring_choose(struct task *task, const struct strings *left_out, struct error
 {
     AUTO_GLOBS struct globs wanted = {0};
     AUTO_STRINGS struct strings patterns = {0};
-    doc_strings(task->request, "copy", &patterns);
+    strings_add_all(&patterns, task->opening.copy.items);
     if (left_out->count && load_dependency_folders(&wanted, err) < 0)
         return -1;
     globs_add_all(&wanted, &patterns);

@@ -19,7 +19,7 @@ static char *hooks_path_in_project(const struct task *task)
 
 static int resolve_base(struct task *task, git_oid *out, struct error *err)
 {
-    const char *name = doc_string(task->request, "base", NULL);
+    const char *name = task->opening.base;
     *out = NO_OID;
     if (!name)
         return task->state.in_place ? 0 : user_repo_check_idle(task->repo, err);
@@ -181,7 +181,7 @@ static int create(struct task *task, struct error *err)
     git_oid base;
     state->excludes = user_repo_rules(task->repo, "core.excludesfile", "git/ignore", "info/exclude");
     state->hooks_path = hooks_path_in_project(task);
-    doc_strings(task->request, "hide", &state->hide);
+    strings_add_all(&state->hide, task->opening.hide.items);
     if (refuse_private_places(task->place.checkout, err) < 0 || resolve_base(task, &base, err) < 0 ||
         origins_find(task, base, &empty, err) < 0 || dir_make(AT_FDCWD, cache, 0700, err) < 0 ||
         checkout_snapshot(task, &state->tree, &left_out, err) < 0)
@@ -237,7 +237,7 @@ static int move_into_sandbox(struct task *task, struct error *err)
 int task_open(struct task *task, struct error *err)
 {
     struct work_state *state = &task->state;
-    bool in_place = doc_bool(task->request, "in_place");
+    bool in_place = task->opening.in_place;
     if (task_lock_project(task, err) < 0 || (task_lock_session(task, err) < 0 && err->code != NO_FILES))
         return -1;
     if (state->ready && in_place && !state->in_place)
@@ -248,6 +248,6 @@ int task_open(struct task *task, struct error *err)
     if (state->in_place && !in_place && move_into_sandbox(task, err) < 0)
         return -1;
     if (!in_place)
-        private_git_describe(task, task->reply);
+        private_git_describe(task, &task->report);
     return 0;
 }

@@ -52,11 +52,14 @@ static int bring_out(struct task *task, git_repository *repo, size_t origin, con
                      struct error *err)
 {
     AUTO_FD int pack = intake_open(task, err);
-    AUTO_DOC struct doc *request = work_request("pack", &task->place);
-    doc_set_int(request, "origin", (int64_t)origin);
-    oids_write(request, "tips", tips);
-    AUTO_DOC struct doc *reply = pack < 0 ? NULL : work_call(WORK_READER, request, pack, NULL, err);
-    if (!reply || intake_pack(repo, pack, doc_int(reply, "objects", 0), PACK_OF_COMMITS, err) < 0)
+    const struct pack_request request = {task->place, origin, oids_text(tips)};
+    AUTO_MESSAGE struct message reply = {0};
+    int result = pack < 0 ? -1
+                          : work_ask_once(WORK_READER, with_fd(MESSAGE_OF(reader_pack, &request), &pack),
+                                          NULL, &reply, err);
+    free(request.tips.items);
+    if (result < 0 ||
+        intake_pack(repo, pack, BODY(&reply, reader_pack_reply)->objects, PACK_OF_COMMITS, err) < 0)
         return -1;
     return check_connected(repo, tips, err);
 }
@@ -125,14 +128,12 @@ static void bring_out_all(struct intake *intake, const struct oids *known)
     }
 }
 
-static void read_report(struct intake *intake, const struct doc *report)
+static void read_report(struct intake *intake, const struct origin_refs *report)
 {
-    AUTO_TIPS struct tips own = {0};
-    tips_read(report, "own", &own);
-    tips_add(&intake->named, "HEAD", oid_read(report, "head"));
-    for (size_t i = 0; i < own.count && i < MAX_KEPT; i++)
-        tips_add(&intake->named, own.items[i].name, own.items[i].id);
-    if (own.count > MAX_KEPT)
+    tips_add(&intake->named, "HEAD", oid_parse(report->head.hex));
+    for (size_t i = 0; i < report->own_count && i < MAX_KEPT; i++)
+        tips_add(&intake->named, report->own[i].name, oid_parse(report->own[i].id.hex));
+    if (report->own_count > MAX_KEPT)
         strings_addf(intake->warnings, "only %d of its branches and stashes are saved", MAX_KEPT);
 }
 
@@ -150,7 +151,7 @@ static void remember(struct oids *seen, git_oid id)
     oids_add(seen, id);
 }
 
-static void intake_project(struct intake *intake, const struct doc *report, struct tips *fresh)
+static void intake_project(struct intake *intake, const struct origin_refs *report, struct tips *fresh)
 {
     struct work_state *state = &intake->task->state;
     AUTO_OIDS struct oids known = {0};
@@ -158,7 +159,8 @@ static void intake_project(struct intake *intake, const struct doc *report, stru
         *ARRAY_PUSH(known.items, known.count) = state->seen.items[i];
     oids_add(&known, work_state_head(state));
     oids_add(&known, state->footing.base_head);
-    tips_read(report, "made", &intake->made);
+    for (size_t i = 0; i < report->made_count; i++)
+        tips_add(&intake->made, report->made[i].name, oid_parse(report->made[i].id.hex));
     bring_out_all(intake, &known);
 
     const struct tips *lists[] = {&intake->made, &intake->named};
@@ -187,7 +189,7 @@ static void intake_project(struct intake *intake, const struct doc *report, stru
 static void intake_submodule(struct intake *intake)
 {
     struct task *task = intake->task;
-    struct origin *origin = &task->state.origins[intake->origin];
+    struct work_origin *origin = &task->state.origins[intake->origin];
     AUTO_OIDS struct oids known = {0};
     AUTO_STRINGS struct strings refs = {0};
     oids_add(&known, origin->head);
@@ -212,17 +214,19 @@ static void intake_submodule(struct intake *intake)
 
 int intake_commits(struct task *task, struct tips *fresh, struct strings *warnings, struct error *err)
 {
-    AUTO_DOC struct doc *request = work_request("refs", &task->place);
-    AUTO_DOC struct doc *reply = task_ask_reader(task, request, -1, err);
-    if (!reply)
+    AUTO_MESSAGE struct message reply = {0};
+    if (task_ask_reader(task, MESSAGE_OF(reader_refs, &task->place), &reply, err) < 0)
         return -1;
+    const struct refs_report *refs = BODY(&reply, reader_refs_reply);
+    if (refs->count != task->state.origin_count)
+        return error_set(err, "the reader has left out a repository");
     for (size_t i = 0; i < task->state.origin_count; i++) {
-        const struct doc *report = doc_at(doc_get(reply, "origins"), i);
+        const struct origin_refs *report = &refs->origins[i];
         AUTO(intake_release) struct intake intake = {task, i, task->repo, warnings};
         AUTO_GIT(repository) *submodule = NULL;
         read_report(&intake, report);
         if (i == 0) {
-            str_replace(&task->head_ref, doc_string(report, "head_ref", NULL));
+            str_replace(&task->head_ref, report->head_ref);
             intake_project(&intake, report, fresh);
         } else if (intake.named.count > 1 ||
                    !oid_same(intake.named.items[0].id, task->state.origins[i].head)) {

@@ -63,10 +63,11 @@ static int record_remove(const char *folder, const char *name, struct error *err
     return tree_remove(AT_FDCWD, path, err);
 }
 
-int task_conflict(struct task *task, const struct strings *paths, const char *why)
+int task_conflict(struct task *task, const struct strings *paths, const char *why, const char *advice)
 {
-    doc_set_strings(task->reply, "paths", paths);
-    return task_verdict(task, "conflict", "nothing changed: %s", why);
+    strings_copy(&task->outcome.paths, paths);
+    str_replace(&task->outcome.advice, advice);
+    return task_result(task, WORK_CONFLICT, "nothing changed: %s", why);
 }
 
 /* Once files are being replaced, finishing is quicker and kinder than being taken back later. */
@@ -86,11 +87,12 @@ static int plan(struct task *task, const struct files *files, struct move move, 
     if (files->root < 0 || deltas_between(task->repo, move.from, move.to, deltas, err) < 0)
         return -1;
     files_check(files, deltas, &in_the_way);
-    doc_set_int(task->reply, "files", (int64_t)deltas->count);
+    task->outcome.files = (int64_t)deltas->count;
     if (in_the_way.count)
-        return task_conflict(task, &in_the_way,
-                             "these would be overwritten, and are ignored, unreadable or just changed; "
-                             "move them away first");
+        return task_conflict(
+            task, &in_the_way,
+            "these would be overwritten, and are ignored, unreadable or just changed; move them away first",
+            NULL);
     return 1;
 }
 
@@ -282,7 +284,7 @@ int journal_recover_checkout(struct task *task, struct error *err)
     if (!record)
         return err->code == ENOENT ? 0 : -1;
     struct change change = change_read(record);
-    AUTO_TASK struct task owner = task_new(task->socket, record);
+    AUTO_TASK struct task owner = task_new(task->socket, work_place_read(record));
     if (!doc_bool(record, "made") && !head_has_moved(task->repo, &change)) {
         if (take_back_checkout(task, &change, err) < 0)
             return -1;

@@ -32,6 +32,6 @@ int journal_recover_checkout(struct task *task, struct error *err);
 int journal_recover_session(struct task *task, struct error *err);
 
 /* The verdict "conflict" on these paths. Returns 0. */
-int task_conflict(struct task *task, const struct strings *paths, const char *why);
+int task_conflict(struct task *task, const struct strings *paths, const char *why, const char *advice);
 
 #endif

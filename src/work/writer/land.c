@@ -25,7 +25,7 @@ static int flag_changes(struct task *task, const struct run_flags *flags, struct
         if (paths->count >= WORK_LISTED_PATHS || strings_contain(paths, delta->path))
             continue;
         strings_add(paths, delta->path);
-        doc_append(doc_child_array(task->reply, "flagged"), changes_describe(delta, why));
+        *ARRAY_PUSH(task->outcome.flagged.items, task->outcome.flagged.count) = changes_describe(delta, why);
     }
     return 0;
 }
@@ -44,12 +44,12 @@ static int check_flags(struct task *task, struct move files, struct move head, s
         flag_changes(task, &flags, committed, &paths, &digest, err) < 0)
         return -1;
     git_oid confirmation = blob_id_of(buffer_bytes(&digest));
-    if (!paths.count || doc_bool(task->request, "yes") ||
-        oid_same(confirmation, oid_read(task->request, "confirmed")))
+    if (!paths.count || task->options.yes || oid_same(confirmation, oid_parse(task->options.confirmed.hex)))
         return 1;
-    oid_write(task->reply, "confirmation", confirmation);
-    return task_verdict(task, "flagged", "%zu file%s of '%s' would run on this machine or in CI once landed",
-                        paths.count, plural((int64_t)paths.count), task->place.name);
+    task->outcome.confirmation = oid_text(confirmation);
+    return task_result(task, WORK_FLAGGED,
+                       "%zu file%s of '%s' would run on this machine or in CI once landed", paths.count,
+                       plural((int64_t)paths.count), task->place.name);
 }
 
 static int check_staged(struct task *task, const struct change *change, const struct strings *paths,
@@ -66,7 +66,7 @@ static int check_staged(struct task *task, const struct change *change, const st
     }
     return only_staged.count
                ? task_conflict(task, &only_staged,
-                               "what is staged here conflicts with the commits; commit or unstage it")
+                               "what is staged here conflicts with the commits; commit or unstage it", NULL)
                : 1;
 }
 
@@ -85,7 +85,7 @@ static int plan_index(struct task *task, struct change *change, struct error *er
         return -1;
     if (merged.conflicts.count)
         return task_conflict(task, &merged.conflicts,
-                             "what is staged here is in the way; commit or unstage it");
+                             "what is staged here is in the way; commit or unstage it", NULL);
     change->index = (struct move){merge.ours, merged.tree};
     return check_staged(task, change, &merged.resolved, err);
 }
@@ -107,7 +107,7 @@ static int check_newly_tracked(struct task *task, const struct change *change, s
             strings_add(&in_the_way, delta->path);
     }
     return in_the_way.count ? task_conflict(task, &in_the_way,
-                                            "its commits would make git track these ignored files of yours; "
+                                            "its commits would make git track these ignored files of yours",
                                             "`weir land --squash` leaves them out")
                             : 1;
 }
@@ -116,7 +116,7 @@ static int plan_files(struct task *task, struct change *change, struct error *er
 {
     const struct work_state *state = &task->state;
     AUTO_MERGED struct merged merged = {0};
-    bool markers = doc_bool(task->request, "markers");
+    bool markers = task->options.markers;
     if (picks_apply(task, PICKED_ONTO_BASE, &change->after.base, err) < 0 ||
         checkout_snapshot(task, &change->files.from, NULL, err) < 0)
         return -1;
@@ -129,9 +129,10 @@ static int plan_files(struct task *task, struct change *change, struct error *er
         return task_conflict(
             task, &merged.conflicts,
             markers ? "both sides changed these, and markers cannot show how; move yours away first"
-                    : "both sides changed these; `weir land --markers` leaves the conflicts for "
-                      "you to resolve, and `weir sync --markers` for the agent");
-    doc_set_strings(task->reply, "paths", &merged.resolved);
+                    : "both sides changed these",
+            "`weir land --markers` leaves the conflicts for you to resolve, and `weir sync --markers` for "
+            "the agent");
+    strings_copy(&task->outcome.paths, &merged.resolved);
     change->files.to = merged.tree;
     return 1;
 }
@@ -139,16 +140,14 @@ static int plan_files(struct task *task, struct change *change, struct error *er
 static int plan_commits(struct task *task, struct change *change, struct replay *replay, struct error *err)
 {
     git_oid head = work_state_head(&task->state);
-    bool marked = doc_length(doc_get(task->reply, "paths"));
+    bool marked = task->outcome.paths.count;
     if (picks_given(task))
         return 1;
     if (!marked && replay_run(replay, err) < 0)
         return -1;
-    if (replay->conflicts.count && !doc_bool(task->request, "markers"))
-        return task_conflict(
-            task, &replay->conflicts,
-            "its commits conflict with yours in these; `weir land --markers` lands the files "
-            "without the commits");
+    if (replay->conflicts.count && !task->options.markers)
+        return task_conflict(task, &replay->conflicts, "its commits conflict with yours in these",
+                             "`weir land --markers` lands the files without the commits");
     /* What is uncommitted now must not be undone by, or left out of, the commits that come later. */
     if (marked || replay->conflicts.count) {
         if (task->state.commits)
@@ -172,17 +171,12 @@ static int plan_commits(struct task *task, struct change *change, struct replay 
 static int report_land(struct task *task, git_oid tree, git_oid head, const struct oids *commits,
                        const char *branch)
 {
-    int64_t files = doc_int(task->reply, "files", 0);
-    size_t marked = doc_length(doc_get(task->reply, "paths"));
-    struct doc *event = doc_event("land");
-    oid_write(event, "tree", tree);
-    oids_write(event, "commits", commits);
-    oid_write(event, "head", head);
-    doc_set_int(event, "files", files);
-    if (branch)
-        doc_set_string(event, "branch", branch);
-    task_event(task, event);
-    doc_set_int(task->reply, "commits", (int64_t)commits->count);
+    int64_t files = task->outcome.files;
+    size_t marked = task->outcome.paths.count;
+    const struct work_ids ids = oids_text(commits);
+    task_event(task, MESSAGE(event_land, oid_text(tree), ids, oid_text(head), files, branch));
+    free(ids.items);
+    task->outcome.commits = (int64_t)commits->count;
     AUTO_BUFFER struct buffer text = {0};
     buffer_addf(&text, "landed %lld file%s", (long long)files, plural(files));
     if (commits->count)
@@ -192,7 +186,7 @@ static int report_land(struct task *task, git_oid tree, git_oid head, const stru
         buffer_addf(&text, " on the branch %s", branch);
     else if (marked)
         buffer_addf(&text, ", with conflicts to resolve in %zu", marked);
-    return task_verdict(task, "done", "%s%s", text.data, branch ? "" : "; `weir undo` takes it back");
+    return task_result(task, WORK_DONE, "%s%s", text.data, branch ? "" : "; `weir undo` takes it back");
 }
 
 static int land_in_checkout(struct task *task, struct error *err)
@@ -208,12 +202,8 @@ static int land_in_checkout(struct task *task, struct error *err)
                             .tree = state->tree,
                             .commit = work_state_head(state)};
     AUTO_REPLAY struct replay replay = {
-        task,
-        state->footing,
-        head,
-        CONFLICT_STOPS,
-        SIGN_IF_POSSIBLE,
-        doc_bool(task->request, "squash") ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
+        task,           state->footing,   head,
+        CONFLICT_STOPS, SIGN_IF_POSSIBLE, task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
     int go = user_repo_check_idle(task->repo, err) < 0 ? -1 : plan_files(task, &change, err);
     if (go > 0)
         go = plan_commits(task, &change, &replay, err);
@@ -221,7 +211,7 @@ static int land_in_checkout(struct task *task, struct error *err)
         state->footing = change.after;
         if (session_recount(task, err) < 0 || task_save(task, DURABLE_ACROSS_KILL, err) < 0)
             return -1;
-        return task_verdict(task, "nothing", "'%s' has nothing new to land", task->place.name);
+        return task_result(task, WORK_NOTHING, "'%s' has nothing new to land", task->place.name);
     }
     if (go > 0)
         go = plan_index(task, &change, err);
@@ -266,7 +256,7 @@ static int move_branch(struct task *task, const char *branch, struct move head, 
     if (deltas_between(task->repo, trees.from, trees.to, &deltas, err) < 0 ||
         user_git_run(task->repo, &update, err) < 0)
         return -1;
-    doc_set_int(task->reply, "files", (int64_t)deltas.count);
+    task->outcome.files = (int64_t)deltas.count;
     str_replace(&state->export.branch, branch);
     state->export = (struct export){state->export.branch, state->tree, work_state_head(state)};
     state->has_landed = true;
@@ -283,18 +273,19 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
     AUTO_REPLAY struct replay replay = {
         task,         oid_is_set(old) ? footing_at(state->export.tree, state->export.head) : state->footing,
         head.from,    CONFLICT_STOPS,
-        SIGN_OR_FAIL, doc_bool(task->request, "squash") ? ALL_IN_ONE_COMMIT : UNCOMMITTED_IN_LAST_COMMIT};
+        SIGN_OR_FAIL, task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_IN_LAST_COMMIT};
     if (replay_run(&replay, err) < 0)
         return -1;
     if (replay.conflicts.count || replay.mixed.count)
         return task_conflict(task, replay.conflicts.count ? &replay.conflicts : &replay.mixed,
                              "the agent's work in these builds on work that the branch would not have; "
-                             "commit yours, `weir sync`, and try again");
+                             "commit yours, `weir sync`, and try again",
+                             NULL);
     if (work_state_changed_submodule(state))
         task_note(task, "a branch cannot hold the files of %s, a submodule; `weir land %s -- %s` lands them",
                   work_state_changed_submodule(state), task->place.name, work_state_changed_submodule(state));
     if (!replay.made.count)
-        return task_verdict(task, "nothing", "'%s' has nothing new for a branch", task->place.name);
+        return task_result(task, WORK_NOTHING, "'%s' has nothing new for a branch", task->place.name);
     head.to = replay.tip;
     struct move trees;
     int go = check_flags(task, (struct move){0}, head, err);
@@ -309,14 +300,14 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
 
 int task_land(struct task *task, struct error *err)
 {
-    const char *branch = doc_string(task->request, "branch", NULL);
+    const char *branch = task->options.branch;
     git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 1);
     if (task_lock_all(task, err) < 0)
         return -1;
     if (task->state.in_place)
-        return task_verdict(task, "nothing", "'%s' is trusted, so its work is in the checkout already",
-                            task->place.name);
-    if (picks_given(task) && (branch || doc_bool(task->request, "squash")))
+        return task_result(task, WORK_NOTHING, "'%s' is trusted, so its work is in the checkout already",
+                           task->place.name);
+    if (picks_given(task) && (branch || task->options.squash))
         return error_set(err, "picked files land uncommitted, so not with --squash or --branch");
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
@@ -377,7 +368,8 @@ static int plan_undo(struct task *task, const struct change *land, struct change
         footing_before(task, land, &change->after, err) < 0)
         return -1;
     if (merged.conflicts.count)
-        return task_conflict(task, &merged.conflicts, "you have since changed the landed lines of these");
+        return task_conflict(task, &merged.conflicts, "you have since changed the landed lines of these",
+                             NULL);
     change->files.to = merged.tree;
     int go = plan_index(task, change, err);
     if (go > 0 && oid_is_set(land->index.to) && oid_same(change->index.from, land->index.to))
@@ -391,12 +383,12 @@ int task_undo(struct task *task, struct error *err)
     if (task_lock_project(task, err) < 0)
         return -1;
     if (task->recovered_land)
-        return task_verdict(task, "done", "the checkout is as it was before that land");
+        return task_result(task, WORK_DONE, "the checkout is as it was before that land");
     AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, LAST_LAND_FILE, err);
     if (!record)
         return err->code == ENOENT ? error_set(err, "there is no land to take back in this project") : -1;
     task->place = work_place_read(record);
-    doc_set_string(task->reply, "id", task->place.id);
+    str_replace(&task->outcome.session_id, task->place.id);
     if (task_lock_session(task, err) < 0 && err->code != NO_FILES)
         return -1;
     struct change land = change_read(record);
@@ -419,8 +411,8 @@ int task_undo(struct task *task, struct error *err)
     if (go <= 0)
         return go;
     if (task->state.ready)
-        return task_verdict(task, "done", "took back the land of '%s', which has that work again",
-                            task->place.name);
-    return task_verdict(task, "done", "took back the land of '%s'; its work is on the branch %s",
-                        task->place.name, task->state.branch);
+        return task_result(task, WORK_DONE, "took back the land of '%s', which has that work again",
+                           task->place.name);
+    return task_result(task, WORK_DONE, "took back the land of '%s'; its work is on the branch %s",
+                       task->place.name, task->state.branch);
 }

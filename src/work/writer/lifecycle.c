@@ -76,7 +76,7 @@ int task_refresh(struct task *task, struct error *err)
     fd_close(&task->project_lock);
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
-    doc_set_strings(task->reply, "warnings", &task->state.warnings);
+    strings_copy(&task->report.warnings, &task->state.warnings);
     return 0;
 }
 
@@ -99,7 +99,7 @@ static char *describe_work(const struct work_state *state)
     return strings_join(&parts, ", ");
 }
 
-static char *farewell(const struct task *task)
+static char *exit_summary(const struct task *task)
 {
     const struct work_state *state = &task->state;
     const char *name = task->place.name;
@@ -119,16 +119,15 @@ int task_finish(struct task *task, struct error *err)
     const struct work_state *state = &task->state;
     if (task_lock_session(task, err) < 0)
         return err->code == NO_FILES ? session_clear(task, err) : -1;
-    if (doc_bool(task->request, "discard"))
+    if (task->ending.discard)
         return session_clear(task, err);
     if (session_snapshot(task, "exit", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
 
     if (!state->files && !work_state_is_unlanded(state) && !work_state_has_set_aside(state))
         return session_clear(task, err);
-    AUTO_FREE char *text = farewell(task);
-    doc_set_string(task->reply, "farewell", text);
-    doc_set_bool(task->reply, "kept", true);
+    task->report.exit_summary = exit_summary(task);
+    task->report.kept = true;
     return 0;
 }
 
@@ -172,16 +171,16 @@ static int check_landed(struct task *task, struct error *err)
 
 int task_remove(struct task *task, struct error *err)
 {
-    bool force = doc_bool(task->request, "force");
+    bool force = task->removal.force;
     if (task_lock_all(task, err) < 0 && err->code != NO_FILES && !force)
         return error_wrap(err, "cannot tell whether all has landed (--force removes it anyway)");
     if (task->state.ready && !force && check_landed(task, err) < 0)
         return -1;
     fd_close(&task->project_lock);
-    return doc_bool(task->request, "only_check") ? 0 : session_clear(task, err);
+    return task->removal.only_check ? 0 : session_clear(task, err);
 }
 
-int task_behind(struct task *task, struct error *err)
+int task_drift(struct task *task, struct error *err)
 {
     const struct work_state *state = &task->state;
     AUTO_OIDS struct oids known = {0};
@@ -199,7 +198,7 @@ int task_behind(struct task *task, struct error *err)
         deltas_between(task->repo, state->footing.base, checkout, &deltas, err) < 0 ||
         user_git_commits(task->repo, user_repo_head(task->repo), &known, &commits, err) < 0)
         return -1;
-    doc_set_int(task->reply, "commits", (int64_t)commits.count);
-    doc_set_int(task->reply, "files", (int64_t)deltas.count);
+    task->drift.commits = (int64_t)commits.count;
+    task->drift.files = (int64_t)deltas.count;
     return 0;
 }

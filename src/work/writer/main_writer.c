@@ -1,38 +1,70 @@
 #include "task.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const struct {
-    const char *type;
+    const struct message_kind *kind;
     task_handler *handle;
 } handlers[] = {
-    {"open", task_open},     {"checkpoint", task_checkpoint},
-    {"finish", task_finish}, {"refresh", task_refresh},
-    {"rename", task_rename}, {"behind", task_behind},
-    {"remove", task_remove}, {"land", task_land},
-    {"undo", task_undo},     {"sync", task_sync},
-    {"rewind", task_rewind}, {"discard", task_discard},
+    {&writer_open, task_open},     {&writer_checkpoint, task_checkpoint},
+    {&writer_finish, task_finish}, {&writer_refresh, task_refresh},
+    {&writer_rename, task_rename}, {&writer_drift, task_drift},
+    {&writer_remove, task_remove}, {&writer_land, task_land},
+    {&writer_undo, task_undo},     {&writer_sync, task_sync},
+    {&writer_rewind, task_rewind}, {&writer_discard, task_discard},
 };
 
-static struct doc *answer(struct message *message)
+/* The task borrows from the message. */
+static void take_request(struct task *task, struct message *message)
 {
-    AUTO_TASK struct task task = task_new(HELPER_FD, message->body);
+    if (message->kind == &writer_open)
+        task->opening = *BODY(message, writer_open);
+    else if (message->kind == &writer_finish)
+        task->ending = *BODY(message, writer_finish);
+    else if (message->kind == &writer_remove)
+        task->removal = *BODY(message, writer_remove);
+    else if (message->kind->shape == work_transfer_shape)
+        task->options = ((const struct work_transfer *)message->content)->options;
+    task->waits_quietly = message->kind == &writer_checkpoint;
     if (message->fd_count)
-        task.reader.socket = fd_take(&message->fds[0]);
-    struct error err;
-    error_format_set(&err, "the writer knows no request '%s'; stop and resume the session", message->type);
-    for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++) {
-        if (!str_equal(handlers[i].type, message->type))
-            continue;
-        if (handlers[i].handle(&task, &err) < 0)
-            break;
-        if (task.state.ready)
-            doc_set(task.reply, "summary", work_state_summary(&task.state));
-        return TAKE(task.reply);
+        task->reader.socket = fd_take(&message->fds[0]);
+}
+
+static struct outgoing reply_of(struct task *task, const struct message_kind *reply)
+{
+    if (reply->shape == work_outcome_shape)
+        return (struct outgoing){reply, &task->outcome};
+    if (reply->shape == work_drift_shape)
+        return (struct outgoing){reply, &task->drift};
+    if (task->state.ready) {
+        task->report.summary = NEW(struct work_summary);
+        *task->report.summary = work_state_summary(&task->state);
     }
-    return message_of_error(&err);
+    return (struct outgoing){reply, &task->report};
+}
+
+static int answer(struct message *message)
+{
+    AUTO_TASK struct task task = task_new(HELPER_FD, work_place_read(message->body));
+    struct error err;
+    int result =
+        error_set(&err, "the writer knows no request '%s'; stop and resume the session", message->type);
+    for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++) {
+        if (handlers[i].kind == message->kind) {
+            take_request(&task, message);
+            result = handlers[i].handle(&task, &err);
+        }
+    }
+
+    /* Whoever asked may act on the reply at once, so the locks go first. */
+    work_call_close(&task.reader);
+    fd_close(&task.session_lock);
+    fd_close(&task.project_lock);
+    return message_answer(HELPER_FD, message, result,
+                          result < 0 ? FAILURE(&err) : reply_of(&task, message->kind->reply), &err);
 }
 
 int main(void)
@@ -47,14 +79,13 @@ int main(void)
     for (;;) {
         AUTO_MESSAGE struct message message = {0};
         struct error err;
-        if (message_read(HELPER_FD, -1, &message, &err) < 0)
-            return 0;
-        if (str_equal(message.type, "diagnostics") && message.fd_count == 1) {
+        if (message_receive(HELPER_FD, &writer_orders, -1, &message, &err) < 0)
+            return err.code != EPIPE && message_send(HELPER_FD, FAILURE(&err), &err) == 0;
+        if (message.kind == &writer_diagnostics && message.fd_count == 1) {
             dup2(message.fds[0], STDERR_FILENO);
             continue;
         }
-        AUTO_DOC struct doc *reply = answer(&message);
-        if (message_write(HELPER_FD, reply, NULL, &err) < 0)
+        if (answer(&message) < 0)
             return 1;
     }
 }

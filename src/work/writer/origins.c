@@ -58,7 +58,7 @@ static int add_origin(struct task *task, git_repository *repo, const char *path,
     if (!git_dir)
         return error_errno(err, "cannot find %s", git_repository_commondir(repo));
     *ARRAY_PUSH(state->origins, state->origin_count) =
-        (struct origin){str_copy(path), git_dir, oid_is_set(commit) ? commit : user_repo_head(repo)};
+        (struct work_origin){str_copy(path), git_dir, oid_is_set(commit) ? commit : user_repo_head(repo)};
     AUTO_FREE char *objects = path_join(git_dir, "objects");
     add_alternates(&state->borrowed, objects, MAX_ALTERNATES_DEPTH);
 

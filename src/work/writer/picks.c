@@ -11,14 +11,14 @@ struct picker {
 
 bool picks_given(const struct task *task)
 {
-    return doc_length(doc_get(task->request, "picks"));
+    return task->options.selection.count;
 }
 
 static int check_seen(const struct task *task, const char *path, struct error *err)
 {
     const struct work_state *state = &task->state;
-    git_oid from = oid_read(task->request, "seen_from");
-    git_oid to = oid_read(task->request, "seen_to");
+    git_oid from = oid_parse(task->options.selection.seen_from.hex);
+    git_oid to = oid_parse(task->options.selection.seen_to.hex);
     if (!oid_is_set(to) ||
         (leaf_same(tree_leaf(task->repo, from, path), tree_leaf(task->repo, state->footing.base, path)) &&
          leaf_same(tree_leaf(task->repo, to, path), tree_leaf(task->repo, state->tree, path))))
@@ -26,10 +26,10 @@ static int check_seen(const struct task *task, const char *path, struct error *e
     return error_set(err, "%s has changed since it was shown; look at it again", path);
 }
 
-static bool is_picked(const struct doc *hunks, size_t hunk)
+static bool is_picked(const struct selected_path *selected, size_t hunk)
 {
-    for (size_t i = 0; i < doc_length(hunks); i++)
-        if (doc_as_int(doc_at(hunks, i), -1) == (int64_t)hunk)
+    for (size_t i = 0; i < selected->hunk_count; i++)
+        if (selected->hunks[i] == hunk)
             return true;
     return false;
 }
@@ -46,14 +46,14 @@ static void pass_lines(struct bytes *rest, size_t count, struct buffer *out)
     }
 }
 
-static void apply_hunks(git_patch *patch, struct bytes old, const struct doc *hunks, bool picked_ones,
-                        struct buffer *out)
+static void apply_hunks(git_patch *patch, struct bytes old, const struct selected_path *selected,
+                        bool picked_ones, struct buffer *out)
 {
     const git_diff_hunk *hunk = NULL;
     const git_diff_line *line = NULL;
     size_t passed = 0;
     for (size_t i = 0; git_patch_get_hunk(&hunk, NULL, patch, i) == 0; i++) {
-        if (is_picked(hunks, i) != picked_ones)
+        if (is_picked(selected, i) != picked_ones)
             continue;
         size_t start = hunk->old_lines ? hunk->old_start - 1 : hunk->old_start;
         pass_lines(&old, start - passed, out);
@@ -67,8 +67,8 @@ static void apply_hunks(git_patch *patch, struct bytes old, const struct doc *hu
 }
 
 /* Returns 1, or 0 for a file that can only be picked whole. */
-static int pick_hunks(struct picker *picker, const char *path, const char *old_path, const struct doc *hunks,
-                      struct error *err)
+static int pick_hunks(struct picker *picker, const char *path, const char *old_path,
+                      const struct selected_path *selected, struct error *err)
 {
     struct task *task = picker->task;
     const struct delta delta = {(char *)path, tree_leaf(task->repo, task->state.footing.base, old_path),
@@ -81,13 +81,13 @@ static int pick_hunks(struct picker *picker, const char *path, const char *old_p
         changes_patch(task->repo, &delta, &patch, err) < 0 ||
         blob_load(task->repo, delta.from.id, &old, err) < 0)
         return -1;
-    for (size_t i = 0; i < doc_length(hunks); i++)
-        if ((uint64_t)doc_as_int(doc_at(hunks, i), -1) >= git_patch_num_hunks(patch))
+    for (size_t i = 0; i < selected->hunk_count; i++)
+        if (selected->hunks[i] >= git_patch_num_hunks(patch))
             return error_set(err, "%s has no such hunk; look at it again", path);
     bool onto_base = picker->picking == PICKED_ONTO_BASE;
     AUTO_BUFFER struct buffer content = {0};
     struct leaf result = {delta.to.mode};
-    apply_hunks(patch, blob_bytes(old), hunks, onto_base, &content);
+    apply_hunks(patch, blob_bytes(old), selected, onto_base, &content);
     if (object_store(task->repo, GIT_OBJECT_BLOB, buffer_bytes(&content), &result.id, err) < 0)
         return -1;
     if (onto_base && !str_equal(path, old_path))
@@ -124,16 +124,14 @@ static int pick_files(struct picker *picker, const char *pattern, bool *picked, 
 
 static int gather(struct picker *picker, struct error *err)
 {
-    const struct doc *picks = doc_get(picker->task->request, "picks");
+    const struct selection *selection = &picker->task->options.selection;
     AUTO_FREE bool *picked = mem_zeroed(picker->changes.count + 1, sizeof *picked);
-    if (!doc_length(picks) && pick_files(picker, "", picked, err) < 0)
+    if (!selection->count && pick_files(picker, "", picked, err) < 0)
         return -1;
-    for (size_t i = 0; i < doc_length(picks); i++) {
-        const struct doc *pick = doc_at(picks, i);
-        const struct doc *hunks = doc_get(pick, "hunks");
-        const char *path = doc_string(pick, "path", "");
-        const char *old_path = doc_string(pick, "old_path", path);
-        int done = doc_length(hunks) ? pick_hunks(picker, path, old_path, hunks, err) : 0;
+    for (size_t i = 0; i < selection->count; i++) {
+        const struct selected_path *selected = &selection->paths[i];
+        const char *path = selected->path, *old_path = selected->old_path ?: path;
+        int done = selected->hunk_count ? pick_hunks(picker, path, old_path, selected, err) : 0;
         if (done < 0 || (!done && (pick_files(picker, path, picked, err) < 0 ||
                                    pick_files(picker, old_path, picked, err) < 0)))
             return -1;

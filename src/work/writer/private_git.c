@@ -219,37 +219,31 @@ int private_git_create(struct task *task, size_t origin, enum index_source sourc
     return refresh_filtered(task, repo, prefix, index, attributes, err);
 }
 
-static void add_mount(struct doc *mounts, char *source, char *target, bool writable)
+/* Takes over both paths. */
+static void add_mount(struct work_report *out, char *source, char *target, bool writable)
 {
-    struct doc *mount = doc_append_object(mounts);
-    doc_set_string(mount, "source", source);
-    doc_set_string(mount, "target", target);
-    doc_set_bool(mount, "writable", writable);
-    free(source);
-    free(target);
+    *ARRAY_PUSH(out->mounts, out->mount_count) = (struct work_mount){source, target, writable};
 }
 
-void private_git_describe(const struct task *task, struct doc *message)
+void private_git_describe(const struct task *task, struct work_report *out)
 {
     const struct work_state *state = &task->state;
-    struct doc *mounts = doc_child_array(message, "mounts");
-    doc_set_string(message, "branch", state->branch);
-    add_mount(mounts, task_path(task, WORK_TREE_FOLDER), str_copy(task->place.checkout), true);
+    str_replace(&out->branch, state->branch);
+    add_mount(out, task_path(task, WORK_TREE_FOLDER), str_copy(task->place.checkout), true);
     for (size_t i = 0; i < state->origin_count; i++) {
-        const struct origin *origin = &state->origins[i];
-        add_mount(mounts, task_path(task, WORK_GIT_FOLDER, i), str_format(INSIDE_GIT_FOLDER, i), true);
-        add_mount(mounts, task_path(task, WORK_GIT_LINK, i),
+        const struct work_origin *origin = &state->origins[i];
+        add_mount(out, task_path(task, WORK_GIT_FOLDER, i), str_format(INSIDE_GIT_FOLDER, i), true);
+        add_mount(out, task_path(task, WORK_GIT_LINK, i),
                   str_format("%s/%s%s.git", task->place.checkout, origin->path, i ? "/" : ""), false);
         static const char *const stores[] = {"objects", "lfs/objects"};
         for (size_t each = 0; each < ARRAY_LENGTH(stores); each++) {
             AUTO_FREE char *store = path_join(origin->git_dir, stores[each]);
             if (path_is_dir(AT_FDCWD, store))
-                add_mount(mounts, TAKE(store), str_format(INSIDE_ORIGIN_FOLDER "/%s", i, stores[each]),
-                          false);
+                add_mount(out, TAKE(store), str_format(INSIDE_ORIGIN_FOLDER "/%s", i, stores[each]), false);
         }
     }
     for (size_t i = 0; i < state->borrowed.count; i++)
-        add_mount(mounts, str_copy(state->borrowed.items[i]), str_copy(state->borrowed.items[i]), false);
+        add_mount(out, str_copy(state->borrowed.items[i]), str_copy(state->borrowed.items[i]), false);
 }
 
 /* Not with submodules, whose mount points are among the files, nor with a filter, which may yet make LFS's
@@ -261,9 +255,10 @@ int private_git_foretell(const struct task *task, struct error *err)
         return 0;
     if (make_places(task, 0, err) < 0)
         return -1;
-    AUTO_DOC struct doc *message = doc_message("mounts");
-    private_git_describe(task, message);
-    message_write(task->socket, message, NULL, &(struct error){0});
+    struct work_report ahead = {0};
+    private_git_describe(task, &ahead);
+    message_send(task->socket, MESSAGE_OF(writer_mounts, &ahead), &(struct error){0});
+    RELEASE(work_report, &ahead);
     return 0;
 }
 

@@ -79,13 +79,12 @@ int checkout_snapshot(struct task *task, git_oid *out, struct strings *left_out,
     return 0;
 }
 
-static void take_counts(struct work_state *state, const struct doc *counts)
+static void take_counts(struct work_state *state, const struct work_counts *counts)
 {
-    state->files = doc_int(counts, "files", 0);
-    state->added = doc_int(counts, "added", 0);
-    state->removed = doc_int(counts, "removed", 0);
-    strings_release(&state->paths);
-    doc_strings(counts, "paths", &state->paths);
+    state->files = counts->files;
+    state->added = counts->added;
+    state->removed = counts->removed;
+    strings_copy(&state->paths, &counts->paths);
 }
 
 static int count_commits(struct task *task, struct error *err)
@@ -114,25 +113,30 @@ static int count_commits(struct task *task, struct error *err)
 
 int session_recount(struct task *task, struct error *err)
 {
-    AUTO_DOC struct doc *counts = doc_object();
-    if (changes_count(task->repo, task->state.footing.base, task->state.tree, counts, err) < 0)
+    struct work_counts counts;
+    if (changes_count(task->repo, task->state.footing.base, task->state.tree, &counts, err) < 0)
         return -1;
-    take_counts(&task->state, counts);
+    take_counts(&task->state, &counts);
+    strings_release(&counts.paths);
     return count_commits(task, err);
 }
 
-static struct doc *take_files(struct task *task, enum thoroughness thoroughness, struct error *err)
+/* Returns the reader's report, which `reply` holds. */
+static const struct snapshot_report *take_files(struct task *task, enum thoroughness thoroughness,
+                                                struct message *reply, struct error *err)
 {
     AUTO_FD int pack = intake_open(task, err);
-    AUTO_DOC struct doc *request = work_request("snapshot", &task->place);
-    oid_write(request, "head", work_state_head(&task->state));
-    doc_set_bool(request, "full", thoroughness == SNAPSHOT_EVERYTHING);
-    AUTO_DOC struct doc *report = pack < 0 ? NULL : task_ask_reader(task, request, pack, err);
-    if (!report || intake_pack(task->repo, pack, doc_int(report, "objects", 0), PACK_OF_SNAPSHOT, err) < 0)
+    const struct snapshot_request request = {task->place, oid_text(work_state_head(&task->state)),
+                                             thoroughness == SNAPSHOT_EVERYTHING};
+    if (pack < 0 ||
+        task_ask_reader(task, with_fd(MESSAGE_OF(reader_snapshot, &request), &pack), reply, err) < 0)
+        return NULL;
+    const struct snapshot_report *report = BODY(reply, reader_snapshot_reply);
+    if (intake_pack(task->repo, pack, report->pack.objects, PACK_OF_SNAPSHOT, err) < 0)
         return NULL;
     /* The reader is not believed: every new name must be safe, and every new object there. */
     AUTO_DELTAS struct deltas deltas = {0};
-    git_oid tree = oid_read(report, "tree");
+    git_oid tree = oid_parse(report->tree.hex);
     if (deltas_between(task->repo, task->state.tree, tree, &deltas, err) < 0)
         return NULL;
     bool whole = oid_is_set(tree);
@@ -141,7 +145,7 @@ static struct doc *take_files(struct task *task, enum thoroughness thoroughness,
                                              object_exists(task->repo, deltas.items[i].to.id));
     if (!whole)
         error_format_set(err, "the snapshot arrived incomplete; try again");
-    return whole ? TAKE(report) : NULL;
+    return whole ? report : NULL;
 }
 
 /* The base, with the changes from the base's commit to this one. */
@@ -197,24 +201,17 @@ static int checkpoint_commits(struct task *task, const struct tips *fresh, git_o
     return 0;
 }
 
-static void announce_checkpoint(const struct task *task, const struct doc *report)
+static void announce_checkpoint(const struct task *task, const struct snapshot_report *report)
 {
     const struct checkpoint *last = &task->state.checkpoints[task->state.checkpoint_count - 1];
-    struct doc *event = doc_event("checkpoint");
-    doc_set_int(event, "n", last->n);
-    oid_write(event, "commit", last->commit);
-    doc_set_int(event, "files", last->files);
-    if (doc_int(report, "missing", 0)) {
-        doc_set_int(event, "missing", doc_int(report, "missing", 0));
-        doc_set_int(event, "tracked", doc_int(report, "tracked", 0));
-    }
-    task_event(task, event);
+    task_event(task, MESSAGE(event_checkpoint, last->n, oid_text(last->commit), last->files, report->missing,
+                             report->tracked));
 }
 
 int session_snapshot(struct task *task, const char *why, enum thoroughness thoroughness, struct error *err)
 {
     struct work_state *state = &task->state;
-    AUTO_DOC struct doc *before = work_state_summary(state);
+    const struct work_summary before = work_state_summary(state);
     AUTO_TIPS struct tips fresh = {0};
     git_oid old_head = work_state_head(state);
     int64_t last_checkpoint = state->last_checkpoint;
@@ -224,23 +221,25 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
         state->origins[0].head = user_repo_head(task->repo);
     else if (intake_commits(task, &fresh, &state->warnings, err) < 0)
         return error_wrap(err, "saving the commits of '%s'", task->place.name);
-    AUTO_DOC struct doc *report = take_files(task, thoroughness, err);
+    AUTO_MESSAGE struct message reply = {0};
+    const struct snapshot_report *report = take_files(task, thoroughness, &reply, err);
     if (!report)
         return error_wrap(err, "saving the files of '%s'", task->place.name);
 
-    state->tree = oid_read(report, "tree");
-    take_counts(state, report);
+    state->tree = oid_parse(report->tree.hex);
+    take_counts(state, &report->counts);
     if (!state->in_place)
-        doc_strings(report, "warnings", &state->warnings);
+        strings_add_all(&state->warnings, report->warnings.items);
     if (count_commits(task, err) < 0 || checkpoint_commits(task, &fresh, state->tree, err) < 0 ||
         checkpoint_add(task, state->tree, work_state_head(state), why, err) < 0)
         return -1;
     git_oid old_tip = state->branch_tip;
     branch_follow(task);
-    AUTO_DOC struct doc *after = work_state_summary(state);
-    bool same = doc_equal(before, after) && oid_same(old_head, work_state_head(state)) && !fresh.count &&
-                last_checkpoint == state->last_checkpoint && old_warnings == state->warnings.count &&
-                oid_same(old_tip, state->branch_tip) && state->origin_count == 1;
+    const struct work_summary after = work_state_summary(state);
+    bool same = EQUAL(work_summary, &before, &after) && oid_same(old_head, work_state_head(state)) &&
+                !fresh.count && last_checkpoint == state->last_checkpoint &&
+                old_warnings == state->warnings.count && oid_same(old_tip, state->branch_tip) &&
+                state->origin_count == 1;
     if (!same && task_save(task, DURABLE_ACROSS_KILL, err) < 0)
         return -1;
     if (last_checkpoint != state->last_checkpoint)

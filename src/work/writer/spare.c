@@ -187,7 +187,7 @@ void spare_prepare(struct task *task)
 int tree_discard(struct task *task, const char *path, struct error *err)
 {
     AUTO_FREE char *trash = work_trash_path(task->place.project_dir);
-    if (doc_bool(task->request, "leave_trash"))
+    if (task->ending.leave_trash)
         return trash_put(trash, path, err);
     if (task->state.size < SPARE_LEAST_FILES)
         return tree_remove(AT_FDCWD, path, err);

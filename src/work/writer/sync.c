@@ -38,7 +38,7 @@ static int check_agent_idle(const struct task *task, struct error *err)
 static int plan_sync(struct task *task, struct change *change, struct error *err)
 {
     const struct work_state *state = &task->state;
-    bool markers = doc_bool(task->request, "markers");
+    bool markers = task->options.markers;
     git_oid head = user_repo_head(task->repo);
     AUTO_MERGED struct merged merged = {0};
     AUTO_REPLAY struct replay replay = {task, state->footing, head, CONFLICT_GOES_TO_THEIRS};
@@ -52,13 +52,13 @@ static int plan_sync(struct task *task, struct change *change, struct error *err
         return task_conflict(task, &merged.conflicts,
                              markers
                                  ? "both sides changed these, and markers cannot show how; discard one side"
-                                 : "both sides changed these; `weir sync --markers` leaves the conflicts for "
-                                   "the agent to resolve");
+                                 : "both sides changed these",
+                             "`weir sync --markers` leaves the conflicts for the agent to resolve");
     if (replay_run(&replay, err) < 0)
         return -1;
     if (replay.conflicts.count)
         task_note(task, "its commits do not fit on yours, so their changes are now uncommitted");
-    doc_set_strings(task->reply, "paths", &merged.resolved);
+    strings_copy(&task->outcome.paths, &merged.resolved);
     change->files.to = merged.tree;
     change->head.to = replay.conflicts.count ? head : replay.tip;
     change->after = footing_at(merge.theirs, head);
@@ -71,7 +71,7 @@ int task_sync(struct task *task, struct error *err)
     if (task_lock_all(task, err) < 0)
         return -1;
     if (task->state.in_place)
-        return task_verdict(task, "nothing", "'%s' is trusted, so it works in the checkout itself", name);
+        return task_result(task, WORK_NOTHING, "'%s' is trusted, so it works in the checkout itself", name);
     if (user_repo_check_idle(task->repo, err) < 0 || check_agent_idle(task, err) < 0 ||
         session_snapshot(task, "before sync", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
@@ -81,18 +81,16 @@ int task_sync(struct task *task, struct error *err)
         return go ? -1 : 0;
     if (oid_same(change.after.base, change.before.base) &&
         oid_same(change.after.base_head, change.before.base_head)) {
-        task_verdict(task, "nothing", "'%s' has all that the checkout has", name);
+        task_result(task, WORK_NOTHING, "'%s' has all that the checkout has", name);
         return task_save(task, DURABLE_ACROSS_KILL, err);
     }
     if ((go = journal_change_session(task, &change, err)) <= 0)
         return go;
-    struct doc *event = doc_event("sync");
-    oid_write(event, "commit", change.after.user_head);
-    task_event(task, event);
-    int64_t files = doc_int(task->reply, "files", 0);
-    return task_verdict(
-        task, "done", "brought %lld changed file%s into '%s'%s", (long long)files, plural(files), name,
-        doc_length(doc_get(task->reply, "paths")) ? ", with conflicts for the agent to resolve" : "");
+    task_event(task, MESSAGE(event_sync, oid_text(change.after.user_head)));
+    int64_t files = task->outcome.files;
+    return task_result(task, WORK_DONE, "brought %lld changed file%s into '%s'%s", (long long)files,
+                       plural(files), name,
+                       task->outcome.paths.count ? ", with conflicts for the agent to resolve" : "");
 }
 
 static int find_checkpoint(const struct task *task, int64_t n, struct checkpoint *out, struct error *err)
@@ -110,8 +108,7 @@ int task_rewind(struct task *task, struct error *err)
 {
     const char *name = task->place.name;
     struct checkpoint wanted;
-    if (task_lock_all(task, err) < 0 ||
-        find_checkpoint(task, doc_int(task->request, "n", 0), &wanted, err) < 0 ||
+    if (task_lock_all(task, err) < 0 || find_checkpoint(task, task->options.checkpoint, &wanted, err) < 0 ||
         session_snapshot(task, "before rewind", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
     long long back = way_back(task);
@@ -131,12 +128,10 @@ int task_rewind(struct task *task, struct error *err)
         task_note(task, "%s", err->message);
     if (!oid_same(change.head.to, wanted.head))
         task_note(task, "only the files went back; HEAD was then at %.12s", oid_text(wanted.head).hex);
-    struct doc *event = doc_event("rewind");
-    doc_set_int(event, "n", wanted.n);
-    task_event(task, event);
-    return task_verdict(task, "done",
-                        "'%s' is as at checkpoint %lld; `weir rewind %s %lld` goes forward again", name,
-                        (long long)wanted.n, name, back);
+    task_event(task, MESSAGE(event_rewind, wanted.n));
+    return task_result(task, WORK_DONE,
+                       "'%s' is as at checkpoint %lld; `weir rewind %s %lld` goes forward again", name,
+                       (long long)wanted.n, name, back);
 }
 
 int task_discard(struct task *task, struct error *err)
@@ -149,14 +144,12 @@ int task_discard(struct task *task, struct error *err)
     if (picks_apply(task, PICKED_OFF_SESSION, &change.files.to, err) < 0)
         return -1;
     if (oid_same(change.files.from, change.files.to))
-        return task_verdict(task, "nothing", "'%s' has no changes to discard", task->place.name);
+        return task_result(task, WORK_NOTHING, "'%s' has no changes to discard", task->place.name);
     int go = journal_change_session(task, &change, err);
     if (go <= 0)
         return go;
-    int64_t files = doc_int(task->reply, "files", 0);
-    struct doc *event = doc_event("discard");
-    doc_set_int(event, "files", files);
-    task_event(task, event);
-    return task_verdict(task, "done", "discarded changes in %lld file%s; checkpoint %lld still has them",
-                        (long long)files, plural(files), back);
+    int64_t files = task->outcome.files;
+    task_event(task, MESSAGE(event_discard, files));
+    return task_result(task, WORK_DONE, "discarded changes in %lld file%s; checkpoint %lld still has them",
+                       (long long)files, plural(files), back);
 }

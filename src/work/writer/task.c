@@ -1,19 +1,18 @@
 #include "task.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "journal.h"
 
-enum { PROGRESS_EVERY_MS = 100 };
+enum { PROGRESS_EVERY_MS = 100, SILENT_WAIT_MS = 700, LOCK_RETRY_MS = 2 };
 
-struct task task_new(int socket, const struct doc *request)
+struct task task_new(int socket, struct work_place place)
 {
     return (struct task){
-        .place = work_place_read(request),
-        .request = request,
-        .reply = doc_message("done"),
+        .place = place,
         .socket = socket,
         .project_lock = -1,
         .session_lock = -1,
@@ -29,17 +28,15 @@ void task_release(struct task *task)
     fd_close(&task->project_lock);
     git_repository_free(task->repo);
     work_state_release(&task->state);
-    doc_free(task->reply);
+    RELEASE(work_report, &task->report);
+    RELEASE(work_outcome, &task->outcome);
     free(task->head_ref);
 }
 
 /* Whoever asked may have gone, which is no reason to stop half way. */
-static void send_news(const struct task *task, const char *type, const char *key, struct doc *value)
+static void report(const struct task *task, struct outgoing message)
 {
-    AUTO_DOC struct doc *message = doc_message(type);
-    struct error ignored;
-    doc_set(message, key, value);
-    message_write(task->socket, message, NULL, &ignored);
+    message_send(task->socket, message, &(struct error){0});
 }
 
 #define FORMATTED(format)                             \
@@ -54,7 +51,7 @@ static void send_news(const struct task *task, const char *type, const char *key
 void task_note(const struct task *task, const char *format, ...)
 {
     AUTO_FREE char *text = FORMATTED(format);
-    send_news(task, "note", "text", doc_of_string(text));
+    report(task, MESSAGE(writer_notice, text));
 }
 
 void task_progress(struct task *task, const char *format, ...)
@@ -63,19 +60,20 @@ void task_progress(struct task *task, const char *format, ...)
         return;
     task->last_progress = clock_steady_ms();
     AUTO_FREE char *text = FORMATTED(format);
-    send_news(task, "progress", "text", doc_of_string(text));
+    report(task, MESSAGE(writer_progress, text));
 }
 
-void task_event(const struct task *task, struct doc *event)
+void task_event(const struct task *task, struct outgoing event)
 {
-    send_news(task, "event", "entry", event);
+    AUTO_DOC struct doc *entry = message_encode(&log_events, event);
+    report(task, MESSAGE(writer_event, entry));
 }
 
-int task_verdict(struct task *task, const char *verdict, const char *format, ...)
+int task_result(struct task *task, enum work_result result, const char *format, ...)
 {
-    AUTO_FREE char *text = FORMATTED(format);
-    doc_set_string(task->reply, "verdict", verdict);
-    doc_set_string(task->reply, "message", text);
+    task->outcome.result = result;
+    free(task->outcome.message);
+    task->outcome.message = FORMATTED(format);
     return 0;
 }
 
@@ -101,6 +99,16 @@ static int take_lock(struct task *task, const char *folder, struct error *err)
     if (!task->repo && user_repo_open(task->place.checkout, &task->repo, err) < 0)
         return -1;
     AUTO_FREE char *path = path_join(folder, WORK_LOCK_FILE);
+    for (int64_t deadline = clock_steady_ms() + SILENT_WAIT_MS; clock_ms_until(deadline);
+         poll(NULL, 0, LOCK_RETRY_MS)) {
+        int lock = file_lock(AT_FDCWD, path, task->waits_quietly, err);
+        if (lock >= 0 || err->code != EAGAIN)
+            return lock;
+    }
+    AUTO_FREE char *text =
+        str_format("waiting for another land, sync or start in %s, which may be asking for a passphrase",
+                   task->place.checkout);
+    report(task, MESSAGE(writer_notice, text, .waits = true));
     return file_lock(AT_FDCWD, path, true, err);
 }
 
@@ -152,18 +160,19 @@ int task_save(struct task *task, enum durability durability, struct error *err)
     return work_state_save(task->place.session_dir, state, durability, err);
 }
 
-struct doc *task_ask_reader(struct task *task, const struct doc *request, int fd, struct error *err)
+int task_ask_reader(struct task *task, struct outgoing request, struct message *reply, struct error *err)
 {
     if (task->reader.socket >= 0) {
-        struct doc *reply = work_call_ask(&task->reader, request, fd, NULL, err);
-        if (reply || task->reader.process.pid)
-            return reply;
+        int result = work_ask(&task->reader, request, NULL, reply, err);
+        if (result == 0 || task->reader.process.pid)
+            return result;
         /* The watching reader has failed or died, perhaps in the middle of a pack. */
+        message_release(reply);
         work_call_close(&task->reader);
-        if (fd >= 0 && (ftruncate(fd, 0) < 0 || lseek(fd, 0, SEEK_SET) < 0))
-            return NULL;
+        if (request.fd_count && (ftruncate(request.fds[0], 0) < 0 || lseek(request.fds[0], 0, SEEK_SET) < 0))
+            return error_errno(err, "cannot start the pack again");
     }
     if (work_call_open(WORK_READER, &task->reader, err) < 0)
-        return NULL;
-    return work_call_ask(&task->reader, request, fd, NULL, err);
+        return -1;
+    return work_ask(&task->reader, request, NULL, reply, err);
 }

@@ -1,6 +1,6 @@
 /* The helper that writes the user's repository, the checkout and the session's files.
  *
- * Requests are work_request()s. A descriptor with one is a socket to the session's watching reader.
+ * A descriptor that comes with a request is a socket to the session's watching reader.
  * Locks are taken in this order: the project's, then a session's. */
 #ifndef WEIR_WORK_WRITER_TASK_H
 #define WEIR_WORK_WRITER_TASK_H
@@ -12,8 +12,19 @@
 /* One request. */
 struct task {
     struct work_place place;
-    const struct doc *request;
-    struct doc *reply;
+
+    /* What was asked. Whatever the request lacks is zero. */
+    struct work_opening opening;
+    struct work_ending ending;
+    struct work_removal removal;
+    struct work_options options;
+    bool waits_quietly; /* nobody is told when it waits for a lock */
+
+    /* What it has found. One of these is the reply. */
+    struct work_report report;
+    struct work_outcome outcome;
+    struct work_drift drift;
+
     int socket;
     int project_lock, session_lock;
     git_repository *repo;
@@ -24,14 +35,14 @@ struct task {
     bool recovered_land; /* an interrupted change to the checkout was taken back */
 };
 
-struct task task_new(int socket, const struct doc *request);
+struct task task_new(int socket, struct work_place place);
 void task_release(struct task *task);
 
 #define AUTO_TASK AUTO(task_release)
 
 void task_note(const struct task *task, const char *format, ...) PRINTF_LIKE(2, 3);
 void task_progress(struct task *task, const char *format, ...) PRINTF_LIKE(2, 3); /* ten a second at most */
-void task_event(const struct task *task, struct doc *event);                      /* takes it over */
+void task_event(const struct task *task, struct outgoing event);
 
 /* An error code that nothing else gives, because it permits clearing a session's folder. */
 enum { NO_FILES = -1 };
@@ -48,10 +59,10 @@ int task_open_files(const struct task *task, struct error *err); /* the folder t
 char *task_pin_ref(const struct task *task);
 
 /* Asks the session's watching reader, or else starts one. */
-struct doc *task_ask_reader(struct task *task, const struct doc *request, int fd, struct error *err);
+int task_ask_reader(struct task *task, struct outgoing request, struct message *reply, struct error *err);
 
 /* The answer to a request that changes files; see struct work_outcome. Returns 0. */
-int task_verdict(struct task *task, const char *verdict, const char *format, ...) PRINTF_LIKE(3, 4);
+int task_result(struct task *task, enum work_result result, const char *format, ...) PRINTF_LIKE(3, 4);
 
 /* Snapshots (snapshot.c, intake.c, checkpoints.c) */
 
@@ -95,7 +106,7 @@ int origin_open(const struct task *task, size_t origin, git_repository **out, st
 
 enum index_source { INDEX_OF_USER, INDEX_IN_PLACE };
 int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err);
-void private_git_describe(const struct task *task, struct doc *message); /* adds the branch and the mounts */
+void private_git_describe(const struct task *task, struct work_report *out); /* the branch and the mounts */
 
 /* Sends that ahead, as "mounts", if it is certain already: the container can then start while the files are
  * written. The worktree's own folder must be in place. */
@@ -132,7 +143,7 @@ int session_drop_half_made(struct task *task, struct error *err);
 
 typedef int task_handler(struct task *task, struct error *err);
 
-task_handler task_open, task_checkpoint, task_finish, task_refresh, task_rename, task_behind, task_remove,
+task_handler task_open, task_checkpoint, task_finish, task_refresh, task_rename, task_drift, task_remove,
     task_land, task_undo, task_sync, task_rewind, task_discard;
 
 #endif

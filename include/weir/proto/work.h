@@ -1,0 +1,300 @@
+/* What is said of a session's work, and what the reader and the writer are asked. All paths and texts in the
+ * replies are the agent's: escape them before showing them. Either helper may be of a newer release than
+ * whoever asks it. */
+#ifndef WEIR_PROTO_WORK_H
+#define WEIR_PROTO_WORK_H
+
+#include "weir/proto/message.h"
+
+enum { WORK_LISTED_PATHS = 1000, WORK_MAX_SHOWN_LINES = 20000 };
+
+/* A git object's name. Empty is none. */
+struct work_id {
+    char hex[41];
+};
+
+struct work_ids {
+    struct work_id *items;
+    size_t count;
+};
+
+/* Where a session's work is kept. All paths are absolute, and borrowed. */
+struct work_place {
+    const char *checkout;    /* the user's */
+    const char *project_dir; /* weir's folder for the project */
+    const char *session_dir; /* weir's folder for the session */
+    const char *id;          /* the session's: never reused, and fit for a ref's name */
+    const char *name;
+};
+
+/* The session against its base, as of the last snapshot. */
+struct work_summary {
+    int64_t files, added, removed;
+    int64_t commits; /* the agent's, not yet landed */
+    bool unlanded;   /* files, commits, or anything else that a land would bring */
+    bool set_aside;  /* work that only checkpoints hold, and that removing it takes force for */
+    struct work_id tree, base;
+};
+
+struct work_checkpoint {
+    int64_t n;
+    int64_t time; /* Unix, in milliseconds */
+    int64_t files;
+    struct work_id commit, tree, base;
+    char *why; /* "start", "edits", "before sync", ... */
+};
+
+/* What a session's folder says of its work. */
+struct work_stored {
+    bool exists;   /* false after a clean-up, and for a trusted session outside a repository */
+    bool in_place; /* a trusted session: its files are the checkout's */
+    struct work_summary summary;
+    struct strings paths;                /* the first WORK_LISTED_PATHS changed ones, sorted */
+    struct work_checkpoint *checkpoints; /* oldest first */
+    size_t checkpoint_count;
+};
+
+/* One changed file. */
+struct work_file {
+    char *path;
+    char *old_path;              /* NULL unless renamed */
+    unsigned old_mode, new_mode; /* git's: 0100644, 0100755, 0120000; 0 when absent */
+    int64_t added, removed;
+    bool binary;
+    char *flag; /* why it would run on the host once landed, or NULL */
+};
+
+enum work_change { WORK_ADDED, WORK_MODIFIED, WORK_DELETED, WORK_RENAMED };
+enum work_change work_file_change(const struct work_file *file);
+
+struct work_files {
+    struct work_file *items; /* by path */
+    size_t count;
+};
+
+struct work_line {
+    int origin;                     /* ' ', '+', '-', or '\\' for "No newline at end of file" */
+    int64_t old_number, new_number; /* 0 on the side that lacks it */
+    char *text;                     /* without its newline */
+};
+
+struct work_hunk {
+    char *header; /* "@@ -1,4 +1,5 @@ context" */
+    struct work_line *lines;
+    size_t line_count;
+};
+
+/* No hunks for a binary file, or when only the name or the mode changed. */
+struct work_diff {
+    struct work_hunk *hunks;
+    size_t hunk_count;
+    bool cut; /* there is more than is shown */
+};
+
+/* A file, a folder or a glob, from the project's root; or some hunks of one file. */
+struct selected_path {
+    char *path;
+    char *old_path; /* a renamed file's, or NULL */
+    size_t *hunks;  /* indexes into its work_diff, ascending; none means the whole file */
+    size_t hunk_count;
+};
+
+/* No paths means everything. With the two snapshots that were shown, the call fails if what is selected has
+ * changed since. Hunks need them. */
+struct selection {
+    struct selected_path *paths;
+    size_t count;
+    struct work_id seen_from, seen_to;
+};
+
+/* How to land, sync, discard or rewind. */
+struct work_options {
+    struct selection selection; /* what is selected lands uncommitted */
+    bool squash, markers;
+    const char *branch;
+    bool yes;                 /* whatever is flagged may land */
+    struct work_id confirmed; /* or: the `confirmation` of an earlier try, which the user has accepted */
+    int64_t checkpoint;       /* to rewind to */
+};
+
+enum work_result {
+    WORK_DONE,
+    WORK_NOTHING,  /* there was nothing to do */
+    WORK_CONFLICT, /* nothing changed; `paths` names the files */
+    WORK_FLAGGED,  /* nothing changed; `flagged` needs a confirmation */
+};
+
+struct work_outcome {
+    enum work_result result;
+    char *message;        /* a sentence for the user, whatever the result */
+    char *advice;         /* or NULL: the commands that resolve a conflict, for a front end that has them */
+    struct strings paths; /* in conflict; after WORK_DONE, those that now hold markers */
+    struct work_files flagged;
+    struct work_id confirmation;
+    int64_t files, commits;
+    char *session_id; /* whose land was taken back */
+};
+
+/* What the checkout has that the session lacks. */
+struct work_drift {
+    int64_t commits, files;
+};
+
+/* The writer */
+
+struct work_opening {
+    struct work_place place;
+    bool in_place;
+    const char *base; /* a ref, or NULL for the checkout as it stands */
+    struct strings hide, copy;
+};
+
+struct work_ending {
+    struct work_place place;
+    bool discard;
+    bool leave_trash; /* whoever asks will empty the project's trash */
+};
+
+struct work_removal {
+    struct work_place place;
+    bool force, only_check;
+};
+
+struct work_transfer {
+    struct work_place place;
+    struct work_options options;
+};
+
+struct work_mount {
+    char *source, *target;
+    bool writable;
+};
+
+/* How a session's work stands after a request. Each request fills in what it has found out. */
+struct work_report {
+    struct work_summary *summary; /* NULL when the session has no files */
+    char *branch;
+    struct work_mount *mounts;
+    size_t mount_count;
+    struct strings warnings; /* what the snapshot does not hold, as sentences */
+    bool kept;               /* the session has ended with work to land */
+    char *exit_summary;      /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
+};
+
+struct work_notice {
+    const char *text;
+    bool waits; /* the writer is waiting for a lock, and this says whose */
+};
+
+struct work_event {
+    struct doc *entry; /* for the session's log */
+};
+
+/* The reader */
+
+struct work_comparison {
+    struct work_place place;
+    struct work_id from, to;
+    const char *path, *old_path; /* for hunks */
+    int64_t most;                /* lines of hunks */
+    bool binary;                 /* a patch also holds binary files */
+};
+
+struct work_listing {
+    struct work_files files;
+    int64_t count; /* of all changed files, which may be more */
+};
+
+struct named_id {
+    char *name;
+    struct work_id id;
+};
+
+/* The refs of one of the session's repositories: the project's, or a submodule's. */
+struct origin_refs {
+    struct work_id head;
+    char *head_ref;
+    struct named_id *own, *made;
+    size_t own_count, made_count;
+};
+
+struct refs_report {
+    struct origin_refs *origins;
+    size_t count;
+};
+
+struct pack_request {
+    struct work_place place;
+    size_t origin;
+    struct work_ids tips;
+};
+
+struct snapshot_request {
+    struct work_place place;
+    struct work_id head;
+    bool full; /* read every folder, not only those in which something was noticed */
+};
+
+struct work_counts {
+    int64_t files, added, removed;
+    struct strings paths;
+};
+
+struct pack_report {
+    int64_t objects;
+};
+
+struct snapshot_report {
+    struct pack_report pack;
+    struct work_id tree;
+    struct work_counts counts;
+    struct strings warnings;
+    int64_t missing, tracked; /* of the files of its own HEAD, for the tripwire on mass deletion */
+};
+
+/* clang-format off */
+#define WRITER_ORDERS(TELL, CALL) \
+    TELL(writer_diagnostics, "diagnostics", nothing, "Brings the writer's standard error.") \
+    CALL(writer_open, "open", work_opening, work_report, "Makes the session's files, or finds them again.") \
+    CALL(writer_checkpoint, "checkpoint", work_place, work_report, "Saves what the reader has noticed.") \
+    CALL(writer_refresh, "refresh", work_place, work_report, "Saves all that has changed.") \
+    CALL(writer_finish, "finish", work_ending, work_report, "Saves the work, or clears up if there is none.") \
+    CALL(writer_rename, "rename", work_place, work_report, "Names the branch after the session.") \
+    CALL(writer_remove, "remove", work_removal, work_report, "Removes the files, checkpoints and branch.") \
+    CALL(writer_drift, "behind", work_place, work_drift, "Compares the checkout with the session's base.") \
+    CALL(writer_land, "land", work_transfer, work_outcome, "Brings work into the checkout, or a branch.") \
+    CALL(writer_undo, "undo", work_place, work_outcome, "Takes back the project's last land.") \
+    CALL(writer_sync, "sync", work_transfer, work_outcome, "Brings the checkout's work into the session.") \
+    CALL(writer_rewind, "rewind", work_transfer, work_outcome, "Goes back to a checkpoint.") \
+    CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.")
+
+#define WRITER_REPORTS(TELL, CALL) \
+    TELL(writer_progress, "progress", sentence, "What it is doing.") \
+    TELL(writer_notice, "note", work_notice, "What the user should know.") \
+    TELL(writer_event, "event", work_event, "An event for the session's log.") \
+    TELL(writer_mounts, "mounts", work_report, "During open: the container can start already.")
+
+#define READER_ORDERS(TELL, CALL) \
+    TELL(reader_watch, "watch", work_place, "From now on, report when the agent's writes have settled.") \
+    TELL(reader_serve, "serve", nothing, "Brings a writer's socket, on which calls follow.") \
+    CALL(reader_refs, "refs", work_place, refs_report, "The agent's refs.") \
+    CALL(reader_pack, "pack", pack_request, pack_report, "Writes the agent's commits to the descriptor.") \
+    CALL(reader_snapshot, "snapshot", snapshot_request, snapshot_report, "Writes its new objects likewise.") \
+    CALL(reader_changes, "changes", work_comparison, work_listing, "The files that differ.") \
+    CALL(reader_hunks, "hunks", work_comparison, work_diff, "How one file differs.") \
+    CALL(reader_patch, "patch", work_comparison, nothing, "Writes a patch to the descriptor.")
+
+#define READER_REPORTS(TELL, CALL) \
+    TELL(reader_settled, "settled", nothing, "There is something to save.") \
+    TELL(reader_saved, "saved", nothing, "The session's stored state has changed, as after a land.")
+/* clang-format on */
+
+DECLARE_PROTOCOL(writer_orders, WRITER_ORDERS)
+DECLARE_PROTOCOL(writer_reports, WRITER_REPORTS)
+DECLARE_PROTOCOL(reader_orders, READER_ORDERS)
+DECLARE_PROTOCOL(reader_reports, READER_REPORTS)
+
+shape_getter work_id_shape, work_ids_shape, work_summary_shape, work_stored_shape, work_files_shape,
+    selection_shape, selected_path_shape, work_options_shape, work_counts_shape;
+
+#endif

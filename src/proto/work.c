@@ -1,0 +1,87 @@
+#include "weir/proto/work.h"
+
+#include <string.h>
+
+static struct doc *encode_id(const void *value)
+{
+    return doc_of_string(((const struct work_id *)value)->hex);
+}
+
+static bool decode_id(const struct doc *json, void *value)
+{
+    struct work_id *id = value;
+    const char *text = doc_as_string(json, "?");
+    size_t length = strspn(text, "0123456789abcdef");
+    if (text[length] || (length && length != sizeof id->hex - 1))
+        return false;
+    memcpy(id->hex, text, length);
+    return true;
+}
+
+enum work_change work_file_change(const struct work_file *file)
+{
+    return file->old_path    ? WORK_RENAMED
+           : !file->old_mode ? WORK_ADDED
+           : !file->new_mode ? WORK_DELETED
+                             : WORK_MODIFIED;
+}
+
+CUSTOM_SHAPE(work_id, struct work_id, encode_id, decode_id)
+LIST_SHAPE(work_ids, work_id)
+WORD_SHAPE(work_result, WORK_FLAGGED, ONE_OF("done", "nothing", "conflict", "flagged"))
+
+SHAPE(work_place, REQUIRED(checkout), REQUIRED(project_dir), OPTIONAL(session_dir), OPTIONAL(id),
+      OPTIONAL(name))
+SHAPE(work_summary, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(commits),
+      REQUIRED(unlanded), OPTIONAL(set_aside), REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id))
+SHAPE(work_checkpoint, REQUIRED(n), REQUIRED(time), REQUIRED(files), REQUIRED_AS(commit, work_id),
+      REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id), REQUIRED(why))
+SHAPE(work_stored, REQUIRED(exists), REQUIRED(in_place), REQUIRED_AS(summary, work_summary), REQUIRED(paths),
+      LIST(checkpoints, checkpoint_count, work_checkpoint))
+SHAPE(work_file, REQUIRED(path), OPTIONAL(old_path), REQUIRED(old_mode), REQUIRED(new_mode), OPTIONAL(added),
+      OPTIONAL(removed), OPTIONAL(binary), OPTIONAL(flag))
+LIST_SHAPE(work_files, work_file)
+TUPLE(work_line, REQUIRED(origin), REQUIRED(old_number), REQUIRED(new_number), REQUIRED(text))
+SHAPE(work_hunk, REQUIRED(header), LIST(lines, line_count, work_line))
+SHAPE(work_diff, LIST(hunks, hunk_count, work_hunk), OPTIONAL(cut))
+SHAPE(selected_path, REQUIRED(path), OPTIONAL(old_path), LIST(hunks, hunk_count, uint64))
+SHAPE(selection, LIST(paths, count, selected_path, .key = "picks", .restricts = true),
+      OPTIONAL_AS(seen_from, work_id), OPTIONAL_AS(seen_to, work_id, .restricts = true))
+SHAPE(work_options, INLINE(selection, selection), OPTIONAL(squash), OPTIONAL(markers),
+      OPTIONAL(branch, .restricts = true), OPTIONAL(yes), OPTIONAL_AS(confirmed, work_id),
+      OPTIONAL(checkpoint, .key = "n"))
+SHAPE(work_outcome, REQUIRED_AS(result, work_result, .key = "verdict"), REQUIRED(message), OPTIONAL(advice),
+      OPTIONAL(paths), OPTIONAL_AS(flagged, work_files), OPTIONAL_AS(confirmation, work_id), OPTIONAL(files),
+      OPTIONAL(commits), OPTIONAL(session_id, .key = "id"))
+SHAPE(work_drift, REQUIRED(commits), REQUIRED(files))
+
+SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base),
+      REQUIRED(hide, .restricts = true), REQUIRED(copy))
+SHAPE(work_ending, INLINE(place, work_place), REQUIRED(discard), OPTIONAL(leave_trash))
+SHAPE(work_removal, INLINE(place, work_place), REQUIRED(force), REQUIRED(only_check, .restricts = true))
+SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options))
+SHAPE(work_mount, REQUIRED(source), REQUIRED(target), REQUIRED(writable))
+SHAPE(work_report, POINTER(summary, work_summary), OPTIONAL(branch), LIST(mounts, mount_count, work_mount),
+      OPTIONAL(warnings), REQUIRED(kept), OPTIONAL(exit_summary, .key = "farewell"))
+SHAPE(work_notice, REQUIRED(text), OPTIONAL(waits))
+SHAPE(work_event, REQUIRED_AS(entry, json))
+
+SHAPE(work_comparison, INLINE(place, work_place), REQUIRED_AS(from, work_id), REQUIRED_AS(to, work_id),
+      OPTIONAL(path), OPTIONAL(old_path), OPTIONAL(most), OPTIONAL(binary))
+SHAPE(work_listing, REQUIRED_AS(files, work_files), REQUIRED(count))
+SHAPE(named_id, REQUIRED(name), REQUIRED_AS(id, work_id))
+SHAPE(origin_refs, REQUIRED_AS(head, work_id), OPTIONAL(head_ref), LIST(own, own_count, named_id),
+      LIST(made, made_count, named_id))
+SHAPE(refs_report, LIST(origins, count, origin_refs))
+SHAPE(pack_request, INLINE(place, work_place), REQUIRED(origin), REQUIRED_AS(tips, work_ids))
+SHAPE(snapshot_request, INLINE(place, work_place), REQUIRED_AS(head, work_id), REQUIRED(full))
+SHAPE(work_counts, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(paths))
+SHAPE(pack_report, OPTIONAL(objects))
+SHAPE(snapshot_report, INLINE(pack, pack_report), REQUIRED_AS(tree, work_id), INLINE(counts, work_counts),
+      REQUIRED(warnings), OPTIONAL(missing), OPTIONAL(tracked))
+
+#define REPLY_TYPE "done"
+DEFINE_PROTOCOL(writer_orders, WRITER_ORDERS, "To the writer")
+DEFINE_PROTOCOL(writer_reports, WRITER_REPORTS, "From the writer, before its reply")
+DEFINE_PROTOCOL(reader_orders, READER_ORDERS, "To the reader")
+DEFINE_PROTOCOL(reader_reports, READER_REPORTS, "From a watching reader")
