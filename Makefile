@@ -61,9 +61,7 @@ $(BUILD)/generated/objects: FORCE
 	$(call remember,$(OBJECTS))
 $(BUILD)/generated/commands.inc: FORCE
 	$(call remember,$(patsubst src/cli/commands/%.c,COMMAND(%),$(filter src/cli/commands/%,$(SOURCES))))
-$(BUILD)/generated/parts.inc: FORCE
-	$(call remember,$(patsubst src/supervisor/part_%.c,PART(%),$(filter src/supervisor/part_%,$(SOURCES))))
-GENERATED := $(BUILD)/generated/commands.inc $(BUILD)/generated/parts.inc
+GENERATED := $(BUILD)/generated/commands.inc
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -101,7 +99,7 @@ $(foreach main,$(filter-out $(STATIC_MAINS) %/main_automount.c,$(MAINS)),$(eval 
 $(foreach main,$(STATIC_MAINS),$(eval $(call static_rule,$(main))))
 
 # A library that is preloaded under gVisor, into programs of any C library.
-$(BUILD)/libexec/weir/weir-automount: src/sandbox/main_automount.c
+$(BUILD)/libexec/weir/weir-automount: src/sandbox/init/main_automount.c
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fno-stack-protector -shared -nostdlib $(LINK_FLAGS) $< -o $@
 

@@ -8,9 +8,8 @@
 
 /* Profiles: NAME.ini and the folder NAME/, in the user's agents/ folder or else in weir's */
 
-/* `--agent none` chooses no profile. `weir login` starts its session with NAME+login. */
+/* `--agent none` chooses no profile. */
 #define PROFILE_NONE "none"
-#define PROFILE_LOGIN_SUFFIX "+login"
 
 /* Paths are relative to the home. A text that is not set is NULL. */
 struct profile {

@@ -58,11 +58,13 @@ struct audit_options {
 /* Starts or continues a log. One that its last writer left unsealed gets a "recovered" entry. */
 int audit_open(const struct audit_options *options, struct audit **out, struct error *err);
 
-/* Adds `event`, an object from doc_event(), whole or not at all. Query strings are taken out, and
+/* Adds `event`, one of proto/events.h, whole or not at all. Query strings are taken out, and
  * whatever could be a secret out of "command". Past `max_bytes`, the events that an agent can cause fail
  * with EFBIG. After any failure the caller must not let the event take effect. */
 int audit_append(struct audit *log, const struct doc *event, struct error *err);
 
+/* After a failure: whether the log, with this as its new `max_bytes`, and the disk have room again. */
+bool audit_has_room(struct audit *log, uint64_t max_bytes);
 /* Seals the log, unless another writer still has it open, and frees `log`. NULL is fine. */
 int audit_close(struct audit *log, struct error *err);
 

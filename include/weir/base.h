@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define WEIR_VERSION "0.1.0"
 
 #define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
@@ -21,6 +22,9 @@
 /* Errors */
 
 enum { ERROR_MAX_BYTES = 2048 };
+
+/* What `weir run` and its like exit with when weir itself has failed, as env(1) does. */
+enum { EXIT_WEIR_FAILED = 125 };
 
 /* Lives on the stack and needs no release. A longer message ends in "...". */
 struct error {
@@ -114,6 +118,8 @@ void strings_add_until_null(struct strings *list, ...) __attribute__((sentinel))
 void strings_split(struct strings *list, const char *text, const char *separators); /* skips empty parts */
 void strings_remove(struct strings *list, size_t index);
 void strings_sort(struct strings *list);
+/* Appends what two sorted lists have in common. */
+void strings_intersect(const struct strings *a, const struct strings *b, struct strings *out);
 bool strings_contain(const struct strings *list, const char *text);
 char *strings_join(const struct strings *list, const char *separator);
 void strings_release(struct strings *list);
@@ -123,7 +129,14 @@ void strings_release(struct strings *list);
 
 /* For lists of NAME=VALUE. Setting replaces an earlier value; a NULL value removes the name. */
 void strings_set_variable(struct strings *list, const char *name, const char *value);
+void strings_apply_variables(struct strings *variables, char *const *changes,
+                             size_t count); /* NAME alone removes */
 const char *strings_variable(const struct strings *list, const char *name);
+
+/* The command for a line that a person wrote. Plain words stay as they are, so that a session is listed, and
+ * its agent known, by the first; anything else goes to `sh -c`. */
+void strings_from_command_line(struct strings *words, const char *line);
+bool command_line_is_plain(const char *line);
 
 /* The words as a shell would need them typed. */
 char *strings_quoted(const struct strings *words);

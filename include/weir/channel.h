@@ -16,6 +16,7 @@ struct event_base;
 int message_send(int fd, struct outgoing message, struct error *err);
 int message_receive(int fd, const struct protocol *protocol, int timeout_ms, struct message *out,
                     struct error *err);
+
 /* Answers a call: with `reply`, or with `failure` when `result` is negative. */
 int message_answer(int fd, const struct message *call, int result, struct outgoing reply,
                    const struct error *failure);
@@ -31,6 +32,10 @@ struct interim {
  * timeout is for each message. */
 int message_call(int fd, struct outgoing request, const struct interim *interim, int timeout_ms,
                  struct message *reply, struct error *err);
+
+/* One step of that, after the sending: returns 1 for the reply, and 0 for anything before it. */
+int message_await(int fd, const struct message_kind *call, const struct interim *interim, int timeout_ms,
+                  struct message *reply, struct error *err);
 
 /* In an event loop */
 
@@ -91,21 +96,5 @@ void awaited_release(struct awaited *awaited);
 #define AUTO_AWAITED AUTO(awaited_release)
 
 void timer_start(struct event *timer, int64_t ms);
-
-/* LEGACY */
-struct attachment {
-    struct bytes payload;
-    const int *fds;
-    size_t fd_count;
-};
-struct doc *message_of_error(const struct error *err);
-int message_check(const struct message *message, struct error *err);
-int message_write(int fd, const struct doc *body, const struct attachment *attachment, struct error *err);
-int message_read(int fd, int timeout_ms, struct message *out, struct error *err);
-int message_expect(int fd, const char *type, int timeout_ms, struct message *out, struct error *err);
-void channel_send_doc(struct channel *channel, const struct doc *body, const struct attachment *attachment);
-bool channel_peer_has_left(const struct channel *channel);
-int channel_receive(struct channel *channel, int timeout_ms, struct message *out, struct error *err);
-/* END LEGACY */
 
 #endif

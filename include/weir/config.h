@@ -13,7 +13,8 @@
 #define CONFIG_PROJECT_FILE ".weir.ini"
 
 enum mode { MODE_SANDBOXED, MODE_TRUSTED };
-enum runtime_kind { RUNTIME_BUBBLEWRAP, RUNTIME_GVISOR };
+/* Those that a user can name come first, from the weakest. The host is what trusted mode runs on. */
+enum runtime_kind { RUNTIME_BUBBLEWRAP, RUNTIME_GVISOR, RUNTIME_HOST };
 enum tripwire_action { TRIPWIRE_ALERT, TRIPWIRE_FREEZE };
 
 const char *mode_name(enum mode mode);
@@ -136,6 +137,9 @@ struct config {
 /* `project` is the absolute root of the user's checkout, or NULL for no repository's file. An absent file is
  * an empty one; an invalid file is an error. Returns NULL on failure. */
 struct config *config_load(const char *project, struct error *err);
+/* The same, as if the repository's file held `project_text`; and the text that it did hold. */
+struct config *config_load_with(const char *project, const char *project_text, struct error *err);
+const char *config_project_text(const struct config *config);
 void config_free(struct config *config);
 void config_release(struct config **config);
 #define AUTO_CONFIG AUTO(config_release)

@@ -7,55 +7,28 @@
  * Everything ends when the caller, the keeper or init does.
  *
  * Call sandbox_open() early, as the keeper works in the background; then sandbox_launch(),
- * sandbox_take_network() and sandbox_spawn(). Calls block, each for at most SANDBOX_REPLY_MS. */
+ * sandbox_take_network() and sandbox_spawn(). Those that are said to wait turn the loop meanwhile, for at
+ * most SANDBOX_REPLY_MS, so no handler may call them. */
 #ifndef WEIR_SANDBOX_H
 #define WEIR_SANDBOX_H
 
 #include <sys/types.h>
 
-#include "weir/base.h"
+#include "weir/channel.h"
+#include "weir/sandbox/runtime.h"
 
+#define SANDBOX_PROGRAMS "/.weir/bin"
 #define SANDBOX_ADDRESS_4 "198.18.0.1"
 #define SANDBOX_ADDRESS_6 "fd77:6569:7200::1"
 
 enum {
     SANDBOX_RELAY_PORT = 61999,
     SANDBOX_REPLY_MS = 60000,
-    SANDBOX_MAX_MOUNTS = 2000,
+
     SANDBOX_MAX_COMMANDS = 256, /* running at once */
 };
 
-enum sandbox_runtime {
-    SANDBOX_UNCONFINED, /* trusted mode: the same keeper and init, with no container */
-    SANDBOX_BUBBLEWRAP,
-    SANDBOX_GVISOR,
-};
-
 /* What a container holds, beyond the host's tools */
-
-enum sandbox_access { SANDBOX_READ_ONLY, SANDBOX_WRITABLE };
-
-struct sandbox_mount {
-    enum sandbox_access access;
-    char *source; /* on the host; NULL for a generated file */
-    char *target;
-    struct buffer content; /* of a generated file */
-};
-
-/* Zeroed is empty. Paths are absolute. Mounts apply from the shallowest target to the deepest, and of
- * two on one target the later wins. Mount points are made as needed, following no link of the agent's. */
-struct sandbox_plan {
-    struct sandbox_mount *mounts;
-    size_t mount_count;
-    struct strings variables;       /* NAME=VALUE on top of the usual ones; a bare NAME removes it */
-    char *image_root;               /* an unpacked image to use in place of the host's tools */
-    struct strings image_variables; /* NAME=VALUE */
-    char *program;                  /* the session's command, to be lent to an image or allowed */
-    struct strings allowed;         /* unconfined only: when not empty, nothing else may be started */
-    bool nested_namespaces;
-    uint64_t memory_bytes; /* 0: no limit */
-    uint64_t processes;    /* 0: no limit */
-};
 
 void sandbox_plan_mount(struct sandbox_plan *plan, enum sandbox_access access, const char *source,
                         const char *target);
@@ -74,16 +47,16 @@ char *sandbox_home(void);
 
 struct sandbox;
 
-struct sandbox_options {
-    enum sandbox_runtime runtime;
-    const char *folder;  /* the session's; gains home/, tmp/, var-tmp/, layers/ and stage/ */
-    const char *project; /* the user's checkout, which is never let in */
-    bool on_image;       /* the plan will name an image, so the host's tools are not prepared */
+struct sandbox_handlers {
+    void (*ended)(void *owner, int id, int status); /* a command */
+    void (*gone)(void *owner);                      /* init, or the keeper */
+    void *owner;
+    const bool *give_up; /* optional: ends a wait, other than that of sandbox_close() */
 };
 
-struct sandbox *sandbox_open(const struct sandbox_options *options, struct error *err);
-
-/* Kills whatever still runs, and returns once it has ended. */
+struct sandbox *sandbox_open(struct event_base *loop, const struct keeper_opening *opening,
+                             const struct sandbox_handlers *handlers, struct error *err);
+/* Kills whatever still runs, and waits until it has ended. */
 void sandbox_close(struct sandbox *sandbox);
 
 /* Removes what a sandbox has kept in its folder: the home, temporary files and layers. With a `trash`,
@@ -100,65 +73,46 @@ struct sandbox_network {
 
 #define SANDBOX_NO_NETWORK ((struct sandbox_network){-1, -1, -1, -1, -1, -1})
 
-/* Hands the sockets over, once. With no copy left open, connections are refused. Not when unconfined. */
+/* Waits for the sockets and hands them over, once. With no copy left open, connections are refused. */
 int sandbox_take_network(struct sandbox *sandbox, struct sandbox_network *out, struct error *err);
 void sandbox_network_close(struct sandbox_network *network);
 
-/* A new non-blocking TCP socket of the container's network, to bind or connect there. */
-int sandbox_socket(int factory, int family, struct error *err);
+/* New non-blocking TCP sockets of the container's network, to bind or connect there. Asking does not wait:
+ * the factory becomes readable, and gives the sockets in the order of the requests. */
+int sandbox_socket_ask(int factory, int family, struct error *err);
+int sandbox_socket_take(int factory, struct error *err);        /* EAGAIN when none has come */
+int sandbox_socket(int factory, int family, struct error *err); /* both; it blocks */
 
-enum sandbox_enforcer {
-    SANDBOX_NOT_ENFORCED,
-    SANDBOX_BY_RLIMIT, /* memory is then limited for each process, not for their sum */
-    SANDBOX_BY_CGROUP,
-};
-
-struct sandbox_limits {
-    enum sandbox_enforcer memory;
-    enum sandbox_enforcer processes;
-};
-
-/* Starts the container, and says how the plan's limits are kept. */
+/* Starts the container, waits for it, and says how the plan's limits are kept. */
 int sandbox_launch(struct sandbox *sandbox, const struct sandbox_plan *plan, struct sandbox_limits *limits,
                    struct error *err);
 
 struct sandbox_command {
     char *const *argv;
-    char *const *variables; /* for this command alone; may be NULL */
+
     const char *directory;
     bool terminal; /* a new pty of this size, in place of `stdio` */
-    unsigned short rows, columns;
+    struct terminal_extent extent;
     int stdio[3]; /* -1 is /dev/null. A container takes only pipes: a file could be reopened to write. */
 };
 
-/* Returns the command's id, above 0. With `terminal`, *master is the caller's end of the pty.
- * When the program cannot be run, err->code is ENOENT or EACCES. */
-int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, int *master,
-                  struct error *err);
+/* Gets the command's id and, with `terminal`, the pty's master to keep; or else a failure, whose code is
+ * ENOENT or EACCES when the program cannot be run and otherwise 0. */
+typedef void sandbox_spawned(void *owner, int id, int master, const struct error *failure);
 
-/* Signals a command's process group, or with id 0 every process. Never blocks. */
-void sandbox_signal(struct sandbox *sandbox, int id, int signal);
+/* Unless this fails, `spawned` is called once, later. The caller keeps its `stdio`. */
+int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, sandbox_spawned *spawned,
+                  void *owner, struct error *err);
+void sandbox_signal(struct sandbox *sandbox, int id, int signal); /* to a command's process group */
 
-enum sandbox_event {
-    SANDBOX_QUIET,
-    SANDBOX_COMMAND_ENDED, /* with its id, and its status as a shell would give it */
-    SANDBOX_GONE,
-};
-
-/* After the launch: readable when sandbox_next_event(), which never blocks, may have one. */
-int sandbox_event_fd(const struct sandbox *sandbox);
-enum sandbox_event sandbox_next_event(struct sandbox *sandbox, int *id, int *status);
-
-/* Returns once no process runs, with the number that could not be stopped (another user's, in trusted
- * mode). Shells do not see their jobs stop, and SIGCONT does not undo it. Spawn nothing while paused. */
-int sandbox_pause(struct sandbox *sandbox, struct error *err);
-int sandbox_resume(struct sandbox *sandbox, struct error *err);
+/* `done` gets keeper_pause_reply once no process runs. Shells do not see their jobs stop, and SIGCONT does
+ * not undo it. Spawn nothing while paused. */
+struct call *sandbox_pause(struct sandbox *sandbox, call_done *done, void *owner);
+void sandbox_resume(struct sandbox *sandbox, call_done *done, void *owner);
+/* Continues the keeper and all below it, should a signal have stopped them. */
+void sandbox_wake(struct sandbox *sandbox);
 
 /* The keeper's process id. All the session's processes descend from it. */
 pid_t sandbox_pid(const struct sandbox *sandbox);
-
-/* Starts a container, tries its network, a command and a pause, and ends it. */
-int sandbox_try(const struct sandbox_options *options, const struct sandbox_plan *plan,
-                struct sandbox_limits *limits, struct error *err);
 
 #endif

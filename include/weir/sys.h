@@ -139,6 +139,11 @@ struct process {
 
 int process_spawn(const struct spawn *spawn, struct process *out, struct error *err);
 
+/* Forks. In the child out->pid is 0, signals are handled by default but for SIGPIPE, which is ignored, and
+ * the only descriptors are copies of `fds`, numbered from 0; a -1 there is /dev/null. It ends with _exit().
+ */
+int process_fork(const int *fds, size_t count, struct process *out, struct error *err);
+
 /* Waits for the end, kills the process after `timeout_ms` (-1: never), and releases it. Returns what a
  * shell would: the exit status, or 128 + the signal. Does nothing, and returns 0, when there is none. */
 int process_finish(struct process *process, int timeout_ms);

@@ -42,6 +42,7 @@ int work_spare_remove(const char *project_dir, struct error *err);
 
 /* What a session's folder says, read without a helper. */
 int work_stored_load(const char *session_dir, struct work_stored *out, struct error *err);
+uint64_t work_stored_stamp(const char *session_dir); /* changes when that does; 0 when there is nothing */
 void work_stored_release(struct work_stored *stored);
 
 #define AUTO_WORK_STORED AUTO(work_stored_release)
@@ -72,35 +73,5 @@ int work_ask(const struct work_call *call, struct outgoing request, const struct
 /* The same, with a helper of its own. */
 int work_ask_once(enum work_helper helper, struct outgoing request, const struct interim *interim,
                   struct message *reply, struct error *err);
-
-/* LEGACY */
-struct doc *work_stored_state(const char *session_dir, struct error *err);
-struct work_summary work_summary_read(const struct doc *summary);
-void work_files_read(const struct doc *array, struct work_files *out);
-/* What a helper says on the way. Either function may be NULL, and so may the whole. */
-struct work_listener {
-    void (*progress)(void *owner, const char *text);
-    void (*note)(void *owner, const char *text);
-    void (*event)(void *owner, const struct doc *event); /* for the session's log */
-    void *owner;
-};
-/* A request of this type about a session, to which the caller adds its arguments. */
-struct doc *work_request(const char *type, const struct work_place *place) RETURNS_NONNULL;
-/* `fd`, unless -1, goes along with the request. Asking is sending, then waiting for the answer. Before it
- * answers "open", the writer may say "mounts", which work_call_answer() returns as well. "diagnostics" gives
- * the writer `fd` as its standard error, and is not answered. */
-int work_call_send(const struct work_call *call, const struct doc *request, int fd, struct error *err);
-struct doc *work_call_answer(const struct work_call *call, const struct work_listener *listener,
-                             struct error *err);
-struct doc *work_call_ask(const struct work_call *call, const struct doc *request, int fd,
-                          const struct work_listener *listener, struct error *err);
-
-/* Asks a helper of its own. */
-struct doc *work_call(enum work_helper helper, const struct doc *request, int fd,
-                      const struct work_listener *listener, struct error *err);
-
-/* Hands a message to the listener and returns true, unless it is the answer. */
-bool work_listener_hear(const struct work_listener *listener, const struct message *message);
-/* END LEGACY */
 
 #endif

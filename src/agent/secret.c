@@ -1,5 +1,6 @@
 #include "weir/agent.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include "weir/sys.h"
+#include "weir/sys/git.h"
 
 enum { OUTPUT_MAX_BYTES = 1 << 20 };
 
@@ -79,19 +81,17 @@ static int read_command(const char *line, struct secret *out, struct error *err)
 
 static int read_git(const char *url, const char *directory, struct secret *out, struct error *err)
 {
-    AUTO_STRINGS struct strings argv = {0}, environment = {0}, answer = {0};
-    AUTO_OUTPUT struct process_output output = {0};
+    AUTO_STRINGS struct strings answer = {0};
+    AUTO_BUFFER struct buffer output = {0};
     AUTO(secret_wipe) char *question = str_format("url=%s\n\n", url);
-    STRINGS_ADD(&argv, "git", "credential", "fill");
-    strings_add_all(&environment, environ);
-    strings_set_variable(&environment, "GIT_TERMINAL_PROMPT", "0");
-    struct spawn spawn = {.argv = argv.items, .environment = environment.items, .directory = directory};
-    if (process_run(&spawn, bytes_of(question), OUTPUT_MAX_BYTES, SECRET_TIMEOUT_MS, &output, err) < 0)
+    const struct git_run run = {directory, GIT_ARGUMENTS("credential", "fill"), bytes_of(question),
+                                .variables = (char *[]){"GIT_TERMINAL_PROMPT=0", NULL}, SECRET_TIMEOUT_MS};
+    if (git_run(&run, &output, err) < 0 && err->code != ECHILD)
         return -1;
 
-    strings_split(&answer, buffer_text(&output.out), "\n");
+    strings_split(&answer, buffer_text(&output), "\n");
     const char *password = strings_variable(&answer, "password");
-    if (output.status != 0 || !password)
+    if (!password)
         return error_set(err, "git's credential helpers have none; see `git help credentials`");
     out->user = str_copy(strings_variable(&answer, "username"));
     return take_first_line(password, out, err);

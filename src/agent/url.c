@@ -1,10 +1,12 @@
 /* The two kinds of URL that gates and logins meet: a git remote and a login page. */
 #include "weir/agent.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "weir/sys.h"
+#include "weir/sys/git.h"
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -47,24 +49,24 @@ int remote_parse(const char *url, struct remote *out, struct error *err)
     return 0;
 }
 
-static int ask_git(const char *root, const struct strings *argv, struct strings *lines, struct error *err)
+/* A git that fails has no lines to give. */
+static int ask_git(const char *root, const char *const *arguments, struct strings *lines, struct error *err)
 {
-    AUTO_OUTPUT struct process_output output = {0};
-    struct spawn spawn = {.argv = argv->items, .directory = root};
-    if (process_run(&spawn, bytes_of(""), GIT_OUTPUT_MAX_BYTES, GIT_TIMEOUT_MS, &output, err) < 0)
+    AUTO_BUFFER struct buffer output = {0};
+    if (git_run(&(struct git_run){root, arguments, .timeout_ms = GIT_TIMEOUT_MS}, &output, err) < 0 &&
+        err->code != ECHILD)
         return -1;
-    strings_split(lines, buffer_text(&output.out), "\n");
+    strings_split(lines, buffer_text(&output), "\n");
     return 0;
 }
 
 int remote_of_project(const char *root, struct remote *out, struct error *err)
 {
-    AUTO_STRINGS struct strings argv = {0}, names = {0}, urls = {0};
-    STRINGS_ADD(&argv, "git", "remote");
-    if (ask_git(root, &argv, &names, err) < 0)
+    AUTO_STRINGS struct strings names = {0}, urls = {0};
+    if (ask_git(root, GIT_ARGUMENTS("remote"), &names, err) < 0)
         return -1;
-    STRINGS_ADD(&argv, "get-url", "--", names.count == 1 ? names.items[0] : "origin");
-    if (ask_git(root, &argv, &urls, err) < 0)
+    const char *name = names.count == 1 ? names.items[0] : "origin";
+    if (ask_git(root, GIT_ARGUMENTS("remote", "get-url", "--", name), &urls, err) < 0)
         return -1;
     if (!urls.count)
         return error_set(err, "the project has no remote named origin; add one with `git remote add`");

@@ -1,5 +1,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "entry.h"
@@ -7,7 +8,7 @@
 #include "locks.h"
 #include "weir/sys.h"
 
-enum { HEAD_FILE_MAX_BYTES = 4096 };
+enum { HEAD_FILE_MAX_BYTES = 4096, ROOM_BYTES = 64 << 10 };
 
 struct audit {
     int dir;
@@ -232,7 +233,7 @@ static int append(struct audit *log, const struct doc *event, struct error *err)
     if (catch_up(log, err) < 0 || (log->torn_bytes && write_recovered(log, 0, err) < 0))
         return -1;
     if (log->size >= log->max_bytes && !is_beyond_the_agent(event))
-        return error_coded(err, EFBIG, "it has reached %s; raise [audit] max_size and resume the session",
+        return error_coded(err, EFBIG, "it has reached %s; raise [audit] max_size",
                            size_label(log->max_bytes).text);
     return write_entry(log, event, err);
 }
@@ -240,6 +241,16 @@ static int append(struct audit *log, const struct doc *event, struct error *err)
 int audit_append(struct audit *log, const struct doc *event, struct error *err)
 {
     return unlock(log, lock(log, err) < 0 ? -1 : append(log, event, err), err);
+}
+
+bool audit_has_room(struct audit *log, uint64_t max_bytes)
+{
+    struct error ignored;
+    struct statvfs disk;
+    log->max_bytes = max_bytes ? max_bytes : AUDIT_DEFAULT_MAX_BYTES;
+    return unlock(log, lock(log, &ignored) < 0 ? -1 : catch_up(log, &ignored), &ignored) == 0 &&
+           log->size < log->max_bytes && fstatvfs(log->fd, &disk) == 0 &&
+           disk.f_bavail * disk.f_frsize >= ROOM_BYTES;
 }
 
 static int leave(struct audit *log, struct error *err)

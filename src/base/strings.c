@@ -156,3 +156,37 @@ void strings_copy(struct strings *list, const struct strings *from)
     strings_release(list);
     strings_add_all(list, from->items);
 }
+
+void strings_intersect(const struct strings *a, const struct strings *b, struct strings *out)
+{
+    for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
+        int order = strcmp(a->items[i], b->items[j]);
+        if (order == 0)
+            strings_add(out, a->items[i]);
+        i += order <= 0;
+        j += order >= 0;
+    }
+}
+
+bool command_line_is_plain(const char *line)
+{
+    bool assigns = memchr(line, '=', strcspn(line, " \t")) != NULL;
+    return !assigns && !strpbrk(line, "|&;<>()$`\\\"'*?[]#~{}!\n");
+}
+
+void strings_from_command_line(struct strings *words, const char *line)
+{
+    if (command_line_is_plain(line))
+        strings_split(words, line, " \t");
+    else
+        STRINGS_ADD(words, "sh", "-c", line);
+}
+
+void strings_apply_variables(struct strings *variables, char *const *changes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strcspn(changes[i], "=");
+        AUTO_FREE char *name = str_copy_n(changes[i], length);
+        strings_set_variable(variables, name, changes[i][length] ? changes[i] + length + 1 : NULL);
+    }
+}

@@ -218,16 +218,17 @@ void channel_close(struct channel *channel)
     free(channel);
 }
 
-static void send_json(struct channel *channel, const struct doc *json, const struct outgoing *message)
+void channel_send(struct channel *channel, struct outgoing message)
 {
     if (channel->deaf)
         return;
     struct error err;
     struct sending *sending = NULL;
+    AUTO_DOC struct doc *json = message_encode(NULL, message);
     if (channel->backlog > CHANNEL_MAX_BACKLOG_BYTES)
         error_format_set(&err, "the other process has stopped reading");
     else
-        sending = sending_new(json, message, &err);
+        sending = sending_new(json, &message, &err);
     if (!sending) {
         stop_sending(channel, &err);
         return;
@@ -241,29 +242,9 @@ static void send_json(struct channel *channel, const struct doc *json, const str
         write_backlog(channel);
 }
 
-void channel_send(struct channel *channel, struct outgoing message)
-{
-    AUTO_DOC struct doc *json = message_encode(NULL, message);
-    send_json(channel, json, &message);
-}
-
-void channel_send_doc(struct channel *channel, const struct doc *body, const struct attachment *attachment)
-{
-    send_json(channel, body,
-              attachment ? &(struct outgoing){.payload = attachment->payload,
-                                              .fds = attachment->fds,
-                                              .fd_count = attachment->fd_count}
-                         : &(struct outgoing){0});
-}
-
 size_t channel_backlog(const struct channel *channel)
 {
     return channel->backlog;
-}
-
-bool channel_peer_has_left(const struct channel *channel)
-{
-    return fd_wait(channel->fd, POLLRDHUP, 0) != 0;
 }
 
 void channel_pause(struct channel *channel, bool paused)
@@ -284,12 +265,6 @@ int channel_flush(struct channel *channel, int timeout_ms)
         if (fd_wait(channel->fd, POLLOUT, timeout_ms < 0 ? -1 : clock_ms_until(deadline)) <= 0)
             return -1;
     return channel->deaf ? -1 : 0;
-}
-
-int channel_receive(struct channel *channel, int timeout_ms, struct message *out, struct error *err)
-{
-    channel_flush(channel, timeout_ms);
-    return incoming_wait(&channel->incoming, channel->fd, timeout_ms, out, err);
 }
 
 /* A call that has timed out keeps its place, so that its late reply is not taken for the next one's. */

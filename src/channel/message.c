@@ -38,20 +38,25 @@ int message_answer(int fd, const struct message *call, int result, struct outgoi
     return message_send(fd, for_call(result < 0 ? FAILURE(failure) : reply, call->call), &(struct error){0});
 }
 
+int message_await(int fd, const struct message_kind *call, const struct interim *interim, int timeout_ms,
+                  struct message *reply, struct error *err)
+{
+    if (receive(fd, interim ? interim->protocol : NULL, call->reply, timeout_ms, reply, err) < 0 ||
+        message_failure(reply, err) < 0)
+        return -1;
+    if (interim && reply->kind != call->reply)
+        interim->hear(interim->owner, reply);
+    return reply->kind == call->reply;
+}
+
 int message_call(int fd, struct outgoing request, const struct interim *interim, int timeout_ms,
                  struct message *reply, struct error *err)
 {
     /* A peer that refuses a caller says why and hangs up, perhaps before the request is written. */
     if (message_send(fd, request, err) < 0 && err->code != EPIPE)
         return -1;
-    for (;; message_release(reply)) {
-        if (receive(fd, interim ? interim->protocol : NULL, request.kind->reply, timeout_ms, reply, err) <
-                0 ||
-            message_failure(reply, err) < 0)
-            return -1;
-        if (reply->kind == request.kind->reply)
-            return 0;
-        if (interim)
-            interim->hear(interim->owner, reply);
-    }
+    int state;
+    while ((state = message_await(fd, request.kind, interim, timeout_ms, reply, err)) == 0)
+        message_release(reply);
+    return state < 0 ? -1 : 0;
 }

@@ -1,4 +1,4 @@
-/* Subcommands. Each cmd_NAME.c defines `const struct command cmd_NAME`; dispatch, option parsing, help,
+/* Subcommands. Each commands/NAME.c defines `const struct command cmd_NAME`; dispatch, option parsing, help,
  * the manual page and the shell completions all read those. */
 #ifndef WEIR_CLI_COMMAND_H
 #define WEIR_CLI_COMMAND_H
@@ -10,7 +10,7 @@ enum exit_status {
     EXIT_DONE = 0,
     EXIT_REFUSED = 1,
     EXIT_USAGE = 2,
-    EXIT_WEIR_FAILED = 125,
+
     EXIT_CANNOT_RUN = 126,
     EXIT_NOT_FOUND = 127,
 };
@@ -91,12 +91,16 @@ const char *operand(const struct arguments *arguments, size_t index); /* or NULL
 /* Prints the problem and the command's usage, and returns EXIT_USAGE. */
 int usage_error(const struct arguments *arguments, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* The session that the first operand names. */
-int session_operand(const struct arguments *arguments, struct record *out, struct error *err);
+/* The session that the first operand names: as a request's subject, or looked up. */
+struct about operand_session(const struct arguments *arguments);
+int find_session(const char *name, struct session_status *out, struct error *err);
+/* The current project's listed sessions; with `all`, or outside a project, every project's. */
+int list_sessions(struct list_request request, struct session_list *out, struct error *err);
 
-/* The current project's listed sessions; with `all`, or outside a project, every project's. Says what it
- * could not read. Returns whether they are every project's. */
-bool sessions_in_scope(bool all, struct session_views *out);
+void session_status_release(struct session_status *session);
+void session_list_release(struct session_list *list);
+#define AUTO_SESSION AUTO(session_status_release)
+#define AUTO_SESSION_LIST AUTO(session_list_release)
 
 /* Output. All of it escapes what it prints. */
 
@@ -104,7 +108,7 @@ enum tone { TONE_PLAIN, TONE_STRONG, TONE_FAINT, TONE_GOOD, TONE_WARNING, TONE_B
 
 bool output_has_colour(void); /* standard output is a terminal, and NO_COLOR is not set */
 void print_toned(enum tone tone, const char *format, ...) PRINTF_LIKE(2, 3); /* newlines and tabs pass */
-void print_json(const struct doc *doc);
+void print_json(struct json_list *list);                                     /* and releases it */
 
 /* Aligned columns. Zeroed is empty. */
 struct table {
@@ -121,17 +125,18 @@ void table_print(struct table *table); /* and releases it */
 /* Asks on the terminal unless --yes was given. Fails on a no, and without a terminal names the flag. */
 int confirm(const struct arguments *arguments, const char *question, struct error *err);
 
-/* Prints notices to standard error, and on a terminal shows progress there after half a second.
- * End with console_clear() before printing anything else. */
-struct console {
-    struct listener listener;
-    int64_t opened;
-    struct process painter; /* a child that waits out the half second, then paints */
-    bool has_progress;
-};
+/* As client_call_until(). It prints notices, and on a terminal shows progress after half a second. */
+int call_at_console(int interrupt, struct outgoing request, struct message *reply, struct error *err);
 
-void console_open(struct console *console);
-void console_clear(struct console *console);
+/* For a request whose reply is a confirmation. Returns EXIT_DONE or -1. */
+int call_and_say(struct outgoing request, struct error *err);
+
+/* Holds back the signals that would skip a clean-up, and returns a descriptor that is readable when one has
+ * come. */
+int hold_signals(struct error *err);
+/* Starts this program with the terminal, in another folder. */
+int spawn_weir(const struct strings *arguments, const char *directory, struct process *out,
+               struct error *err);
 
 /* Replaces this process with the dashboard, zoomed on a session unless `session_id` is NULL. */
 int dashboard_exec(const char *session_id, struct error *err);

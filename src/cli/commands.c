@@ -1,4 +1,4 @@
-/* The table of subcommands. The build lists them in commands.inc, one for each cmd_NAME.c. */
+/* The table of subcommands. The build lists them in commands.inc, one for each file in commands/. */
 #include "command.h"
 
 #include <string.h>

@@ -6,10 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <termios.h>
 #include <unistd.h>
 
 enum { PROGRESS_DELAY_MS = 500 };
+
+struct console {
+    int64_t opened;
+    struct process painter; /* a child that waits out the delay, then paints */
+    bool has_progress;
+};
 
 int confirm(const struct arguments *arguments, const char *question, struct error *err)
 {
@@ -43,7 +50,7 @@ static void paint_progress(const char *text)
     dprintf(STDERR_FILENO, "\r\033[K\033[?7lweir: %s\033[?7h\r", safe);
 }
 
-void console_clear(struct console *console)
+static void console_clear(struct console *console)
 {
     if (console->painter.pid > 0) {
         process_signal(&console->painter, SIGKILL);
@@ -55,7 +62,7 @@ void console_clear(struct console *console)
     console->has_progress = false;
 }
 
-/* The caller is about to block, so early news is left with a child. */
+/* The caller is about to block, so early progress is left with a child. */
 static void show_progress(struct console *console, const char *text)
 {
     console->has_progress = true;
@@ -74,19 +81,57 @@ static void show_progress(struct console *console, const char *text)
     _exit(0);
 }
 
-static void hear(void *owner, enum listener_news kind, const char *text)
+static void hear(void *owner, const struct message *report)
 {
     struct console *console = owner;
     console_clear(console);
-    if (kind == NEWS_NOTICE)
-        say("%s", text);
-    else if (isatty(STDERR_FILENO) && !str_equal(getenv("TERM"), "dumb"))
-        show_progress(console, text);
+    if (report->kind == &service_says_notice)
+        say("%s", BODY(report, service_says_notice)->text);
+    else if (report->kind == &service_says_progress && isatty(STDERR_FILENO) &&
+             !str_equal(getenv("TERM"), "dumb"))
+        show_progress(console, BODY(report, service_says_progress)->text);
 }
 
-void console_open(struct console *console)
+int call_at_console(int interrupt, struct outgoing request, struct message *reply, struct error *err)
 {
-    *console = (struct console){.listener = {hear, console}, .opened = clock_steady_ms()};
+    struct console console = {.opened = clock_steady_ms()};
+    int result = client_call_until(interrupt, request, &(struct interim){&service_reports, hear, &console},
+                                   reply, err);
+    console_clear(&console);
+    return result;
+}
+
+int call_and_say(struct outgoing request, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(request, NULL, &reply, err) < 0)
+        return -1;
+    say("%s", ((const struct confirmation *)reply.content)->done);
+    return EXIT_DONE;
+}
+
+int hold_signals(struct error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return fd < 0 ? error_errno(err, "waiting for signals") : fd;
+}
+
+int spawn_weir(const struct strings *arguments, const char *directory, struct process *out, struct error *err)
+{
+    static const struct fd_move streams[] = {{STDIN_FILENO, STDIN_FILENO}, {STDOUT_FILENO, STDOUT_FILENO}};
+    AUTO_STRINGS struct strings argv = {0};
+    strings_take(&argv, program_path());
+    strings_add_all(&argv, arguments->items);
+    return process_spawn(
+        &(struct spawn){
+            .argv = argv.items, .directory = directory, .fds = streams, .fd_count = ARRAY_LENGTH(streams)},
+        out, err);
 }
 
 int dashboard_exec(const char *session_id, struct error *err)

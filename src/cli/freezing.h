@@ -3,10 +3,9 @@
 #define WEIR_CLI_FREEZING_H
 
 #include "command.h"
-#include "weir/client/freeze.h"
 
 extern const struct flag freezing_flags[];
 
-int freezing_run(const struct arguments *arguments, enum freeze_change change, struct error *err);
+int freezing_run(const struct arguments *arguments, const struct message_kind *request, struct error *err);
 
 #endif

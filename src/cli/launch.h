@@ -6,6 +6,6 @@
 
 /* Starts the session. Detached, prints its name. On a terminal, becomes the dashboard. Otherwise stays
  * with the command. Returns an exit status, or -1. */
-int launch(struct start start, bool detach, struct error *err);
+int launch(struct launch_request request, bool detach, struct error *err);
 
 #endif

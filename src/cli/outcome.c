@@ -2,29 +2,21 @@
 
 enum { MAX_NAMED_PATHS = 50 };
 
-static void show_progress(void *listener, const char *text)
+int work_command(struct outgoing request, struct work_id *confirmation, struct error *err)
 {
-    listener_tell(listener, NEWS_PROGRESS, text);
-}
-
-static void show_note(void *listener, const char *text)
-{
-    listener_tell(listener, NEWS_NOTICE, text);
-}
-
-struct work_listener console_for_work(struct console *console)
-{
-    console_open(console);
-    return (struct work_listener){show_progress, show_note, NULL, &console->listener};
-}
-
-int outcome_report(struct console *console, int result, const struct work_outcome *outcome)
-{
-    console_clear(console);
-    if (result < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (call_at_console(-1, request, &reply, err) < 0)
         return -1;
+    const struct work_outcome *outcome = reply.content;
+    if (confirmation)
+        *confirmation = outcome->result == WORK_FLAGGED ? outcome->confirmation : (struct work_id){0};
+
     AUTO_BUFFER struct buffer text = {0};
     text_escape_into(&text, bytes_of(outcome->message));
+    if (outcome->advice) {
+        buffer_add_text(&text, "; ");
+        text_escape_into(&text, bytes_of(outcome->advice));
+    }
     for (size_t i = 0; i < outcome->paths.count && i < MAX_NAMED_PATHS; i++) {
         buffer_add_text(&text, "\n    ");
         text_escape_into(&text, bytes_of(outcome->paths.items[i]));

@@ -3,12 +3,9 @@
 #define WEIR_CLI_OUTCOME_H
 
 #include "command.h"
-#include "weir/client/work.h"
 
-/* Opens the console, and returns a listener that prints to it. */
-struct work_listener console_for_work(struct console *console);
-
-/* Clears the console. Unless `result` is a failure, says how it went, and returns the exit status. */
-int outcome_report(struct console *console, int result, const struct work_outcome *outcome);
+/* Makes a request whose reply is a work_outcome, says how it went, and returns the exit status, or -1. If
+ * flagged files have stood in the way, `confirmation` (optional) gets what lets them land. */
+int work_command(struct outgoing request, struct work_id *confirmation, struct error *err);
 
 #endif

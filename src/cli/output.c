@@ -43,11 +43,10 @@ void print_toned(enum tone tone, const char *format, ...)
     put_toned(tone, buffer_text(&safe));
 }
 
-void print_json(const struct doc *doc)
+void print_json(struct json_list *list)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    doc_write(doc, DOC_INDENTED, &text);
-    puts(buffer_text(&text));
+    AUTO_FREE char *text = json_list_take(list);
+    puts(text);
 }
 
 void table_headings(struct table *table, ...)

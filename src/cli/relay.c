@@ -11,6 +11,9 @@
 /* After the end, no more is read than a pipe can hold: a process left behind may write for ever. */
 enum { STEP_BYTES = 64 << 10, DRAIN_MAX_STEPS = 256 };
 
+/* From a far service, output can still be on its way after the word that its command has ended. */
+enum { FAR_DRAIN_PATIENCE_MS = 1000 };
+
 static void caught_signals(sigset_t *set)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -54,7 +57,7 @@ static bool is_same_file(int a, int b)
 static int join_stream(struct relay *relay, int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+    if (!client_is_remote() && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
         return fcntl(fd, F_DUPFD_CLOEXEC, 0);
     if (fd == STDERR_FILENO && is_same_file(fd, STDOUT_FILENO))
         return fcntl(relay->streams[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0); /* one pipe keeps their order */
@@ -82,7 +85,7 @@ int relay_join_streams(struct relay *relay, struct error *err)
     return 0;
 }
 
-int relay_join_terminal(struct relay *relay, int master, struct error *err)
+static int join_terminal(struct relay *relay, int master, struct error *err)
 {
     AUTO_FD int terminal = master;
     if (catch_signals(relay, true, err) < 0)
@@ -139,6 +142,8 @@ static void drain(struct flow *flow)
         if (fd_write_all(flow->to, buffer_bytes(&flow->waiting)) < 0)
             return;
         buffer_truncate(&flow->waiting, 0);
+        if (client_is_remote())
+            fd_wait(flow->from, POLLIN, FAR_DRAIN_PATIENCE_MS);
         if (!flow_step(flow))
             return;
     }
@@ -147,13 +152,14 @@ static void drain(struct flow *flow)
 static void pass_signal(const struct relay *relay, int socket)
 {
     struct signalfd_siginfo caught;
-    struct winsize size;
+    struct terminal_extent extent;
     if (read(relay->signals, &caught, sizeof caught) != sizeof caught)
         return;
     if (caught.ssi_signo != SIGWINCH)
-        client_signal(socket, (int)caught.ssi_signo);
-    else if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
-        ioctl(relay->terminal, TIOCSWINSZ, &size);
+        control_tell(socket, MESSAGE(control_signal, (int)caught.ssi_signo));
+    else if (relay_terminal_size(&extent) &&
+             ioctl(relay->terminal, TIOCSWINSZ, &(struct winsize){extent.rows, extent.columns}) < 0)
+        control_tell(socket, MESSAGE_OF(control_resize, &extent));
 }
 
 static void release_terminal(struct relay *relay)
@@ -175,28 +181,26 @@ static int relay_step(struct relay *relay, int socket, struct ending *ending, st
             flow_step(&relay->flows[i]);
     if (entries[1].revents)
         pass_signal(relay, socket);
-    if (!entries[0].revents)
-        return 0;
-    struct console console;
-    console_open(&console);
-    int state = client_wait(socket, &console.listener, ending, err);
-    console_clear(&console);
-    return state;
+    return entries[0].revents ? control_wait(socket, ending, err) : 0;
 }
 
-int relay_run(struct relay *relay, int socket, struct error *err)
+int relay_run(struct relay *relay, struct message *reply, struct error *err)
 {
+    if (reply->fd_count == 0)
+        return error_set(err, "the service has sent no control socket");
+    if (reply->fd_count > 1 && join_terminal(relay, fd_take(&reply->fds[1]), err) < 0)
+        return -1;
     for (size_t i = 0; i < ARRAY_LENGTH(relay->streams); i++)
         fd_close(&relay->streams[i]);
     AUTO(ending_release) struct ending ending = {0};
     int state = 0;
     while (state == 0)
-        state = relay_step(relay, socket, &ending, err);
+        state = relay_step(relay, reply->fds[0], &ending, err);
     for (size_t i = 0; i < relay->flow_count; i++)
         drain(&relay->flows[i]);
     release_terminal(relay);
-    if (ending.farewell)
-        say("%s", ending.farewell);
+    if (ending.exit_summary)
+        say("%s", ending.exit_summary);
     return state < 0 ? -1 : ending.status;
 }
 
@@ -213,13 +217,12 @@ void relay_close(struct relay *relay)
     sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-bool relay_terminal_size(int *rows, int *columns)
+bool relay_terminal_size(struct terminal_extent *out)
 {
     struct winsize size;
     if (!isatty(STDIN_FILENO) || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
         return false;
-    *rows = size.ws_row;
-    *columns = size.ws_col;
+    *out = (struct terminal_extent){size.ws_row, size.ws_col};
     return true;
 }
 

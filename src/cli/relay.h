@@ -30,16 +30,16 @@ struct relay {
 /* From here on, signals wait in `signals` until relay_run(). */
 int relay_open(struct relay *relay, struct error *err);
 int relay_join_streams(struct relay *relay, struct error *err);
-int relay_join_terminal(struct relay *relay, int master, struct error *err); /* takes it over */
 
-/* Until the command that `socket` belongs to has ended. Prints the farewell, and returns the status. */
-int relay_run(struct relay *relay, int socket, struct error *err);
+/* Until the command that `reply` brings the control socket of has ended. Prints the exit summary, and returns
+ * the status. */
+int relay_run(struct relay *relay, struct message *reply, struct error *err);
 void relay_close(struct relay *relay);
 
 #define AUTO_RELAY AUTO(relay_close)
 
 /* Whether standard input and output are both terminals; if so, the size. */
-bool relay_terminal_size(int *rows, int *columns);
+bool relay_terminal_size(struct terminal_extent *out);
 
 /* 126 or 127, after saying why, when the error is that the command could not be run; else -1. */
 int relay_failure_status(const struct error *err);

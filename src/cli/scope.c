@@ -1,19 +1,35 @@
 /* Which sessions a command line means. */
 #include "command.h"
 
-int session_operand(const struct arguments *arguments, struct record *out, struct error *err)
+struct about operand_session(const struct arguments *arguments)
 {
-    return client_find(operand(arguments, 0), out, err);
+    return (struct about){.session = operand(arguments, 0)};
 }
 
-bool sessions_in_scope(bool all, struct session_views *out)
+int find_session(const char *name, struct session_status *out, struct error *err)
 {
-    struct error outside;
-    AUTO_PROJECT struct project project = {0};
-    all = all || project_find(NULL, &project, &outside) < 0;
-    AUTO_STRINGS struct strings problems = {0};
-    client_list(all ? NULL : &project, out, &problems);
-    for (size_t i = 0; i < problems.count; i++)
-        say("%s", problems.items[i]);
-    return all;
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_find, .session = name), NULL, &reply, err) < 0)
+        return -1;
+    *out = TAKE_BODY(&reply, service_find_reply);
+    return 0;
+}
+
+int list_sessions(struct list_request request, struct session_list *out, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE_OF(service_list, &request), NULL, &reply, err) < 0)
+        return -1;
+    *out = TAKE_BODY(&reply, service_list_reply);
+    return 0;
+}
+
+void session_status_release(struct session_status *session)
+{
+    RELEASE(session_status, session);
+}
+
+void session_list_release(struct session_list *list)
+{
+    RELEASE(session_list, list);
 }

@@ -3,10 +3,14 @@
 #include "weir/sys.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #define KEPT_HEADER "; kept by weir, version "
+#define KEPT_FOR ", for the .git "
+
 enum { KEPT_VERSION = 1 };
 
 char *config_path(enum origin origin, const char *project)
@@ -26,7 +30,33 @@ char *config_kept_path(const char *project, const char *name)
     return str_format("%s/trust%s/%s", state, project, name);
 }
 
-int config_kept_read(const char *path, struct buffer *out, struct error *err)
+/* What tells this checkout's .git from one that is later put at its path, or NULL when there is none. The
+ * device is left out, since its number can change with a boot. */
+static char *repository_identity(const char *project)
+{
+    AUTO_FREE char *path = path_join(project, ".git");
+    struct statx status;
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
+        return NULL;
+    struct statx_timestamp born =
+        status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
+    return str_format(KEPT_FOR "%" PRIu64 " %" PRId64 ".%09" PRIu32, (uint64_t)status.stx_ino,
+                      (int64_t)born.tv_sec, born.tv_nsec);
+}
+
+/* A file of release 0.1 names no repository, and belongs to the one that is there when it is first read. */
+static void bind_to_repository(const char *project, const char *path, const struct buffer *text)
+{
+    struct error ignored;
+    AUTO_FREE char *state = path_state(), *lock_path = path_join(state, "trust.lock");
+    AUTO_FD int lock = file_lock(AT_FDCWD, lock_path, false, &ignored);
+    AUTO_BUFFER struct buffer now = {0};
+    if (lock >= 0 && file_read(AT_FDCWD, path, text->length, &now, &ignored) == 0 &&
+        bytes_equal(buffer_bytes(&now), buffer_bytes(text)))
+        config_kept_write(project, path, scan_next_line(text->data), &ignored);
+}
+
+int config_kept_read(const char *project, const char *path, struct buffer *out, struct error *err)
 {
     /* UTF-16 may grow by half as it is decoded. */
     if (file_read(AT_FDCWD, path, 2 * (size_t)INI_MAX_BYTES, out, err) < 0)
@@ -36,14 +66,20 @@ int config_kept_read(const char *path, struct buffer *out, struct error *err)
         return error_set(err, "%s is damaged; delete it", path);
     if (strtol(version, NULL, 10) != KEPT_VERSION)
         return error_set(err, "%s was written by a newer weir; upgrade weir, or delete the file", path);
+    AUTO_FREE char *header = str_copy_n(version, strcspn(version, "\n")),
+                   *identity = repository_identity(project);
+    const char *kept_for = strstr(header, KEPT_FOR);
+    if (identity && !kept_for)
+        bind_to_repository(project, path, out);
     buffer_drop(out, (size_t)(scan_next_line(out->data) - out->data));
-    return 1;
+    return identity && kept_for && !str_equal(kept_for, identity) ? KEPT_FOR_ANOTHER : KEPT_FOR_THIS;
 }
 
-int config_kept_write(const char *path, const char *text, struct error *err)
+int config_kept_write(const char *project, const char *path, const char *text, struct error *err)
 {
     AUTO_FREE char *folder = path_parent(path);
-    AUTO_FREE char *content = str_format(KEPT_HEADER "%d\n%s", KEPT_VERSION, text);
+    AUTO_FREE char *identity = repository_identity(project);
+    AUTO_FREE char *content = str_format(KEPT_HEADER "%d%s\n%s", KEPT_VERSION, identity ?: "", text);
     if (dir_make(AT_FDCWD, folder, 0700, err) < 0)
         return -1;
     return file_replace(AT_FDCWD, path, bytes_of(content), 0600, DURABLE_ACROSS_POWER_LOSS, err);
@@ -62,16 +98,21 @@ static int read_layer(struct layer *layer, enum origin origin, const char *proje
     return scan_read(layer->path, &layer->text, &encoding, err);
 }
 
-static int read_copy(struct layer *layer, const char *project, struct error *err)
+static int read_copy(struct config_sources *sources, struct error *err)
 {
-    *layer = (struct layer){.origin = ORIGIN_PROJECT, .path = config_kept_path(project, CONFIG_PROJECT_FILE)};
-    return config_kept_read(layer->path, &layer->text, err);
+    struct layer *layer = &sources->layers[LAYER_COPY];
+    *layer = (struct layer){.origin = ORIGIN_PROJECT,
+                            .path = config_kept_path(sources->project, CONFIG_PROJECT_FILE)};
+    int found = config_kept_read(sources->project, layer->path, &layer->text, err);
+    sources->copy_is_foreign = found == KEPT_FOR_ANOTHER;
+    return found;
 }
 
 static int parse_copy(struct config_sources *sources, struct error *err)
 {
     struct layer *copy = &sources->layers[LAYER_COPY], *project = &sources->layers[LAYER_PROJECT];
-    sources->all_trusted = str_equal(buffer_text(&copy->text), buffer_text(&project->text));
+    sources->all_trusted =
+        !sources->copy_is_foreign && str_equal(buffer_text(&copy->text), buffer_text(&project->text));
     if (sources->all_trusted)
         return 0;
     if (layer_parse(copy, err) < 0)
@@ -106,14 +147,28 @@ struct config *config_new(const char *project)
 
 struct config *config_load(const char *project, struct error *err)
 {
+    return config_load_with(project, NULL, err);
+}
+
+const char *config_project_text(const struct config *config)
+{
+    return buffer_text(&config->sources->layers[LAYER_PROJECT].text);
+}
+
+struct config *config_load_with(const char *project, const char *project_text, struct error *err)
+{
     AUTO_CONFIG struct config *config = config_new(project);
     struct layer *layers = config->sources->layers;
     if (read_layer(&layers[LAYER_ADMIN], ORIGIN_ADMIN, project, err) < 0 ||
         read_layer(&layers[LAYER_USER], ORIGIN_USER, project, err) < 0)
         return NULL;
     if (project && (read_layer(&layers[LAYER_PROJECT], ORIGIN_PROJECT, project, err) < 0 ||
-                    read_copy(&layers[LAYER_COPY], project, err) < 0))
+                    read_copy(config->sources, err) < 0))
         return NULL;
+    if (project_text) {
+        buffer_truncate(&layers[LAYER_PROJECT].text, 0);
+        buffer_add_text(&layers[LAYER_PROJECT].text, project_text);
+    }
     return config_interpret(config, err) < 0 ? NULL : TAKE(config);
 }
 
@@ -151,9 +206,11 @@ bool config_is_stale(const struct config *config)
         AUTO_BUFFER struct buffer now = {0};
         enum encoding encoding;
         struct error err;
-        int found = i == LAYER_COPY ? config_kept_read(layer->path, &now, &err)
+        int found = i == LAYER_COPY ? config_kept_read(config->sources->project, layer->path, &now, &err)
                                     : scan_read(layer->path, &now, &encoding, &err);
-        if (found < 0 || !str_equal(buffer_text(&now), buffer_text(&layer->text)))
+        if (found < 0 ||
+            (i == LAYER_COPY && (found == KEPT_FOR_ANOTHER) != config->sources->copy_is_foreign) ||
+            !str_equal(buffer_text(&now), buffer_text(&layer->text)))
             return true;
     }
     return false;
@@ -177,5 +234,6 @@ int config_trust(const struct config *config, struct error *err)
     AUTO_FD int lock = config_lock(err);
     if (lock < 0)
         return -1;
-    return config_kept_write(layers[LAYER_COPY].path, buffer_text(&layers[LAYER_PROJECT].text), err);
+    return config_kept_write(config->sources->project, layers[LAYER_COPY].path,
+                             buffer_text(&layers[LAYER_PROJECT].text), err);
 }

@@ -183,7 +183,10 @@ static int change_copy(const struct config_edit *edit, enum change change, struc
     if (edit->origin != ORIGIN_PROJECT)
         return 0;
     copy->path = config_kept_path(edit->project, CONFIG_PROJECT_FILE);
-    return config_kept_read(copy->path, &copy->text, err) < 0 ? -1 : change_layer(copy, edit, change, err);
+    int found = config_kept_read(edit->project, copy->path, &copy->text, err);
+    if (found == KEPT_FOR_ANOTHER)
+        buffer_truncate(&copy->text, 0); /* or this edit would pass its trust on */
+    return found < 0 ? -1 : change_layer(copy, edit, change, err);
 }
 
 static int change_files(const struct config_edit *edit, enum change change, struct error *err)
@@ -197,7 +200,7 @@ static int change_files(const struct config_edit *edit, enum change change, stru
     int in_file = edit->copy_only ? 0 : change_layer(&file, edit, change, err);
     int in_copy = in_file < 0 ? -1 : change_copy(edit, change, &copy, err);
     if (in_copy < 0 || (in_file && write_file(edit, &file, encoding, err) < 0) ||
-        (in_copy && config_kept_write(copy.path, buffer_text(&copy.text), err) < 0))
+        (in_copy && config_kept_write(edit->project, copy.path, buffer_text(&copy.text), err) < 0))
         return -1;
     return in_file || (in_copy && change == CHANGE_REMOVE);
 }

@@ -44,7 +44,9 @@ enum { LAYER_DEFAULTS, LAYER_USER, LAYER_PROJECT, LAYER_COPY, LAYER_ADMIN, LAYER
 struct config_sources {
     char *project;
     struct layer layers[LAYER_COUNT];
-    bool all_trusted; /* the copy has the very text of the file, so it is not parsed again */
+    bool all_trusted;     /* the copy has the very text of the file, so it is not parsed again */
+    bool copy_is_foreign; /* it was kept for another repository at this path: it still restricts, and allows
+                             nothing */
 };
 
 /* With only the defaults' layer filled in, and nothing merged. */
@@ -63,9 +65,11 @@ void config_release_values(struct config *config);
 
 /* A file that weir keeps for the checkout at `project`, outside it. To be freed. */
 char *config_kept_path(const char *project, const char *name);
-/* Kept files start with a line that gives their version; `out` and `text` are without it. */
-int config_kept_read(const char *path, struct buffer *out, struct error *err);
-int config_kept_write(const char *path, const char *text, struct error *err);
+/* Kept files start with a line that gives their version and their repository; `out` and `text` are without
+ * it. Reading returns one of these, or -1. */
+enum { KEPT_NOTHING, KEPT_FOR_THIS, KEPT_FOR_ANOTHER };
+int config_kept_read(const char *project, const char *path, struct buffer *out, struct error *err);
+int config_kept_write(const char *project, const char *path, const char *text, struct error *err);
 /* Serialises changes to configuration files, until the returned descriptor closes. */
 int config_lock(struct error *err);
 

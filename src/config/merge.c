@@ -109,7 +109,9 @@ static bool asks_for_trusted_mode(const struct fact *fact)
 
 static void merge_project(struct merge *merge, const struct fact *fact)
 {
-    bool trusted = merge->config->sources->all_trusted || layer_has(&merge->layers[LAYER_COPY], fact);
+    const struct config_sources *sources = merge->config->sources;
+    bool trusted =
+        sources->all_trusted || (!sources->copy_is_foreign && layer_has(&merge->layers[LAYER_COPY], fact));
     if (asks_for_trusted_mode(fact)) {
         ignore(merge, fact, "is ignored: a repository cannot choose trusted mode; `weir mode trusted` does");
     } else if (fact->key->effect == EFFECT_NONE) {
@@ -120,6 +122,9 @@ static void merge_project(struct merge *merge, const struct fact *fact)
         count(merge, fact);
     } else {
         settings_add(&merge->config->untrusted, fact);
+        /* What a list of requests rules out counts at once. */
+        if (fact_is_request(fact))
+            facts_add(&merge->limits, fact);
     }
 }
 

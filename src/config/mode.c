@@ -29,12 +29,12 @@ int config_check_runtime(const struct config *config, enum runtime_kind runtime,
     return error_set(err, "%s:%u requires the gvisor runtime; leave --runtime out", line->file, line->line);
 }
 
-static int read_switch(const char *path, struct project_mode *out, struct error *err)
+static int read_switch(const char *project, const char *path, struct project_mode *out, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int found = config_kept_read(path, &text, err);
-    if (found <= 0)
-        return found;
+    int found = config_kept_read(project, path, &text, err);
+    if (found != KEPT_FOR_THIS)
+        return found < 0 ? -1 : 0;
 
     char *why = text.data;
     const char *mode = strsep(&why, "\n"), *until = strsep(&why, "\n");
@@ -50,7 +50,7 @@ int project_mode_load(const struct config *config, struct project_mode *out, str
     if (config->forbids_trusted || !config->sources->project)
         return 0;
     AUTO_FREE char *path = config_kept_path(config->sources->project, MODE_FILE);
-    if (read_switch(path, out, err) < 0)
+    if (read_switch(config->sources->project, path, out, err) < 0)
         return -1;
     if (out->until && out->until <= clock_unix_ms() / 1000)
         project_mode_clear(out);
@@ -62,7 +62,7 @@ int project_mode_save(const char *project, const struct project_mode *mode, stru
     AUTO_FREE char *path = config_kept_path(project, MODE_FILE);
     AUTO_FREE char *text =
         str_format("%s\n%" PRId64 "\n%s", mode_name(mode->mode), mode->until, mode->why ? mode->why : "");
-    return config_kept_write(path, text, err);
+    return config_kept_write(project, path, text, err);
 }
 
 void project_mode_clear(struct project_mode *mode)

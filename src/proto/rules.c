@@ -1,57 +1,62 @@
 #include "weir/proto/rules.h"
 
-struct doc *rule_encode(const struct rule *rule)
+SHAPE(rule_entry, REQUIRED(rule), REQUIRED_AS(decision, verdict),
+      FIELD(requests, FIELD_NULLABLE, texts_shape, .pointer = true), REQUIRED_AS(origin, origin),
+      NULLABLE(file), NULLABLE(line), NULLABLE(via), REQUIRED(quiet), OPTIONAL(method), OPTIONAL(path),
+      OPTIONAL(detail))
+LIST_SHAPE(rule_entries, rule_entry)
+SHAPE(session_rules, REQUIRED_AS(rules, rule_entries), REQUIRED_AS(answers, rule_entries), OPTIONAL(open))
+
+struct rule_entry *rule_entries_add(struct rule_entries *entries, const struct rule *rule)
 {
     char pattern[PATTERN_TEXT_SIZE];
-    struct doc *doc = doc_object();
-    doc_set_string(doc, "rule", pattern_format(&rule->pattern, pattern));
-    doc_set_string(doc, "decision", verdict_name(rule->verdict));
-    if (rule->limited)
-        doc_set_strings(doc, "requests", &rule->requests);
-    else
-        doc_set(doc, "requests", NULL);
-    doc_set_string(doc, "origin", origin_name(rule->origin));
-    doc_set_string(doc, "file", rule->file);
-    doc_set(doc, "line", rule->line ? doc_of_int(rule->line) : NULL);
-    doc_set_string(doc, "via", rule->via);
-    doc_set_bool(doc, "quiet", rule->quiet);
-    return doc;
+    struct rule_entry *entry = ARRAY_PUSH(entries->items, entries->count);
+    *entry = (struct rule_entry){.rule = str_copy(pattern_format(&rule->pattern, pattern)),
+                                 .decision = rule->verdict,
+                                 .requests = rule->limited ? NEW(struct strings) : NULL,
+                                 .origin = rule->origin,
+                                 .file = str_copy(rule->file),
+                                 .line = rule->line,
+                                 .via = str_copy(rule->via),
+                                 .quiet = rule->quiet};
+    if (entry->requests)
+        strings_copy(entry->requests, &rule->requests);
+    return entry;
 }
 
-int rule_decode(const struct doc *doc, struct rule *out, struct error *err)
+void rule_entries_add_policy(struct rule_entries *entries, const struct policy *policy)
 {
-    *out = (struct rule){
-        .limited = doc_get(doc, "requests") != NULL,
-        .file = doc_string(doc, "file", NULL),
-        .line = (unsigned)doc_int(doc, "line", 0),
-        .via = doc_string(doc, "via", NULL),
-        .quiet = doc_bool(doc, "quiet"),
-    };
-    if (!verdict_parse(doc_string(doc, "decision", NULL), &out->verdict) ||
-        !origin_parse(doc_string(doc, "origin", NULL), &out->origin))
-        return error_set(err, "a rule has no valid decision or origin");
-    if (pattern_parse(doc_string(doc, "rule", ""), out->verdict, &out->pattern, err) < 0)
+    for (size_t i = 0; i < policy_count(policy); i++)
+        rule_entries_add(entries, policy_rule(policy, i));
+}
+
+int rule_from_entry(const struct rule_entry *entry, struct rule *out, struct error *err)
+{
+    *out = (struct rule){.verdict = entry->decision,
+                         .limited = entry->requests || entry->method || entry->detail,
+                         .origin = entry->origin,
+                         .file = entry->file,
+                         .line = entry->line,
+                         .via = entry->via,
+                         .quiet = entry->quiet};
+    if (pattern_parse(entry->rule, out->verdict, &out->pattern, err) < 0)
         return -1;
-    doc_strings(doc, "requests", &out->requests);
+    if (entry->requests)
+        strings_copy(&out->requests, entry->requests);
+    else if (entry->detail)
+        strings_add(&out->requests, entry->detail);
+    else if (entry->method)
+        strings_addf(&out->requests, "%s %s", entry->method, entry->path ?: "");
     return 0;
 }
 
-struct doc *policy_encode(const struct policy *policy)
+int policy_add_entries(struct policy *policy, const struct rule_entries *entries, struct error *err)
 {
-    struct doc *array = doc_array();
-    for (size_t i = 0; i < policy_count(policy); i++)
-        doc_append(array, rule_encode(policy_rule(policy, i)));
-    return array;
-}
-
-int policy_decode(const struct doc *array, struct policy *policy, struct error *err)
-{
-    for (size_t i = 0; i < doc_length(array); i++) {
-        struct rule rule;
-        if (rule_decode(doc_at(array, i), &rule, err) < 0)
+    for (size_t i = 0; i < entries->count; i++) {
+        AUTO(rule_clear) struct rule rule = {0};
+        if (rule_from_entry(&entries->items[i], &rule, err) < 0)
             return -1;
         policy_add(policy, &rule);
-        rule_clear(&rule);
     }
     return 0;
 }

@@ -246,3 +246,17 @@ void shape_restrictions(const struct shape *shape, const void *value, struct str
             strings_add(keys, field_key(field));
     }
 }
+
+void json_list_add(struct json_list *list, const struct shape *shape, const void *value)
+{
+    list->items = list->items ?: doc_array();
+    doc_append(list->items, shape_encode(shape, value));
+}
+
+char *json_list_take(struct json_list *list)
+{
+    AUTO_DOC struct doc *items = TAKE(list->items) ?: doc_array();
+    struct buffer text = {0};
+    doc_write(items, DOC_INDENTED, &text);
+    return buffer_take(&text);
+}

@@ -1,153 +1,164 @@
 /* The caller's end of the keeper and of init. */
 #include "weir/sandbox.h"
 
+#include "rootfs/plan.h"
+#include "weir/sys.h"
+
 #include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "packet.h"
-#include "plan.h"
-#include "weir/sys.h"
+enum { CLOSE_MS = 10 * 1000 };
 
 struct sandbox {
-    enum sandbox_runtime runtime;
+    struct event_base *loop;
+    const struct runtime *runtime;
+    struct sandbox_handlers handlers;
     struct process process;
-    int keeper;
-    int requests; /* to init, which answers each in turn */
-    int events;   /* from init */
-    bool opened;  /* the keeper has answered PACKET_OPEN */
-    struct sandbox_network network;
+    struct channel *keeper, *init;
+    struct call *opening;
+    struct awaited opened; /* its reply holds the network's sockets */
+    bool cleared;          /* the keeper has said that every process has ended */
+    bool closing;
     int last_id;
 };
 
-/* Sends `packet`, whose first descriptor is a place for `words`. */
-static int send_with_words(int socket, struct packet packet, const struct strings *words, struct error *err)
+/* A command on its way to init. */
+struct spawning {
+    struct sandbox *sandbox;
+    struct init_command command;
+    int master; /* of a pty that the keeper made, or -1 */
+    sandbox_spawned *spawned;
+    void *owner;
+};
+
+static void on_gone(void *owner, UNUSED const struct error *why)
 {
-    AUTO_FD int file = packet_words_write(words, err);
-    packet.fds[0] = file;
-    return file < 0 ? -1 : packet_send(socket, &packet, err);
+    const struct sandbox *sandbox = owner;
+    if (sandbox->init && !sandbox->closing)
+        sandbox->handlers.gone(sandbox->handlers.owner);
 }
 
-static int start_keeper(struct sandbox *sandbox, const struct sandbox_options *options, struct error *err)
+/* The keeper's only word of its own is its last, when init has gone. */
+static void on_keeper(void *owner, struct message *message)
 {
+    struct sandbox *sandbox = owner;
+    sandbox->cleared |= message->call < 0;
+}
+
+static void on_init(void *owner, struct message *message)
+{
+    const struct sandbox *sandbox = owner;
+    const struct init_exit *exit = BODY(message, init_report_ended);
+    if (!exit || exit->id < 1 || exit->id > sandbox->last_id)
+        on_gone(owner, NULL);
+    else if (!sandbox->closing)
+        sandbox->handlers.ended(sandbox->handlers.owner, exit->id, exit->status & 0xff);
+}
+
+struct sandbox *sandbox_open(struct event_base *loop, const struct keeper_opening *opening,
+                             const struct sandbox_handlers *handlers, struct error *err)
+{
+    static const struct channel_handlers keeper_handlers = {on_keeper, on_gone};
     int pair[2];
-    if (packet_pair(pair, err) < 0)
-        return -1;
-    sandbox->keeper = pair[0];
-    AUTO_FD int theirs = pair[1];
+    if (socket_pair(pair, err) < 0)
+        return NULL;
+    AUTO_FD int ours = pair[0], theirs = pair[1];
     AUTO_FREE char *program = helper_path("sandbox");
     /* It ends when the socket closes, and not by a signal, so that it can clear up first. */
-    struct spawn spawn = {.program = program,
-                          .argv = (char *[]){"weir-sandbox", NULL},
-                          .fds = &(struct fd_move){theirs, HELPER_FD},
-                          .fd_count = 1,
-                          .new_session = true,
-                          .outlives_parent = true};
-    if (process_spawn(&spawn, &sandbox->process, err) < 0)
-        return -1;
+    const struct spawn spawn = {.program = program,
+                                .argv = (char *[]){"weir-sandbox", NULL},
+                                .fds = &(struct fd_move){theirs, HELPER_FD},
+                                .fd_count = 1,
+                                .new_session = true,
+                                .outlives_parent = true};
+    struct process process;
+    if (process_spawn(&spawn, &process, err) < 0)
+        return NULL;
 
-    AUTO_STRINGS struct strings words = {0};
-    STRINGS_ADD(&words, options->folder, options->project);
-    struct packet open = {.record = {PACKET_OPEN, {options->runtime, options->on_image}}, .fd_count = 1};
-    return send_with_words(sandbox->keeper, open, &words, err);
-}
-
-struct sandbox *sandbox_open(const struct sandbox_options *options, struct error *err)
-{
     struct sandbox *sandbox = NEW(struct sandbox);
-    *sandbox = (struct sandbox){.runtime = options->runtime,
-                                .keeper = -1,
-                                .requests = -1,
-                                .events = -1,
-                                .network = SANDBOX_NO_NETWORK};
-    if (start_keeper(sandbox, options, err) == 0)
-        return sandbox;
-    sandbox_close(sandbox);
-    return NULL;
+    *sandbox = (struct sandbox){loop, runtime_of(opening->runtime), *handlers, process};
+    sandbox->keeper = channel_open(loop, fd_take(&ours), &keeper_handlers, sandbox);
+    sandbox->opening = channel_call(sandbox->keeper, MESSAGE_OF(keeper_open, opening), SANDBOX_REPLY_MS,
+                                    awaited_done, &sandbox->opened);
+    return sandbox;
 }
 
 void sandbox_close(struct sandbox *sandbox)
 {
     if (!sandbox)
         return;
-    sandbox_network_close(&sandbox->network);
-    fd_close(&sandbox->requests);
-    fd_close(&sandbox->events);
+    sandbox->closing = true;
+    process_signal(&sandbox->process, SIGCONT);
+    channel_close(TAKE(sandbox->init));
 
-    /* The keeper answers when the commands are dead. Its own exit, which takes the namespaces down, is
-     * slow and concerns nobody. */
+    /* The keeper answers when the commands are dead. Its own exit, which takes the namespaces down, is slow
+     * and concerns nobody. One that is still making the container is not waited for. */
+    AUTO_AWAITED struct awaited closed = {0};
     struct error ignored;
-    AUTO_PACKET struct packet reply = {0};
-    if (packet_send(sandbox->keeper, &(struct packet){.record.type = PACKET_CLOSE}, &ignored) == 0)
-        while (reply.record.type != PACKET_CLOSE &&
-               packet_receive(sandbox->keeper, SANDBOX_REPLY_MS, &reply, &ignored) == 0)
-            packet_release(&reply);
-    fd_close(&sandbox->keeper);
-    if (reply.record.type == PACKET_CLOSE) {
+    if (sandbox->last_id || sandbox->opened.done) {
+        struct call *call =
+            channel_call(sandbox->keeper, MESSAGE(keeper_close), CLOSE_MS, awaited_done, &closed);
+        sandbox->cleared |= call_await(sandbox->loop, call, &closed, NULL, &ignored) == 0;
+    }
+    channel_close(sandbox->keeper);
+
+    if (sandbox->cleared) {
         fd_close(&sandbox->process.pidfd);
-    } else if (sandbox->process.pid > 0) {
+    } else {
         /* A container that was only half made does not yet die with the keeper, but is in its group. */
-        if (sandbox->runtime != SANDBOX_UNCONFINED)
+        if (sandbox->runtime->can & CAN_ISOLATE)
             kill(-sandbox->process.pid, SIGKILL);
         process_finish(&sandbox->process, 0);
     }
+    awaited_release(&sandbox->opened);
     free(sandbox);
 }
 
-static int await_open(struct sandbox *sandbox, struct error *err)
+static int await_keeper(struct sandbox *sandbox, struct call *call, struct awaited *awaited,
+                        struct error *err)
 {
-    if (sandbox->opened)
+    if (call_await(sandbox->loop, call, awaited, sandbox->handlers.give_up, err) == 0)
         return 0;
-    AUTO_PACKET struct packet reply = {0};
-    if (packet_await(sandbox->keeper, 0, &reply, err) < 0)
-        return -1;
-    struct sandbox_network *network = &sandbox->network;
-    int *const order[PACKET_MAX_FDS] = {&network->factory, &network->diag, &network->tcp4,
-                                        &network->dns4,    &network->tcp6, &network->dns6};
-    for (size_t i = 0; i < reply.fd_count; i++)
-        *order[i] = fd_take(&reply.fds[i]);
-    sandbox->opened = true;
-    return 0;
+    return err->code == EPIPE ? error_set(err, "the sandbox has ended") : -1;
 }
 
 int sandbox_take_network(struct sandbox *sandbox, struct sandbox_network *out, struct error *err)
 {
-    if (await_open(sandbox, err) < 0)
+    struct message *reply = &sandbox->opened.reply;
+    int *const order[] = {&out->factory, &out->diag, &out->tcp4, &out->dns4, &out->tcp6, &out->dns6};
+    *out = SANDBOX_NO_NETWORK;
+    if (await_keeper(sandbox, sandbox->opening, &sandbox->opened, err) < 0)
         return -1;
-    if (sandbox->network.dns4 < 0)
-        return error_set(err, "this session has no network of its own to hand over");
-    *out = sandbox->network;
-    sandbox->network = SANDBOX_NO_NETWORK;
-    return 0;
+    for (size_t i = 0; i < reply->fd_count && i < ARRAY_LENGTH(order); i++)
+        *order[i] = fd_take(&reply->fds[i]);
+    return out->dns4 < 0 ? error_set(err, "this session has no network of its own to hand over") : 0;
 }
 
 int sandbox_launch(struct sandbox *sandbox, const struct sandbox_plan *plan, struct sandbox_limits *limits,
                    struct error *err)
 {
-    AUTO_STRINGS struct strings words = {0};
-    plan_encode(plan, &words);
-    struct packet launch = {.record.type = PACKET_LAUNCH, .fd_count = 1};
-    AUTO_PACKET struct packet reply = {0};
-    if (await_open(sandbox, err) < 0 || send_with_words(sandbox->keeper, launch, &words, err) < 0 ||
-        packet_await(sandbox->keeper, 2, &reply, err) < 0)
+    static const struct channel_handlers init_handlers = {on_init, on_gone, .protocol = &init_reports};
+    AUTO_BUFFER struct buffer files = {0};
+    AUTO_AWAITED struct awaited launched = {0};
+    plan_join_files(plan, &files);
+    if (await_keeper(sandbox, sandbox->opening, &sandbox->opened, err) < 0)
         return -1;
-    sandbox->requests = fd_take(&reply.fds[0]);
-    sandbox->events = fd_take(&reply.fds[1]);
-    limits->memory = (enum sandbox_enforcer)reply.record.values[0];
-    limits->processes = (enum sandbox_enforcer)reply.record.values[1];
+    struct call *call =
+        channel_call(sandbox->keeper, with_payload(MESSAGE_OF(keeper_launch, plan), buffer_bytes(&files)),
+                     SANDBOX_REPLY_MS, awaited_done, &launched);
+    if (await_keeper(sandbox, call, &launched, err) < 0)
+        return -1;
+    if (launched.reply.fd_count != 1)
+        return error_set(err, "the sandbox gave a reply that makes no sense");
+    sandbox->init = channel_open(sandbox->loop, fd_take(&launched.reply.fds[0]), &init_handlers, sandbox);
+    *limits = *BODY(&launched.reply, keeper_launch_reply);
     return 0;
-}
-
-static int ask_keeper(struct sandbox *sandbox, const struct packet *request, size_t fd_count,
-                      struct packet *reply, struct error *err)
-{
-    if (packet_send(sandbox->keeper, request, err) < 0)
-        return -1;
-    return packet_await(sandbox->keeper, fd_count, reply, err);
 }
 
 static bool may_enter(int fd)
@@ -157,127 +168,115 @@ static bool may_enter(int fd)
            (S_ISFIFO(status.st_mode) || (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3)));
 }
 
-static int copy_stream(const struct sandbox *sandbox, int fd)
+static int copy_stream(const struct runtime *runtime, int fd)
 {
     if (fd < 0)
         return open("/dev/null", O_RDWR | O_CLOEXEC);
-    /* gVisor makes a pipe non-blocking, which must not reach the others who hold it. */
+    /* Importing makes a pipe non-blocking, which must not reach the others who hold it. */
     AUTO_FREE char *path = str_format("/proc/self/fd/%d", fd);
-    int own = sandbox->runtime == SANDBOX_GVISOR && may_enter(fd)
+    int own = runtime->pipes == SPAWN_IMPORTED && may_enter(fd)
                   ? open(path, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NONBLOCK | O_CLOEXEC)
                   : -1;
     return own >= 0 ? own : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-static int add_given_streams(const struct sandbox *sandbox, const int stdio[3], struct packet *request,
-                             struct error *err)
+static int copy_streams(const struct runtime *runtime, const int stdio[3], struct message *out,
+                        struct error *err)
 {
     for (int i = 0; i < 3; i++) {
-        int fd = copy_stream(sandbox, stdio[i]);
+        int fd = copy_stream(runtime, stdio[i]);
         if (fd < 0)
-            return error_errno(err, "passing on stream %d", i);
-        request->fds[request->fd_count++] = fd;
-        if (sandbox->runtime != SANDBOX_UNCONFINED && !may_enter(fd))
+            return error_set(err, "passing on stream %d: %m", i);
+        out->fds[out->fd_count++] = fd;
+        if (runtime->can & CAN_ISOLATE && !may_enter(fd))
             return error_set(err, "stream %d is not a pipe, and nothing else may enter a sandbox", i);
     }
     return 0;
 }
 
-static int add_streams(struct sandbox *sandbox, const struct sandbox_command *command, struct packet *request,
-                       int *master, struct error *err)
+static void on_spawned(void *owner, struct message *reply, const struct error *failure)
 {
-    int64_t *streams = &request->record.values[SPAWN_STREAMS];
-    if (!command->terminal) {
-        *streams = sandbox->runtime == SANDBOX_GVISOR ? STREAMS_IMPORTED : STREAMS_GIVEN;
-        return add_given_streams(sandbox, command->stdio, request, err);
-    }
-    *streams = sandbox->runtime == SANDBOX_GVISOR ? STREAMS_RELAYED : STREAMS_PTY;
-    if (*streams == STREAMS_PTY)
-        return 0;
-    AUTO_PACKET struct packet pty = {0};
-    struct packet ask = {.record = {PACKET_TERMINAL, {command->rows, command->columns}}};
-    if (ask_keeper(sandbox, &ask, 3, &pty, err) < 0)
-        return -1;
-    *master = fd_take(&pty.fds[0]);
-    request->fds[request->fd_count++] = fd_take(&pty.fds[1]);
-    request->fds[request->fd_count++] = fd_take(&pty.fds[2]);
-    return 0;
+    AUTO_FREE struct spawning *spawning = owner;
+    struct error err = failure ? *failure : (struct error){.message = "the sandbox gave no terminal"};
+    if (err.code == EPIPE)
+        error_format_set(&err, "the sandbox has ended");
+    err.code = err.code == ENOENT || err.code == EACCES ? err.code : 0;
+
+    bool from_init = spawning->command.streams == SPAWN_PTY;
+    if (reply && from_init && reply->fd_count && isatty(reply->fds[0]))
+        spawning->master = fd_take(&reply->fds[0]);
+    bool failed = failure || (from_init && spawning->master < 0);
+    if (failed)
+        fd_close(&spawning->master);
+    spawning->spawned(spawning->owner, spawning->command.id, spawning->master, failed ? &err : NULL);
+    RELEASE(init_command, &spawning->command);
 }
 
-int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, int *master,
-                  struct error *err)
+/* With no deadline, since init is still while the session is frozen. */
+static void ask_init(struct spawning *spawning, const int *fds, size_t count)
 {
-    AUTO_STRINGS struct strings words = {0};
-    strings_add(&words, command->directory);
-    strings_add_all(&words, command->variables);
-    AUTO_PACKET struct packet request = {.record = {PACKET_SPAWN,
-                                                    {[SPAWN_ID] = ++sandbox->last_id,
-                                                     [SPAWN_VARIABLE_COUNT] = (int64_t)words.count - 1,
-                                                     [SPAWN_ROWS] = command->rows,
-                                                     [SPAWN_COLUMNS] = command->columns}},
-                                         .fds = {-1},
-                                         .fd_count = 1};
-    strings_add_all(&words, command->argv);
+    channel_call(spawning->sandbox->init,
+                 with_fds(MESSAGE_OF(init_order_spawn, &spawning->command), fds, count), -1, on_spawned,
+                 spawning);
+}
 
-    AUTO_FD int pty = -1;
-    if (add_streams(sandbox, command, &request, &pty, err) < 0)
-        return -1;
-    bool from_init = request.record.values[SPAWN_STREAMS] == STREAMS_PTY;
-    AUTO_PACKET struct packet reply = {0};
-    if (send_with_words(sandbox->requests, request, &words, err) < 0)
-        return -1;
-    if (packet_await(sandbox->requests, from_init, &reply, err) < 0) {
-        /* A late answer would be taken for the next request's. */
-        if (err->code == ETIMEDOUT)
-            shutdown(sandbox->requests, SHUT_RDWR);
-        int64_t code = reply.record.values[0];
-        err->code = code == ENOENT || code == EACCES ? (int)code : 0;
-        return -1;
+static void on_terminal(void *owner, struct message *reply, const struct error *failure)
+{
+    struct spawning *spawning = owner;
+    if (failure || reply->fd_count != 3 || !spawning->sandbox->init) {
+        on_spawned(spawning, NULL, failure ?: &(struct error){EPIPE});
+        return;
     }
-    if (from_init && !isatty(reply.fds[0]))
-        return error_set(err, "the sandbox gave no terminal");
-    if (command->terminal)
-        *master = fd_take(from_init ? &reply.fds[0] : &pty);
-    return sandbox->last_id;
+    spawning->master = fd_take(&reply->fds[0]);
+    ask_init(spawning, reply->fds + 1, 2);
+}
+
+int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command, sandbox_spawned *spawned,
+                  void *owner, struct error *err)
+{
+    const struct runtime *runtime = sandbox->runtime;
+    AUTO_MESSAGE struct message streams = {0};
+    if (!sandbox->init)
+        return error_set(err, "the sandbox has ended");
+    if (!command->terminal && copy_streams(runtime, command->stdio, &streams, err) < 0)
+        return -1;
+
+    struct spawning *spawning = NEW(struct spawning);
+    *spawning = (struct spawning){sandbox, .master = -1, spawned, owner};
+    spawning->command = (struct init_command){
+        ++sandbox->last_id, str_copy(command->directory),
+        .streams = command->terminal ? runtime->terminal : runtime->pipes, command->extent};
+    strings_add_all(&spawning->command.argv, command->argv);
+    if (spawning->command.streams == SPAWN_RELAYED)
+        channel_call(sandbox->keeper, MESSAGE_OF(keeper_terminal, &command->extent), SANDBOX_REPLY_MS,
+                     on_terminal, spawning);
+    else
+        ask_init(spawning, streams.fds, streams.fd_count);
+    return 0;
 }
 
 void sandbox_signal(struct sandbox *sandbox, int id, int signal)
 {
-    struct error ignored;
-    packet_send(sandbox->requests, &(struct packet){.record = {PACKET_SIGNAL, {id, signal}}}, &ignored);
+    if (sandbox->init)
+        channel_send(sandbox->init, MESSAGE(init_order_signal, id, signal));
 }
 
-int sandbox_event_fd(const struct sandbox *sandbox)
+struct call *sandbox_pause(struct sandbox *sandbox, call_done *done, void *owner)
 {
-    return sandbox->events;
+    process_signal(&sandbox->process, SIGCONT);
+    return channel_call(sandbox->keeper, MESSAGE(keeper_pause), SANDBOX_REPLY_MS, done, owner);
 }
 
-enum sandbox_event sandbox_next_event(struct sandbox *sandbox, int *id, int *status)
+void sandbox_resume(struct sandbox *sandbox, call_done *done, void *owner)
 {
-    struct error err;
-    AUTO_PACKET struct packet event = {0};
-    if (packet_receive(sandbox->events, 0, &event, &err) < 0)
-        return err.code == ETIMEDOUT ? SANDBOX_QUIET : SANDBOX_GONE;
-    const int64_t *values = event.record.values;
-    if (event.record.type != PACKET_ENDED || values[0] < 1 || values[0] > sandbox->last_id)
-        return SANDBOX_GONE;
-    *id = (int)values[0];
-    *status = (int)(values[1] & 0xff);
-    return SANDBOX_COMMAND_ENDED;
+    process_signal(&sandbox->process, SIGCONT);
+    channel_call(sandbox->keeper, MESSAGE(keeper_resume), SANDBOX_REPLY_MS, done, owner);
 }
 
-int sandbox_pause(struct sandbox *sandbox, struct error *err)
+void sandbox_wake(struct sandbox *sandbox)
 {
-    AUTO_PACKET struct packet reply = {0};
-    if (ask_keeper(sandbox, &(struct packet){.record.type = PACKET_PAUSE}, 0, &reply, err) < 0)
-        return -1;
-    return (int)reply.record.values[0];
-}
-
-int sandbox_resume(struct sandbox *sandbox, struct error *err)
-{
-    AUTO_PACKET struct packet reply = {0};
-    return ask_keeper(sandbox, &(struct packet){.record.type = PACKET_RESUME}, 0, &reply, err);
+    process_signal(&sandbox->process, SIGCONT);
+    channel_send(sandbox->keeper, MESSAGE(keeper_wake));
 }
 
 int sandbox_remove_files(const char *folder, const char *trash, struct error *err)

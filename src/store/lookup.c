@@ -7,7 +7,7 @@
 
 int record_find(const struct project *project, const char *name, struct record *out, struct error *err)
 {
-    if (record_check_name(name, err) == 0) {
+    if (session_check_name(name, err) == 0) {
         AUTO_FREE char *id = project_linked_id(project, RECORDS_LISTED, name);
         if (!id)
             id = project_linked_id(project, RECORDS_RETIRED, name);

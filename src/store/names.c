@@ -7,24 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-
 enum { STEM_MAX_BYTES = 24 };
-
-int record_check_name(const char *name, struct error *err)
-{
-    if (strlen(name) > SESSION_NAME_MAX_BYTES)
-        return error_set(err, "a session's name may have %d characters at most", SESSION_NAME_MAX_BYTES);
-    if (!strspn(name, ALPHANUMERIC) || name[strspn(name, ALPHANUMERIC "-_.")])
-        return error_set(err,
-                         "'%s' cannot name a session: use letters, digits, '-', '_' and '.', and start with "
-                         "a letter or digit",
-                         name);
-    if (strstr(name, "..") || str_ends_with(name, ".") || str_ends_with(name, ".lock"))
-        return error_set(err, "'%s' cannot name a session, because git does not allow the branch weir/%s",
-                         name, name);
-    return 0;
-}
 
 char *record_name_stem(const char *text)
 {
@@ -92,7 +75,7 @@ static int claim_name(struct record *record, const char *name, const char *stem,
 
 int record_create(struct record *record, const char *name, const char *stem, struct error *err)
 {
-    if ((name && record_check_name(name, err) < 0) || project_create(&record->project, err) < 0)
+    if ((name && session_check_name(name, err) < 0) || project_create(&record->project, err) < 0)
         return -1;
     record->id = random_word(SESSION_ID_LENGTH);
     record->dir = str_format("%s/sessions/%s", record->project.state, record->id);
@@ -129,7 +112,7 @@ int record_restore(struct record *record, struct error *err)
 
 int record_rename(struct record *record, const char *name, struct error *err)
 {
-    if (record_check_name(name, err) < 0)
+    if (session_check_name(name, err) < 0)
         return -1;
     if (record->retired)
         return error_set(err, "%s has ended and left nothing to rename", record->name);

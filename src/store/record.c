@@ -4,104 +4,39 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct doc *record_encode(const struct record *record)
+void record_take(struct record *record, struct record *sent)
 {
-    struct doc *doc = doc_object();
-    doc_set_string(doc, "id", record->id);
-    doc_set_string(doc, "name", record->name);
-    doc_set(doc, "options", run_options_encode(&record->options));
-    doc_set_strings(doc, "command", &record->command);
-    doc_set_string(doc, "directory", record->directory);
-    doc_set_string(doc, "mode", mode_name(record->mode));
-    doc_set_string(doc, "runtime", runtime_kind_name(record->runtime));
-    doc_set_string(doc, "image", record->image);
-    doc_set_string(doc, "image_digest", record->image_digest);
-    doc_set_string(doc, "branch", record->branch);
-    doc_set_string(doc, "worktree", record->worktree);
-    doc_set_string(doc, "socket_dir", record->socket_dir);
-    doc_set_bool(doc, "set_up", record->set_up);
-    doc_set_int(doc, "created", record->created);
-    doc_set_int(doc, "started", record->started);
-    doc_set_int(doc, "ended", record->ended);
-    doc_set_int(doc, "pid", record->pid);
-    doc_set_int(doc, "exit", record->exit);
-    doc_set(doc, "status", doc_copy(record->status));
-    return doc;
+    sent->project = record->project;
+    sent->dir = record->dir;
+    sent->retired = record->retired;
+    RELEASE(record, record);
+    *record = *sent;
+    *sent = (struct record){0};
 }
 
-/* All but where it is: the project and the folder. */
-static void release_content(struct record *record)
+enum runtime_kind record_runtime(const struct record *record)
 {
-    free(record->id);
-    free(record->name);
-    run_options_release(&record->options);
-    strings_release(&record->command);
-    free(record->directory);
-    free(record->image);
-    free(record->image_digest);
-    free(record->branch);
-    free(record->worktree);
-    free(record->socket_dir);
-    doc_free(record->status);
-}
-
-void record_decode(const struct doc *doc, struct record *record)
-{
-    release_content(record);
-    const struct doc *status = doc_get(doc, "status");
-    *record = (struct record){
-        .project = record->project,
-        .dir = record->dir,
-        .retired = record->retired,
-        .id = str_copy(doc_string(doc, "id", "")),
-        .name = str_copy(doc_string(doc, "name", "")),
-        .directory = str_copy(doc_string(doc, "directory", record->project.root)),
-        .mode = MODE_SANDBOXED,
-        .runtime = RUNTIME_GVISOR,
-        .image = str_copy(doc_string(doc, "image", NULL)),
-        .image_digest = str_copy(doc_string(doc, "image_digest", NULL)),
-        .branch = str_copy(doc_string(doc, "branch", NULL)),
-        .worktree = str_copy(doc_string(doc, "worktree", NULL)),
-        .socket_dir = str_copy(doc_string(doc, "socket_dir", "/")),
-        .set_up = doc_bool(doc, "set_up"),
-        .created = doc_int(doc, "created", 0),
-        .started = doc_int(doc, "started", 0),
-        .ended = doc_int(doc, "ended", 0),
-        .pid = (int)doc_int(doc, "pid", 0),
-        .exit = (int)doc_int(doc, "exit", EXIT_UNKNOWN),
-        .status = doc_type(status) == DOC_OBJECT ? doc_copy(status) : doc_object(),
-    };
-    run_options_decode(doc_get(doc, "options"), &record->options);
-    doc_strings(doc, "command", &record->command);
-
-    /* A word that cannot be read leaves the strictest choice, set above. */
-    struct error unknown;
-    mode_parse(doc_string(doc, "mode", ""), &record->mode, &unknown);
-    runtime_kind_parse(doc_string(doc, "runtime", ""), &record->runtime, &unknown);
+    return record->mode == MODE_TRUSTED ? RUNTIME_HOST : record->runtime;
 }
 
 void record_copy(const struct record *record, struct record *out)
 {
-    *out = (struct record){
-        .project = {str_copy(record->project.root), str_copy(record->project.state)},
-        .dir = str_copy(record->dir),
-        .retired = record->retired,
-    };
-    AUTO_DOC struct doc *doc = record_encode(record);
-    record_decode(doc, out);
+    COPY(record, record, out);
+    out->project = (struct project){str_copy(record->project.root), str_copy(record->project.state)};
+    out->dir = str_copy(record->dir);
+    out->retired = record->retired;
 }
 
 void record_release(struct record *record)
 {
-    release_content(record);
     project_release(&record->project);
     free(record->dir);
-    *record = (struct record){0};
+    RELEASE(record, record);
 }
 
 int record_save(const struct record *record, struct error *err)
 {
-    AUTO_DOC struct doc *doc = record_encode(record);
+    AUTO_DOC struct doc *doc = ENCODE(record, record);
     AUTO_FREE char *path = path_join(record->dir, "session.json");
     return versioned_save(path, RECORD_FORMAT(STORE_VERSION), doc, DURABLE_ACROSS_KILL, err);
 }
@@ -114,11 +49,13 @@ int record_load(const struct project *project, const char *id, struct record *ou
     if (!doc)
         return -1;
     if (!str_equal(doc_string(doc, "id", NULL), id) ||
-        record_check_name(doc_string(doc, "name", ""), err) < 0)
+        session_check_name(doc_string(doc, "name", ""), err) < 0)
         return error_set(err, "%s is damaged: it does not describe this session", path);
 
-    *out = (struct record){.project = {str_copy(project->root), str_copy(project->state)}, .dir = TAKE(dir)};
-    record_decode(doc, out);
+    if (DECODE(record, doc, out, err) < 0)
+        return error_wrap(err, "%s is damaged", path);
+    out->project = (struct project){str_copy(project->root), str_copy(project->state)};
+    out->dir = TAKE(dir);
     AUTO_FREE char *listed_id = project_linked_id(project, RECORDS_LISTED, out->name);
     out->retired = !str_equal(listed_id, id);
     return 0;

@@ -1,8 +1,8 @@
 /* Which session this supervisor runs, and how: its record, mode, runtime and command. */
-#include "core.h"
+#include "life.h"
+#include "work/work.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 static int load_config(struct session *session, struct error *err)
@@ -54,7 +54,8 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
     if (record->mode == MODE_TRUSTED)
         return refuse_in_trusted_mode(&record->options, err);
 
-    if (!was_sandboxed || record->runtime != RUNTIME_GVISOR)
+    if (!was_sandboxed ||
+        runtime_of(record->runtime)->strength < runtime_of(session->config->session.runtime)->strength)
         record->runtime = session->config->session.runtime;
     if (record->options.runtime && runtime_kind_parse(record->options.runtime, &record->runtime, err) < 0)
         return -1;
@@ -64,22 +65,12 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
     return config_check_runtime(session->config, record->runtime, err);
 }
 
-/* Plain words run as they are, so that the session is listed, and its agent known, by the first. */
-static void split_shell_line(const char *line, struct strings *out)
-{
-    bool assigns = memchr(line, '=', strcspn(line, " \t")) != NULL;
-    if (assigns || strpbrk(line, "|&;<>()$`\\\"'*?[]#~{}!\n"))
-        STRINGS_ADD(out, "sh", "-c", line);
-    else
-        strings_split(out, line, " \t");
-}
-
 static void choose_command(struct session *session)
 {
     struct record *record = &session->record;
     strings_add_all(&record->command, record->options.command.items);
     if (record->command.count == 0 && session->config->session.command)
-        split_shell_line(session->config->session.command, &record->command);
+        strings_from_command_line(&record->command, session->config->session.command);
     /* An image need not have the user's shell. */
     const char *shell = record->image ? NULL : getenv("SHELL");
     if (record->command.count == 0)
@@ -96,11 +87,13 @@ static void mark_running(struct record *record)
     record->exit = EXIT_UNKNOWN;
 }
 
-static int create(struct session *session, const struct doc *request, struct error *err)
+static int create(struct session *session, const struct start_request *request, struct error *err)
 {
     struct record *record = &session->record;
-    const char *directory = doc_string(request, "directory", NULL);
-    run_options_decode(doc_get(request, "options"), &record->options);
+    const char *directory = request->directory;
+    if (!request->options)
+        return error_set(err, "the request to start names neither options nor a session");
+    COPY(run_options, request->options, &record->options);
     record->status = doc_object();
     if (project_find(directory, &record->project, err) < 0)
         return -1;
@@ -112,9 +105,8 @@ static int create(struct session *session, const struct doc *request, struct err
         return -1;
     choose_command(session);
     mark_running(record);
-    session->core->lock =
-        record_create(record, doc_string(request, "name", NULL), path_base(record->command.items[0]), err);
-    return session->core->lock;
+    session->lock = record_create(record, request->name, path_base(record->command.items[0]), err);
+    return session->lock;
 }
 
 /* Read again under the lock, since it may have changed until then. */
@@ -135,15 +127,14 @@ static int lock_and_load(const char *root, const char *id, struct record *out, s
 }
 
 /* A resumed session can go from trusted to sandboxed, never the other way. */
-static int resume(struct session *session, const struct doc *request, struct error *err)
+static int resume(struct session *session, const struct start_request *request, struct error *err)
 {
     struct record *record = &session->record;
-    AUTO_FD int lock =
-        lock_and_load(doc_string(request, "project", "/"), doc_string(request, "resume", ""), record, err);
+    AUTO_FD int lock = lock_and_load(request->project ?: "/", request->resume, record, err);
     if (lock < 0 || load_config(session, err) < 0)
         return -1;
     bool was_sandboxed = record->mode == MODE_SANDBOXED;
-    if (doc_bool(request, "sandboxed"))
+    if (request->sandboxed)
         str_replace(&record->options.mode, mode_name(MODE_SANDBOXED));
     if ((!was_sandboxed && wanted_mode(session, &record->mode, err) < 0) ||
         choose_container(session, was_sandboxed, err) < 0)
@@ -154,18 +145,19 @@ static int resume(struct session *session, const struct doc *request, struct err
     session->resumed = true;
     session->keeps_work = !record->retired;
     record->set_up &= !record->retired;
-    doc_strings(request, "command", &session->command);
+    strings_copy(&session->command, &request->command);
     session->command_given = session->command.count > 0;
     mark_running(record);
     if ((record->retired ? record_restore(record, err) : record_save(record, err)) < 0)
         return -1;
-    return session->core->lock = fd_take(&lock);
+    return session->lock = fd_take(&lock);
 }
 
-int identity_establish(struct session *session, const struct doc *request, struct error *err)
+int identity_establish(struct session *session, const struct start_request *request, struct error *err)
 {
-    if ((doc_get(request, "resume") ? resume(session, request, err) : create(session, request, err)) < 0)
+    if ((request->resume ? resume(session, request, err) : create(session, request, err)) < 0)
         return -1;
+    session->runtime = runtime_of(record_runtime(&session->record));
     if (session->record.mode == MODE_TRUSTED && !session->record.options.mode)
         session_tell(session, "this project is in trusted mode, so %s has no sandbox", session->record.name);
     if (!session->command_given)
@@ -173,16 +165,13 @@ int identity_establish(struct session *session, const struct doc *request, struc
     return 0;
 }
 
-int identity_rename(struct session *session, struct request *request, struct error *err)
+int identity_on_rename(struct session *session, struct request *request, struct error *err)
 {
     AUTO_FREE char *old_name = str_copy(session->record.name);
-    if (record_rename(&session->record, doc_string(request->message->body, "name", ""), err) < 0)
+    if (record_rename(&session->record, BODY(request->message, control_rename)->name, err) < 0)
         return -1;
-    AUTO_DOC struct doc *event = doc_event("rename");
-    doc_set_string(event, "from", old_name);
-    doc_set_string(event, "to", session->record.name);
-    session_record(session, event);
-    PARTS_CALL(session, renamed, old_name);
+    session_log(session, MESSAGE(event_rename, old_name, session->record.name));
     session_changed(session);
-    return session_save(session, err);
+    work_rename(session, request->caller);
+    return REPLY_LATER;
 }

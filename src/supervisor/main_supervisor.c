@@ -1,5 +1,5 @@
 /* weir-supervisor: one for each session. A client starts it, and sends "start" on HELPER_FD. */
-#include "core.h"
+#include "life.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -17,10 +17,11 @@ int main(void)
     struct error err;
     AUTO_MESSAGE struct message start = {0};
     if (fcntl(HELPER_FD, F_SETFD, FD_CLOEXEC) < 0 ||
-        message_expect(HELPER_FD, "start", START_TIMEOUT_MS, &start, &err) < 0) {
+        message_receive(HELPER_FD, &control_requests, START_TIMEOUT_MS, &start, &err) < 0 ||
+        start.kind != &control_start) {
         say("this helper is started by `weir run`");
         return 1;
     }
-    lifecycle_run(HELPER_FD, &start);
+    life_run(HELPER_FD, &start);
     return 0;
 }

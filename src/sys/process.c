@@ -116,6 +116,26 @@ int process_spawn(const struct spawn *spawn, struct process *out, struct error *
     return error_errno(err, "cannot run %s", program);
 }
 
+int process_fork(const int *fds, size_t count, struct process *out, struct error *err)
+{
+    pid_t pid = fork();
+    *out = (struct process){pid < 0 ? 0 : pid, pid > 0 ? (int)syscall(SYS_pidfd_open, pid, 0) : -1};
+    if (pid != 0)
+        return pid < 0 ? error_errno(err, "cannot start a process") : 0;
+
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGPIPE ? SIG_IGN : SIG_DFL);
+    int spares[SPAWN_MAX_FDS];
+    int null = open("/dev/null", O_RDWR);
+    for (size_t i = 0; i < count; i++)
+        spares[i] = fcntl(fds[i] < 0 ? null : fds[i], F_DUPFD, (int)count);
+    for (size_t i = 0; i < count; i++)
+        if (dup3(spares[i], (int)i, i > STDERR_FILENO ? O_CLOEXEC : 0) < 0)
+            _exit(EXIT_WEIR_FAILED);
+    fd_close_from((int)count);
+    return 0;
+}
+
 int process_signal(const struct process *process, int signal)
 {
     /* A child keeps its id until process_finish() has waited for it. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const struct file_format record_format = {WORK_FORMAT_VERSION, WORK_MAX_RECORD_BYTES, DOC_ONE_LINE};
 
@@ -93,6 +94,17 @@ int work_stored_load(const char *session_dir, struct work_stored *out, struct er
         };
     }
     return 0;
+}
+
+uint64_t work_stored_stamp(const char *session_dir)
+{
+    AUTO_FREE char *path = path_join(session_dir, WORK_STATE_FILE);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return 0;
+    const int64_t parts[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
+                             status.st_mtim.tv_nsec};
+    return bytes_hash((struct bytes){(const uint8_t *)parts, sizeof parts});
 }
 
 void work_stored_release(struct work_stored *stored)

@@ -74,7 +74,7 @@ def test_the_wheel_moves_through_sessions_diffs_and_requests(world: World) -> No
 
     for host in ("first.example", "second.example"):
         fetch(world, session, host)
-    terminal.wait_for("Requests 2")
+    terminal.wait_for("Inbox 2")
     wheel(terminal, "wants first.example", 1)
     terminal.wait_for("wants second.example")
 

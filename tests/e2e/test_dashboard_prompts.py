@@ -150,7 +150,7 @@ def test_many_connections_are_one_question_that_outlasts_them(world: World, net:
         f"python3 -c \"import socket; [each.recv(1) for each in {connect} if each.send(b'x')]\"", status=None
     )
     terminal = world.terminal("weir")
-    terminal.wait_for("Requests 1", re.compile("registry.example:80 +×200"), "queued")
+    terminal.wait_for("Inbox 1", re.compile("registry.example:80 +×200"), "queued")
     answer(terminal, "registry.example", "a")
     terminal.wait_for("Nothing waits")
     assert session.sh("curl -fsS http://registry.example/").out == "hello from registry.example\n"
@@ -161,7 +161,7 @@ def test_marked_requests_share_an_answer_and_one_is_taken_back(world: World) -> 
     for host in ("first.example", "second.example", "third.example"):
         fetch(world, session, host)
     terminal, other = world.terminal("weir"), world.terminal("weir")
-    terminal.wait_for("Requests 3")
+    terminal.wait_for("Inbox 3")
     terminal.press("i")
     for move, host, marked in (("j", "second", 1), ("j", "third", 2)):
         terminal.wait_for("[ ] one")
@@ -171,12 +171,12 @@ def test_marked_requests_share_an_answer_and_one_is_taken_back(world: World) -> 
         terminal.wait_for(f"the {marked} marked")
     wait_armed(terminal, "d")
     terminal.press("d", "d")
-    other.wait_for("Requests 1")
+    other.wait_for("Inbox 1")
     assert [question["host"] for question in world.pending()] == ["first.example"]
 
     terminal.wait_for("u takes it back")
     terminal.press("u")
-    other.wait_for("Requests 2")
+    other.wait_for("Inbox 2")
 
 
 def test_marks_do_not_shorten_the_half_second_and_end_with_their_list(world: World) -> None:
@@ -184,7 +184,7 @@ def test_marks_do_not_shorten_the_half_second_and_end_with_their_list(world: Wor
     for host in ("first.example", "second.example"):
         fetch(world, session, host)
     terminal = world.terminal("weir")
-    terminal.wait_for("Requests 2")
+    terminal.wait_for("Inbox 2")
     terminal.press("i")
     terminal.wait_for("[ ] one")
     wait_armed(terminal, "d")
@@ -257,5 +257,5 @@ def test_a_held_request_comes_before_one_that_is_queued(world: World) -> None:
     terminal.wait_for("wants old.example", "queued")
     fetch(world, world.start("patient"), "new.example")
     answer(terminal, "wants new.example", "d")
-    terminal.wait_for("wants old.example", "Requests 1")
+    terminal.wait_for("wants old.example", "Inbox 1")
     assert [question["host"] for question in world.pending()] == ["old.example"]

@@ -1,7 +1,7 @@
 /* Any bytes as a devcontainer.json. What is taken from it must stay on the lines that it is given. */
 #include <stdlib.h>
 
-#include "../../src/client/init/proposal.h"
+#include "../../src/service/init/proposal.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,7 +1,7 @@
 /* What the user's terminal sends. The first byte gives the size of the reads. */
 #include <stdlib.h>
 
-#include "../../ui/input.h"
+#include "../../ui/tty/input.h"
 #include "weir/base.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -4,7 +4,7 @@
 
 #include "../../src/audit/entry.h"
 #include "weir/audit/receipt.h"
-#include "weir/audit/tripwire.h"
+#include "weir/decide/tripwire.h"
 #include "weir/sys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

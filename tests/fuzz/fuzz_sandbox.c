@@ -3,10 +3,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "../../src/sandbox/host_table.h"
 #include "../../src/sandbox/packet.h"
-#include "../../src/sandbox/plan.h"
-#include "../../src/sandbox/program.h"
+#include "../../src/sandbox/rootfs/host_table.h"
+#include "../../src/sandbox/rootfs/plan.h"
+#include "../../src/sandbox/rootfs/program.h"
 #include "weir/sys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

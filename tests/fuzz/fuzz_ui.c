@@ -2,8 +2,8 @@
 #include <locale.h>
 #include <stdlib.h>
 
-#include "../../ui/grid.h"
-#include "../../ui/keys.h"
+#include "../../ui/draw/grid.h"
+#include "../../ui/tty/keys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

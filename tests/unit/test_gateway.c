@@ -8,9 +8,9 @@
 
 #include "../../src/gateway/proxy.h"
 #include "../../src/gateway/sites.h"
-#include "weir/gateway/traffic.h"
 #include "weir/parse/dns.h"
 #include "weir/parse/sniff.h"
+#include "weir/proto/status.h"
 
 #define BYTES(literal) ((struct bytes){(const uint8_t *)(literal), sizeof(literal) - 1})
 #define QUERY(name) BYTES("\x12\x34\1\0\0\1\0\0\0\0\0\0" name "\0\0\1\0\1")

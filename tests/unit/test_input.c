@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "../../ui/input.h"
+#include "../../ui/tty/input.h"
 #include "weir/base.h"
 
 static void describe(const struct input *input, void *context)

@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../src/sandbox/host_table.h"
 #include "../../src/sandbox/packet.h"
-#include "../../src/sandbox/plan.h"
-#include "../../src/sandbox/program.h"
-#include "../../src/sandbox/view.h"
+#include "../../src/sandbox/rootfs/host_table.h"
+#include "../../src/sandbox/rootfs/plan.h"
+#include "../../src/sandbox/rootfs/program.h"
+#include "../../src/sandbox/rootfs/rootfs.h"
 #include "weir/sys.h"
 
 #define AUTO_PLAN AUTO(sandbox_plan_release)

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "weir/audit/tripwire.h"
+#include "weir/decide/tripwire.h"
 
 #define AUTO_MEMORY AUTO(tripwire_memory_release)
 

@@ -9,10 +9,10 @@
 
 #include <cmocka.h>
 
-#include "../../ui/dialog.h"
-#include "../../ui/grid.h"
-#include "../../ui/keys.h"
-#include "../../ui/list.h"
+#include "../../ui/draw/grid.h"
+#include "../../ui/draw/list.h"
+#include "../../ui/tty/keys.h"
+#include "../../ui/widgets/dialog.h"
 
 #define AUTO_GRID AUTO(grid_release)
 

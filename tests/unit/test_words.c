@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "../../ui/words.h"
+#include "../../ui/views/changed_words.h"
 #include "weir/base.h"
 
 /* A caret under each byte that is marked. */

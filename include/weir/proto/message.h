@@ -87,6 +87,14 @@ struct message {
 /* The message's struct, or NULL if it is of another kind. */
 #define BODY(message, name) ((name##_body *)((message)->kind == &(name) ? (message)->content : NULL))
 
+/* Moves the struct out of a message of that kind. Release it with RELEASE(). */
+#define TAKE_BODY(message, name)                                  \
+    ({                                                            \
+        name##_body *body_ = (message)->content, taken_ = *body_; \
+        *body_ = (name##_body){0};                                \
+        taken_;                                                   \
+    })
+
 /* Reads a message's JSON: as `reply` if it has that type, else as an error or as what `protocol` says. Either
  * may be NULL. Fails when it is malformed, or holds a restriction that this release does not know. */
 int message_decode(struct message *message, const struct protocol *protocol, const struct message_kind *reply,

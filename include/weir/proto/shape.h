@@ -73,6 +73,14 @@ void shape_release(const struct shape *shape, void *value); /* and zeroes it */
 void shape_copy(const struct shape *shape, const void *value, void *out);
 bool shape_equal(const struct shape *shape, const void *a, const void *b);
 
+/* A list that is printed as JSON for scripts. Zeroed is empty. */
+struct json_list {
+    struct doc *items;
+};
+
+void json_list_add(struct json_list *list, const struct shape *shape, const void *value);
+char *json_list_take(struct json_list *list); /* its text; leaves it empty */
+
 const char *field_key(const struct field *field);
 /* Appends the keys of a struct's restrictions: those that are set in `value`, or for NULL all. */
 void shape_restrictions(const struct shape *shape, const void *value, struct strings *keys);
@@ -83,6 +91,7 @@ void shape_restrictions(const struct shape *shape, const void *value, struct str
 #define DECODE(name, json, out, err) shape_decode(name##_shape(), json, TYPED(name, out), err)
 #define RELEASE(name, value) shape_release(name##_shape(), TYPED(name, value))
 #define COPY(name, value, out) shape_copy(name##_shape(), TYPED(name, value), TYPED(name, out))
+#define JSON_ADD(list, name, ...) json_list_add(list, name##_shape(), TYPED(name, (__VA_ARGS__)))
 #define EQUAL(name, a, b) shape_equal(name##_shape(), TYPED(name, a), TYPED(name, b))
 
 /* Describing a type */

@@ -255,6 +255,7 @@ struct snapshot_report {
 /* clang-format off */
 #define WRITER_ORDERS(TELL, CALL) \
     TELL(writer_diagnostics, "diagnostics", nothing, "Brings the writer's standard error.") \
+    TELL(writer_hold, "hold", nothing, "Brings the socket that keeps the session paused.") \
     CALL(writer_open, "open", work_opening, work_report, "Makes the session's files, or finds them again.") \
     CALL(writer_checkpoint, "checkpoint", work_place, work_report, "Saves what the reader has noticed.") \
     CALL(writer_refresh, "refresh", work_place, work_report, "Saves all that has changed.") \
@@ -269,7 +270,7 @@ struct snapshot_report {
     CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.")
 
 #define WRITER_REPORTS(TELL, CALL) \
-    TELL(writer_progress, "progress", sentence, "What it is doing.") \
+    TELL(writer_progress, "progress", work_notice, "What it is doing; empty once a wait is over.") \
     TELL(writer_notice, "note", work_notice, "What the user should know.") \
     TELL(writer_event, "event", work_event, "An event for the session's log.") \
     TELL(writer_mounts, "mounts", work_report, "During open: the container can start already.")
@@ -294,7 +295,8 @@ DECLARE_PROTOCOL(writer_reports, WRITER_REPORTS)
 DECLARE_PROTOCOL(reader_orders, READER_ORDERS)
 DECLARE_PROTOCOL(reader_reports, READER_REPORTS)
 
-shape_getter work_id_shape, work_ids_shape, work_summary_shape, work_stored_shape, work_files_shape,
-    selection_shape, selected_path_shape, work_options_shape, work_counts_shape;
+shape_getter work_id_shape, work_outcome_shape, work_place_shape, work_ids_shape, work_summary_shape,
+    work_stored_shape, work_files_shape, selection_shape, selected_path_shape, work_options_shape,
+    work_counts_shape;
 
 #endif

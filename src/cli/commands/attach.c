@@ -4,16 +4,16 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
+    AUTO_SESSION struct session_status session = {0};
+    if (find_session(operand(arguments, 0), &session, err) < 0)
         return -1;
-    if (!record_is_running(&record))
-        return error_set(err, "'%s' is not running; `weir resume %s` starts it again", record.name,
-                         record.name);
+    if (session.state == STATE_STOPPED)
+        return error_set(err, "'%s' is not running; `weir resume %s` starts it again", session.name,
+                         session.name);
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return error_set(err, "attaching needs a terminal; from a script, use `weir exec %s -- COMMAND`",
-                         record.name);
-    return dashboard_exec(record.id, err);
+                         session.name);
+    return dashboard_exec(session.id, err);
 }
 
 const struct command cmd_attach = {

@@ -1,45 +1,40 @@
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "../command.h"
-#include "weir/client/log.h"
 
 static int print_key(struct error *err)
 {
-    struct audit_public_key key;
-    if (log_public_key(&key, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_key), NULL, &reply, err) < 0)
         return -1;
-    AUTO_FREE char *pem = audit_key_to_pem(&key);
-    print_toned(TONE_PLAIN, "%s", pem);
+    print_toned(TONE_PLAIN, "%s", BODY(&reply, service_key_reply)->text);
     return EXIT_DONE;
 }
 
-/* A session's name comes first, so that a file which an agent has landed cannot stand in for its log. */
-static char *find_log(const char *target, struct error *err)
+/* Not file_read(), which refuses the pipe of `--key <(ssh host weir audit key)`. */
+static int read_key(const char *path, struct buffer *pem, struct error *err)
 {
-    if (strchr(target, '/'))
-        return path_is_dir(AT_FDCWD, target) ? log_path(target) : str_copy(target);
-    AUTO_RECORD struct record record = {0};
-    if (client_find(target, &record, err) == 0)
-        return log_path(record.dir);
-    return path_exists(AT_FDCWD, target) ? str_copy(target) : NULL;
+    enum { KEY_MAX_BYTES = 64 << 10 };
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "reading the key %s", path);
+    return fd_read_all(fd, KEY_MAX_BYTES, pem, err) < 0 ? error_wrap(err, "reading the key %s", path) : 0;
 }
 
 static int verify(const char *target, const char *key_path, struct error *err)
 {
-    AUTO_FREE char *path = find_log(target, err);
-    struct audit_report report;
-    if (!path || log_verify(path, key_path, &report, err) < 0)
+    AUTO_BUFFER struct buffer pem = {0};
+    AUTO_MESSAGE struct message reply = {0};
+    if ((key_path && read_key(key_path, &pem, err) < 0) ||
+        client_call(MESSAGE(service_check_log, .target = target, key_path ? buffer_text(&pem) : NULL), NULL,
+                    &reply, err) < 0)
         return -1;
-
-    if (report.state == AUDIT_BROKEN)
-        return error_set(err, "%s: %s", target, report.problem.message);
-    if (report.state == AUDIT_UNSEALED)
-        return error_set(err, "%s: %s; the %" PRIu64 " entries that it has are as they were written", target,
-                         report.problem.message, report.entries);
-    print_toned(TONE_GOOD, "%s: ok, %" PRIu64 " entries, %s\n", target, report.entries,
-                report.state == AUDIT_SEALED ? "sealed" : "still being written");
-    print_toned(TONE_PLAIN, "head %s\n", report.head.hex);
+    const struct log_finding *finding = BODY(&reply, service_check_log_reply);
+    print_toned(TONE_GOOD, "%s: ok, %" PRIu64 " entries, %s\n", target, finding->entries,
+                finding->sealed ? "sealed" : "still being written");
+    print_toned(TONE_PLAIN, "head %s\n", finding->head);
     return EXIT_DONE;
 }
 

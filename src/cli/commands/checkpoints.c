@@ -1,18 +1,27 @@
 #include "../outcome.h"
 
+/* A row of --json. */
+struct checkpoint_row {
+    int64_t n;
+    const char *time;
+    struct work_id commit;
+    int64_t files;
+    const char *why;
+};
+
+SHAPE(checkpoint_row, REQUIRED(n), REQUIRED(time), REQUIRED_AS(commit, work_id), REQUIRED(files),
+      REQUIRED(why))
+
 static void print_as_json(const struct work_stored *stored)
 {
-    AUTO_DOC struct doc *all = doc_array();
+    struct json_list rows = {0};
     for (size_t i = 0; i < stored->checkpoint_count; i++) {
-        const struct work_checkpoint *checkpoint = &stored->checkpoints[i];
-        struct doc *each = doc_append_object(all);
-        doc_set_int(each, "n", checkpoint->n);
-        doc_set_string(each, "time", time_label(checkpoint->time).text);
-        doc_set_string(each, "commit", checkpoint->commit.hex);
-        doc_set_int(each, "files", checkpoint->files);
-        doc_set_string(each, "why", checkpoint->why);
+        const struct work_checkpoint *each = &stored->checkpoints[i];
+        const struct label time = time_label(each->time);
+        JSON_ADD(&rows, checkpoint_row,
+                 &(struct checkpoint_row){each->n, time.text, each->commit, each->files, each->why});
     }
-    print_json(all);
+    print_json(&rows);
 }
 
 static void print_as_table(const struct work_stored *stored)
@@ -32,16 +41,16 @@ static void print_as_table(const struct work_stored *stored)
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    AUTO_WORK_STORED struct work_stored stored = {0};
-    if (session_operand(arguments, &record, err) < 0 || work_stored_load(record.dir, &stored, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_work, .session = operand(arguments, 0)), NULL, &reply, err) < 0)
         return -1;
+    const struct work_stored *stored = reply.content;
     if (flag_given(arguments, "json"))
-        print_as_json(&stored);
-    else if (stored.checkpoint_count)
-        print_as_table(&stored);
+        print_as_json(stored);
+    else if (stored->checkpoint_count)
+        print_as_table(stored);
     else
-        say("'%s' has no checkpoints", record.name);
+        say("'%s' has no checkpoints", operand(arguments, 0));
     return EXIT_DONE;
 }
 

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "../command.h"
-#include "weir/agent.h"
 
 static void offer(const char *typed, const char *word, const char *description)
 {
@@ -17,33 +16,32 @@ static void offer_commands(const char *typed)
         offer(typed, command->name, command->summary);
 }
 
+static void ignore(UNUSED void *owner, UNUSED const struct message *report)
+{
+}
+
 static void offer_sessions(const char *typed)
 {
-    struct error outside;
-    AUTO_PROJECT struct project project = {0};
-    AUTO_RECORDS struct records records = {0};
-    records_list(project_find(NULL, &project, &outside) < 0 ? NULL : &project, RECORDS_LISTED, &records,
-                 NULL);
-    for (size_t i = 0; i < records.count; i++)
-        offer(typed, records.items[i].name, record_is_running(&records.items[i]) ? "running" : "stopped");
+    static const struct interim silence = {&service_reports, ignore};
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_list, .quick = true), &silence, &reply, &(struct error){0}) < 0)
+        return;
+    const struct session_list *list = reply.content;
+    for (size_t i = 0; i < list->count; i++)
+        offer(typed, list->items[i].name, session_state_name(list->items[i].state));
 }
 
-static void offer_profiles(const char *typed)
-{
-    AUTO_STRINGS struct strings names = {0};
-    profile_names(&names);
-    for (size_t i = 0; i < names.count; i++)
-        offer(typed, names.items[i], "");
-}
+enum name_kind { PROFILES, GATES };
 
-static void offer_gates(const char *typed)
+static void offer_names(const char *typed, enum name_kind kind)
 {
-    struct config *config = config_load(NULL, &(struct error){0});
-    AUTO_STRINGS struct strings names = {0};
-    gate_spec_names(config, &names);
-    config_free(config);
-    for (size_t i = 0; i < names.count; i++)
-        offer(typed, names.items[i], "");
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_names), NULL, &reply, &(struct error){0}) < 0)
+        return;
+    const struct known_names *known = reply.content;
+    const struct strings *names = kind == GATES ? &known->gates : &known->profiles;
+    for (size_t i = 0; i < names->count; i++)
+        offer(typed, names->items[i], "");
 }
 
 /* The fixed words in a synopsis such as "[pull REF | prune]": placeholders are in upper case. */
@@ -80,7 +78,7 @@ static void offer_operands(const char *typed, const struct command *command, siz
     if (str_equal(command->name, "help"))
         offer_commands(typed);
     else if (str_equal(synopsis, "AGENT"))
-        offer_profiles(typed);
+        offer_names(typed, PROFILES);
     else if (position == has_verb && strstr(synopsis, "NAME"))
         offer_sessions(typed);
     else if (position == 0)
@@ -92,9 +90,9 @@ static void offer_values(const char *typed, const struct flag *flag)
     if (str_equal(flag->name, "session"))
         offer_sessions(typed);
     else if (str_equal(flag->name, "agent"))
-        offer_profiles(typed);
+        offer_names(typed, PROFILES);
     else if (str_equal(flag->name, "gate"))
-        offer_gates(typed);
+        offer_names(typed, GATES);
     else
         offer_fixed_words(typed, flag->value);
 }

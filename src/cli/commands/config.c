@@ -1,23 +1,34 @@
-#include "../verdict.h"
+#include "../rules.h"
 
 static const struct flag flags[] = {
     {"json", 0, NULL, "for scripts"},
     {0},
 };
 
-static void describe(const struct settings *settings, const char *state, struct doc *list)
+/* A row of --json. */
+struct setting_row {
+    const char *section, *key, *value, *origin;
+    const char *file;
+    unsigned line;
+    const char *state;
+};
+
+SHAPE(setting_row, REQUIRED(section), REQUIRED(key), REQUIRED(value), REQUIRED(origin), NULLABLE(file),
+      NULLABLE(line), REQUIRED(state))
+
+static void describe(const struct settings *settings, const char *state, struct json_list *rows)
 {
-    for (size_t i = 0; i < settings->count; i++) {
-        const struct setting *setting = &settings->items[i];
-        struct doc *doc = doc_append_object(list);
-        doc_set_string(doc, "section", setting->section);
-        doc_set_string(doc, "key", setting->key);
-        doc_set_string(doc, "value", setting->value);
-        doc_set_string(doc, "origin", setting->file ? origin_name(setting->origin) : "default");
-        doc_set_string(doc, "file", setting->file);
-        doc_set(doc, "line", setting->file ? doc_of_int(setting->line) : NULL);
-        doc_set_string(doc, "state", state);
-    }
+    for (const struct setting *each = settings->items; each != settings->items + settings->count; each++)
+        JSON_ADD(rows, setting_row,
+                 &(struct setting_row){each->section, each->key, each->value,
+                                       each->file ? origin_name(each->origin) : "default", each->file,
+                                       each->line, state});
+}
+
+static bool share_a_line(const struct setting *a, const struct setting *b)
+{
+    return str_equal(a->key, b->key) && str_equal(a->section, b->section) && str_equal(a->file, b->file) &&
+           a->line == b->line;
 }
 
 /* The items of one list come one after the other, and share their line. Returns the index after them. */
@@ -28,7 +39,7 @@ static size_t print_line(const struct settings *settings, size_t first)
     AUTO_BUFFER struct buffer line = {0};
     size_t end = first;
     buffer_addf(&line, "%s = ", setting->key);
-    for (; end < settings->count && settings->items[end].key == setting->key; end++)
+    for (; end < settings->count && share_a_line(&settings->items[end], setting); end++)
         buffer_addf(&line, "%s%s", end > first ? ", " : "", settings->items[end].value);
     print_toned(setting->file ? TONE_PLAIN : TONE_FAINT, "%-*s", SOURCE_COLUMN, buffer_text(&line));
     if (setting->file)
@@ -47,20 +58,19 @@ static void print_settings(const struct settings *settings)
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_PROJECT struct project project = {0};
-    AUTO_CONFIG struct config *config =
-        config_load(project_find(NULL, &project, err) < 0 ? NULL : project.root, err);
-    if (!config)
+    AUTO_MESSAGE struct message reply = {0};
+    const struct policy_report *report = load_policy((struct about){0}, false, &reply, err);
+    if (!report)
         return -1;
     if (flag_given(arguments, "json")) {
-        AUTO_DOC struct doc *list = doc_array();
-        describe(&config->in_force, "active", list);
-        describe(&config->untrusted, "untrusted", list);
-        print_json(list);
+        struct json_list rows = {0};
+        describe(&report->in_force, "active", &rows);
+        describe(&report->untrusted, "untrusted", &rows);
+        print_json(&rows);
     } else {
-        print_settings(&config->in_force);
+        print_settings(&report->in_force);
     }
-    say_notices(config);
+    say_notices(report);
     return EXIT_DONE;
 }
 

@@ -1,4 +1,6 @@
 /* Real sessions and the real dashboard, with a state, a configuration and a web server of their own. */
+#include "../command.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <poll.h>
@@ -7,10 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../scratch.h"
-#include "weir/agent.h"
-
-enum { FILE_MAX_BYTES = 1 << 20, PREFERRED_PORT = 8080, REQUEST_WAIT_MS = 1000, BACKLOG = 16 };
+enum { DASHBOARD_EXIT_MS = 30 * 1000, PREFERRED_PORT = 8080, REQUEST_WAIT_MS = 1000, BACKLOG = 16 };
 
 static const char *const sessions[] = {"fix-totals", "write-docs"};
 
@@ -55,34 +54,7 @@ static void serve_one(int server, const char *page)
     send(client, response, strlen(response), MSG_NOSIGNAL);
 }
 
-static int copy_files(const struct scratch *scratch, uint16_t port, struct error *err)
-{
-    AUTO_FREE char *source = data_path("config/demo"), *port_text = str_format("%u", port);
-    AUTO_DOC struct doc *values = doc_object();
-    doc_set_string(values, "port", port_text);
-    doc_set_string(values, "demo", scratch->folder);
-    AUTO_STRINGS struct strings files = {0};
-    agent_list_files(source, &files);
-    if (!files.count)
-        return error_set(err, "%s is missing; install weir again", source);
-
-    for (size_t i = 0; i < files.count; i++) {
-        AUTO_FREE char *from = path_join(source, files.items[i]),
-                       *to = path_join(scratch->folder, files.items[i]);
-        AUTO_FREE char *folder = path_parent(to);
-        AUTO_BUFFER struct buffer template = {0};
-        if (file_read(AT_FDCWD, from, FILE_MAX_BYTES, &template, err) < 0 ||
-            dir_make(AT_FDCWD, folder, 0700, err) < 0)
-            return -1;
-        AUTO_FREE char *text = template_expand(buffer_text(&template), values, TEMPLATE_PLAIN);
-        mode_t mode = str_starts_with(text, "#!") ? 0755 : 0644;
-        if (file_replace(AT_FDCWD, to, bytes_of(text), mode, DURABLE_ACROSS_KILL, err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static int isolate(struct scratch *scratch, struct error *err)
+static int isolate(const struct scratch *scratch, struct error *err)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(private_places); i++) {
         AUTO_FREE char *folder = path_join(scratch->folder, private_places[i][1]);
@@ -93,9 +65,6 @@ static int isolate(struct scratch *scratch, struct error *err)
     for (size_t i = 0; i < ARRAY_LENGTH(proxy_variables); i++)
         unsetenv(proxy_variables[i]);
 
-    AUTO_FREE char *root = str_copy(scratch->project.root);
-    project_release(&scratch->project);
-    project_at(root, &scratch->project);
     return 0;
 }
 
@@ -104,23 +73,15 @@ static int start_agent(const struct scratch *scratch, const char *name, struct e
     AUTO(run_options_release) struct run_options options = RUN_OPTIONS_EMPTY;
     strings_take(&options.command, path_join(scratch->folder, "bin/agent"));
     strings_add(&options.command, name);
-    const struct start start = {.options = &options, .name = name, .directory = scratch->project.root};
-    AUTO_RECORD struct record record = {0};
-    AUTO_FD int socket = client_start(&start, NULL, &record, err);
-    return socket < 0 ? error_wrap(err, "starting the demo's agent (try `weir doctor`)") : 0;
+    return client_call(MESSAGE(service_start, {scratch->root}, &options, name), NULL, NULL, err) < 0
+               ? error_wrap(err, "starting the demo's agent (try `weir doctor`)")
+               : 0;
 }
 
 static int show_dashboard(const struct scratch *scratch, int server, int signals, struct error *err)
 {
-    AUTO_STRINGS struct strings argv = {0};
-    strings_take(&argv, program_path());
-    const struct fd_move streams[] = {{STDIN_FILENO, STDIN_FILENO}, {STDOUT_FILENO, STDOUT_FILENO}};
-    struct spawn spawn = {.argv = argv.items,
-                          .directory = scratch->project.root,
-                          .fds = streams,
-                          .fd_count = ARRAY_LENGTH(streams)};
     struct process dashboard;
-    if (process_spawn(&spawn, &dashboard, err) < 0)
+    if (spawn_weir(&(struct strings){0}, scratch->root, &dashboard, err) < 0)
         return -1;
 
     struct pollfd waits[] = {{server, POLLIN}, {dashboard.pidfd, POLLIN}, {signals, POLLIN}};
@@ -128,7 +89,17 @@ static int show_dashboard(const struct scratch *scratch, int server, int signals
         if (poll(waits, ARRAY_LENGTH(waits), -1) > 0 && waits[0].revents)
             serve_one(server, "DE 19\nFR 20\nIE 23\nNL 21\n");
     process_signal(&dashboard, SIGTERM);
-    return process_finish(&dashboard, CLIENT_TIMEOUT_MS) == 0 ? EXIT_DONE : EXIT_REFUSED;
+    return process_finish(&dashboard, DASHBOARD_EXIT_MS) == 0 ? EXIT_DONE : EXIT_REFUSED;
+}
+
+static int play(const struct scratch *scratch, int server, int signals, struct error *err)
+{
+    if (isolate(scratch, err) < 0)
+        return -1;
+    for (size_t i = 0; i < ARRAY_LENGTH(sessions); i++)
+        if (start_agent(scratch, sessions[i], err) < 0)
+            return -1;
+    return show_dashboard(scratch, server, signals, err);
 }
 
 static int run(UNUSED const struct arguments *arguments, struct error *err)
@@ -139,18 +110,16 @@ static int run(UNUSED const struct arguments *arguments, struct error *err)
     if (!curl)
         return error_set(err, "the demo's agent uses curl; install it");
 
+    unsetenv(CLIENT_TRANSPORT_VARIABLE); /* the server is on this machine */
     uint16_t port = 0;
-    AUTO_FD int signals = scratch_hold_signals(err);
+    AUTO_FD int signals = hold_signals(err);
     AUTO_FD int server = signals < 0 ? -1 : listen_on_loopback(&port, err);
-    AUTO_SCRATCH struct scratch scratch = {0};
-    if (server < 0 || scratch_create("shop", &scratch, err) < 0 || isolate(&scratch, err) < 0 ||
-        copy_files(&scratch, port, err) < 0 || scratch_commit(&scratch, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (server < 0 || client_call(MESSAGE(service_demo, .port = port), NULL, &reply, err) < 0)
         return -1;
-    for (size_t i = 0; i < ARRAY_LENGTH(sessions); i++)
-        if (start_agent(&scratch, sessions[i], err) < 0)
-            return -1;
-
-    int status = show_dashboard(&scratch, server, signals, err);
+    const struct scratch *scratch = reply.content;
+    int status = play(scratch, server, signals, err);
+    client_call(MESSAGE(service_scrap, scratch->root), NULL, NULL, &(struct error){0});
     if (status == EXIT_DONE)
         say("that was the demo, and nothing of it is kept. In a repository of yours, try: weir run -- "
             "claude");

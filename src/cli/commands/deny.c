@@ -1,4 +1,4 @@
-#include "../verdict.h"
+#include "../rules.h"
 
 static const struct flag flags[] = {
     {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},

@@ -50,16 +50,16 @@ static void print_patch_line(struct bytes line, bool *in_hunk)
 }
 
 /* A terminal gets it escaped and coloured; anything else gets the exact bytes, for `git apply`. */
-static int print_patch(const struct record *record, const struct work_changes *changes, bool binary,
-                       struct error *err)
+static int print_patch(struct about about, const struct work_changes *changes, bool binary, struct error *err)
 {
-    AUTO_FD int patch = fd_in_memory("patch", bytes_of(""), err);
-    if (patch < 0 || work_patch_write(record, changes, binary, patch, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_patch, about, changes->from, changes->to, .binary = binary), NULL, &reply,
+                    err) < 0)
         return -1;
-    FILE *stream = lseek(patch, 0, SEEK_SET) == 0 ? fdopen(patch, "r") : NULL;
+    FILE *stream = reply.fd_count ? fdopen(reply.fds[0], "r") : NULL;
     if (!stream)
         return error_errno(err, "cannot read the patch");
-    fd_take(&patch);
+    fd_take(&reply.fds[0]);
     bool on_terminal = isatty(STDOUT_FILENO);
     bool in_hunk = false;
     AUTO_FREE char *line = NULL;
@@ -82,21 +82,19 @@ static int print_patch(const struct record *record, const struct work_changes *c
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    AUTO_WORK_CHANGES struct work_changes changes = {0};
-    if (session_operand(arguments, &record, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_changes, operand_session(arguments)), NULL, &reply, err) < 0)
         return -1;
-    if (!record.retired && work_changes_load(&record, &changes, err) < 0)
-        return -1;
-    if (!changes.files.count)
-        say("'%s' has no changed files", record.name);
+    const struct work_changes *changes = reply.content;
+    if (!changes->files.count)
+        say("'%s' has no changed files", operand(arguments, 0));
     else if (flag_given(arguments, "stat"))
-        print_stat(&changes);
-    else if (print_patch(&record, &changes, flag_given(arguments, "binary"), err) < 0)
+        print_stat(changes);
+    else if (print_patch(operand_session(arguments), changes, flag_given(arguments, "binary"), err) < 0)
         return -1;
     fflush(stdout);
-    for (size_t i = 0; i < changes.warnings.count; i++) {
-        AUTO_FREE char *shown = text_escape(changes.warnings.items[i]);
+    for (size_t i = 0; i < changes->warnings.count; i++) {
+        AUTO_FREE char *shown = text_escape(changes->warnings.items[i]);
         say("%s", shown);
     }
     return EXIT_DONE;

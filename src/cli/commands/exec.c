@@ -7,32 +7,17 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int run_detached(const struct record *record, const struct strings *command, struct error *err)
+static int run_attached(struct session_exec *request, struct error *err)
 {
-    AUTO_FD int terminal = -1;
-    AUTO_FD int socket =
-        client_exec(record, &(struct exec){.command = command, .detached = true}, &terminal, err);
-    return socket < 0 ? relay_failure_status(err) : EXIT_DONE;
-}
-
-static int run_attached(const struct record *record, const struct strings *command, struct error *err)
-{
-    struct exec exec = {.command = command};
     AUTO_RELAY struct relay relay;
-    if (relay_open(&relay, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    bool on_pipes = !relay_terminal_size(&request->exec.extent);
+    if (relay_open(&relay, err) < 0 || (on_pipes && relay_join_streams(&relay, err) < 0))
         return -1;
-    if (!relay_terminal_size(&exec.rows, &exec.columns)) {
-        if (relay_join_streams(&relay, err) < 0)
-            return -1;
-        exec.streams = relay.streams;
-    }
-    int terminal = -1;
-    AUTO_FD int socket = client_exec(record, &exec, &terminal, err);
-    if (socket < 0)
-        return relay_failure_status(err);
-    if (terminal >= 0 && relay_join_terminal(&relay, terminal, err) < 0)
-        return -1;
-    return relay_run(&relay, socket, err);
+    const struct outgoing exec = with_fds(MESSAGE_OF(service_exec, request), relay.streams,
+                                          on_pipes ? ARRAY_LENGTH(relay.streams) : 0);
+    return client_call(exec, NULL, &reply, err) < 0 ? relay_failure_status(err)
+                                                    : relay_run(&relay, &reply, err);
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -40,11 +25,12 @@ static int run(const struct arguments *arguments, struct error *err)
     if (arguments->tail.count == 0)
         return usage_error(arguments, "name a command to run, as in `weir exec %s -- bash`",
                            operand(arguments, 0));
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
-        return -1;
-    return flag_given(arguments, "detach") ? run_detached(&record, &arguments->tail, err)
-                                           : run_attached(&record, &arguments->tail, err);
+    struct session_exec request = {operand_session(arguments),
+                                   {arguments->tail, .detached = flag_given(arguments, "detach")}};
+    if (!request.exec.detached)
+        return run_attached(&request, err);
+    return client_call(MESSAGE_OF(service_exec, &request), NULL, NULL, err) < 0 ? relay_failure_status(err)
+                                                                                : EXIT_DONE;
 }
 
 const struct command cmd_exec = {

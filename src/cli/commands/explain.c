@@ -1,6 +1,4 @@
-#include "../verdict.h"
-
-#include "weir/client/rules.h"
+#include "../rules.h"
 
 static const struct flag flags[] = {
     {"session", 's', "NAME", "as that session decides it"},
@@ -61,10 +59,10 @@ static bool would_allow(const struct setting *setting, const struct target *targ
            policy_decide(preset.policy, &(struct query){.target = *target}).verdict == VERDICT_ALLOW;
 }
 
-static void print_untrusted(const struct config *config, const struct target *target)
+static void print_untrusted(const struct policy_report *report, const struct target *target)
 {
-    for (size_t i = 0; i < config->untrusted.count; i++) {
-        const struct setting *setting = &config->untrusted.items[i];
+    for (size_t i = 0; i < report->untrusted.count; i++) {
+        const struct setting *setting = &report->untrusted.items[i];
         AUTO_FREE char *text = would_allow(setting, target) ? setting_text(setting) : NULL;
         if (text)
             print_toned(TONE_WARNING, "  %s (%s:%u) does not count until `weir trust`\n", text, setting->file,
@@ -72,31 +70,38 @@ static void print_untrusted(const struct config *config, const struct target *ta
     }
 }
 
-static bool has_a_say(const struct session_rules *session, const struct target *target)
+static int explain_session(const struct policy *files, const struct named_rules *session, bool always,
+                           const struct target *target, struct error *err)
 {
-    struct decision own = policy_decide(session->policy, &(struct query){.target = *target});
-    return session->open || own.verdict != VERDICT_ASK;
+    AUTO_POLICY struct policy *own = policy_new(), *all = policy_new();
+    if (policy_add_entries(own, &session->own.rules, err) < 0)
+        return -1;
+    policy_add_all(all, files);
+    policy_add_all(all, own);
+    policy_set_open(all, session->own.open);
+    if (always || session->own.open ||
+        policy_decide(own, &(struct query){.target = *target}).verdict != VERDICT_ASK)
+        explain(all, target, session->session);
+    return 0;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
     struct target target;
-    AUTO_PLACE struct place place = {0};
-    AUTO_RULEBOOK struct rulebook book = {0};
-    if (target_parse(operand(arguments, 0), &target, err) < 0 || place_find(arguments, &place, err) < 0 ||
-        rulebook_load(place.project, place.session, &book, err) < 0)
+    const struct about about = flagged_session(arguments);
+    AUTO_MESSAGE struct message reply = {0};
+    AUTO_POLICY struct policy *files = policy_new();
+    const struct policy_report *report =
+        target_parse(operand(arguments, 0), &target, err) < 0 ? NULL : load_policy(about, true, &reply, err);
+    if (!report || policy_add_entries(files, &report->rules, err) < 0)
         return -1;
-
-    if (!place.session) {
-        explain(book.config->policy, &target, NULL);
-        print_untrusted(book.config, &target);
+    if (!about.session) {
+        explain(files, &target, NULL);
+        print_untrusted(report, &target);
     }
-    for (size_t i = 0; i < book.session_count; i++) {
-        if (!place.session && !has_a_say(&book.sessions[i], &target))
-            continue;
-        AUTO_POLICY struct policy *policy = rulebook_policy(&book, &book.sessions[i]);
-        explain(policy, &target, book.sessions[i].record.name);
-    }
+    for (size_t i = 0; i < report->session_count; i++)
+        if (explain_session(files, &report->sessions[i], about.session, &target, err) < 0)
+            return -1;
     return EXIT_DONE;
 }
 

@@ -2,7 +2,7 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return freezing_run(arguments, FREEZE, err);
+    return freezing_run(arguments, &service_freeze, err);
 }
 
 const struct command cmd_freeze = {

@@ -1,7 +1,4 @@
-#include <errno.h>
-
-#include "../command.h"
-#include "weir/image.h"
+#include "../clearing.h"
 
 enum { SHORT_DIGEST_LENGTH = 19 };
 
@@ -11,40 +8,38 @@ static const struct flag flags[] = {
     {0},
 };
 
-static void add_users(const struct records *sessions, const char *digest, struct strings *out)
-{
-    for (size_t i = 0; i < sessions->count; i++)
-        if (str_equal(sessions->items[i].image_digest, digest))
-            strings_add(out, sessions->items[i].name);
-}
+/* A row of --json. */
+struct image_row {
+    const char *digest;
+    struct strings references;
+    uint64_t size;
+    const char *pulled;
+    struct strings sessions;
+};
 
-static void print_as_json(const struct cached_images *images, const struct records *sessions)
+SHAPE(image_row, REQUIRED(digest), REQUIRED(references), REQUIRED(size), REQUIRED(pulled), REQUIRED(sessions))
+
+static void print_as_json(const struct image_list *images)
 {
-    AUTO_DOC struct doc *list = doc_array();
+    struct json_list rows = {0};
     for (size_t i = 0; i < images->count; i++) {
-        const struct image *image = &images->items[i].image;
-        AUTO_STRINGS struct strings users = {0};
-        add_users(sessions, image->digest, &users);
-        struct doc *row = doc_append_object(list);
-        doc_set_string(row, "digest", image->digest);
-        doc_set_strings(row, "references", &images->items[i].references);
-        doc_set_int(row, "size", (int64_t)image->size);
-        doc_set_string(row, "pulled", time_label(image->pulled).text);
-        doc_set_strings(row, "sessions", &users);
+        const struct image_status *image = &images->items[i];
+        const struct label pulled = time_label(image->pulled);
+        JSON_ADD(
+            &rows, image_row,
+            &(struct image_row){image->digest, image->references, image->size, pulled.text, image->sessions});
     }
-    print_json(list);
+    print_json(&rows);
 }
 
-static void print_as_table(const struct cached_images *images, const struct records *sessions)
+static void print_as_table(const struct image_list *images)
 {
     struct table table = {0};
     table_headings(&table, "IMAGE", "DIGEST", "SIZE", "AGE", "SESSIONS", NULL);
     for (size_t i = 0; i < images->count; i++) {
-        const struct image *image = &images->items[i].image;
-        AUTO_STRINGS struct strings users = {0};
-        add_users(sessions, image->digest, &users);
-        AUTO_FREE char *references = strings_join(&images->items[i].references, ", ");
-        AUTO_FREE char *names = strings_join(&users, ", ");
+        const struct image_status *image = &images->items[i];
+        AUTO_FREE char *references = strings_join(&image->references, ", ");
+        AUTO_FREE char *names = strings_join(&image->sessions, ", ");
         table_add(&table, TONE_STRONG, "%s", *references ? references : "(superseded)");
         table_add(&table, TONE_PLAIN, "%.*s", SHORT_DIGEST_LENGTH, image->digest);
         table_add(&table, TONE_PLAIN, "%s", size_label(image->size).text);
@@ -54,47 +49,13 @@ static void print_as_table(const struct cached_images *images, const struct reco
     table_print(&table);
 }
 
-static int prune(const struct cached_images *images, const struct records *sessions, bool dry_run,
-                 struct error *err)
-{
-    size_t removed = 0;
-    for (size_t i = 0; i < images->count; i++) {
-        const struct image *image = &images->items[i].image;
-        AUTO_STRINGS struct strings users = {0};
-        add_users(sessions, image->digest, &users);
-        if (users.count)
-            continue;
-        if (!dry_run && image_remove(image->digest, err) < 0) {
-            if (err->code == EBUSY || err->code == ENOENT)
-                continue;
-            return -1;
-        }
-        print_toned(TONE_PLAIN, "%s %s (%s)\n", dry_run ? "would remove" : "removed", image->digest,
-                    size_label(image->size).text);
-        removed++;
-    }
-    if (removed == 0)
-        say("no image is unused");
-    return dry_run ? EXIT_DONE : images_sweep(err);
-}
-
-static bool show_progress(void *console, const char *text)
-{
-    listener_tell(&((struct console *)console)->listener, NEWS_PROGRESS, text);
-    return true;
-}
-
 static int pull(const char *reference, struct error *err)
 {
-    struct console console;
-    console_open(&console);
-    AUTO_IMAGE struct image image = IMAGE_NONE;
-    int result =
-        image_get(&(struct image_request){reference, ".", true, show_progress, &console}, &image, err);
-    console_clear(&console);
-    if (result == 0)
-        print_toned(TONE_PLAIN, "%s\n", image.digest);
-    return result;
+    AUTO_MESSAGE struct message reply = {0};
+    if (call_at_console(-1, MESSAGE(service_pull, .text = reference), &reply, err) < 0)
+        return -1;
+    print_toned(TONE_PLAIN, "%s\n", BODY(&reply, service_pull_reply)->text);
+    return EXIT_DONE;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -105,17 +66,17 @@ static int run(const struct arguments *arguments, struct error *err)
     if (verb && (!str_equal(verb, "prune") || operand(arguments, 1)))
         return usage_error(arguments, "give nothing, `pull REF` or `prune`");
 
-    AUTO(cached_images_release) struct cached_images images = {0};
-    AUTO_RECORDS struct records sessions = {0};
-    if (images_list(&images, err) < 0)
-        return -1;
-    records_list(NULL, RECORDS_LISTED, &sessions, NULL);
     if (verb)
-        return prune(&images, &sessions, flag_given(arguments, "dry-run"), err);
+        return clear_away(&service_prune, &(struct clearing_request){.dry = flag_given(arguments, "dry-run")},
+                          "no image is unused", err);
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_images), NULL, &reply, err) < 0)
+        return -1;
+    const struct image_list *images = reply.content;
     if (flag_given(arguments, "json"))
-        print_as_json(&images, &sessions);
-    else if (images.count)
-        print_as_table(&images, &sessions);
+        print_as_json(images);
+    else if (images->count)
+        print_as_table(images);
     else
         say("no image is cached; `weir run --image REF` pulls one");
     return EXIT_DONE;

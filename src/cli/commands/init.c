@@ -1,6 +1,4 @@
-#include "../verdict.h"
-
-#include "weir/client/init.h"
+#include "../rules.h"
 
 #include <unistd.h>
 
@@ -10,34 +8,32 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int offer_trust(const struct arguments *arguments, const struct project *project, struct error *err)
+static int offer_trust(const struct arguments *arguments, struct error *err)
 {
-    AUTO_CONFIG struct config *config = config_load(project->root, err);
-    if (!config)
+    AUTO_MESSAGE struct message reply = {0};
+    const struct policy_report *report = load_policy((struct about){0}, false, &reply, err);
+    if (!report)
         return -1;
     bool can_answer = flag_given(arguments, "yes") || (isatty(STDIN_FILENO) && isatty(STDERR_FILENO));
-    if (config->untrusted.count && (!can_answer || trust_run(arguments, err) < 0))
+    if (report->untrusted.count && (!can_answer || trust_run(arguments, err) < 0))
         say("what it allows counts once you have run `weir trust`");
     return EXIT_DONE;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_PROJECT struct project project = {0};
-    if (project_find(NULL, &project, err) < 0)
-        return -1;
-    AUTO_STRINGS struct strings notes = {0};
-    AUTO_FREE char *text = init_propose(&project, &notes);
     bool print = flag_given(arguments, "print");
-    if (print)
-        print_toned(TONE_PLAIN, "%s", text);
-    else if (init_write(&project, text, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_init, .chosen = !print), NULL, &reply, err) < 0)
         return -1;
+    const struct proposal_report *proposal = reply.content;
+    if (print)
+        print_toned(TONE_PLAIN, "%s", proposal->text);
     else
-        say("wrote %s/" CONFIG_PROJECT_FILE, project.root);
-    for (size_t i = 0; i < notes.count; i++)
-        say("%s", notes.items[i]);
-    return print ? EXIT_DONE : offer_trust(arguments, &project, err);
+        say("wrote %s", proposal->path);
+    for (size_t i = 0; i < proposal->notes.count; i++)
+        say("%s", proposal->notes.items[i]);
+    return print ? EXIT_DONE : offer_trust(arguments, err);
 }
 
 const struct command cmd_init = {

@@ -22,25 +22,20 @@ static char *path_in_project(const char *root, const char *typed)
     return str_copy(path_below(plain, root));
 }
 
-static int land(const struct arguments *arguments, const struct record *record,
-                struct work_land_options *options, struct error *err)
+static int land(const struct arguments *arguments, struct session_transfer *request, struct error *err)
 {
     for (;;) {
-        struct console console;
-        struct work_listener listener = console_for_work(&console);
-        AUTO_WORK_OUTCOME struct work_outcome outcome = {0};
-        int status = outcome_report(&console, work_land(record, options, &listener, &outcome, err), &outcome);
-        if (status < 0 || outcome.result != WORK_FLAGGED)
+        int status = work_command(MESSAGE_OF(service_land, request), &request->options.confirmed, err);
+        if (status < 0 || !*request->options.confirmed.hex)
             return status;
         if (confirm(arguments, "Have you read them, and shall they land?", err) < 0)
             return -1;
-        options->confirmed = outcome.confirmation;
     }
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    struct work_land_options options = {
+    struct work_options options = {
         .squash = flag_given(arguments, "squash"),
         .markers = flag_given(arguments, "markers"),
         .branch = flag_value(arguments, "branch"),
@@ -50,23 +45,22 @@ static int run(const struct arguments *arguments, struct error *err)
         return usage_error(arguments, "paths land uncommitted, so not with --squash or --branch");
     if (options.markers && options.branch)
         return usage_error(arguments, "--markers is for the checkout, so not with --branch");
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
+    AUTO_SESSION struct session_status session = {0};
+    if (find_session(operand(arguments, 0), &session, err) < 0)
         return -1;
     AUTO_STRINGS struct strings paths = {0};
-    AUTO_FREE struct work_pick *picks = mem_zeroed(arguments->tail.count + 1, sizeof *picks);
+    AUTO_FREE struct selected_path *selected = mem_zeroed(arguments->tail.count + 1, sizeof *selected);
     for (size_t i = 0; i < arguments->tail.count; i++) {
-        char *path = path_in_project(record.project.root, arguments->tail.items[i]);
+        char *path = path_in_project(session.project, arguments->tail.items[i]);
         if (!path)
-            return error_set(err, "%s is outside the project, %s", arguments->tail.items[i],
-                             record.project.root);
+            return error_set(err, "%s is outside the project, %s", arguments->tail.items[i], session.project);
         strings_take(&paths, path);
-        picks[i].path = path;
+        selected[i].path = path;
     }
-    options.selection = (struct work_selection){picks, paths.count};
-    int status = land(arguments, &record, &options, err);
+    options.selection = (struct selection){selected, paths.count};
+    int status = land(arguments, &(struct session_transfer){about_session(&session), options}, err);
     if (status == EXIT_DONE && flag_given(arguments, "rm"))
-        return work_remove(&record, false, err);
+        return client_call(MESSAGE(service_remove, about_session(&session)), NULL, NULL, err);
     return status;
 }
 

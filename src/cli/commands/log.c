@@ -1,9 +1,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "../command.h"
-#include "weir/client/log.h"
 
 static void print_entry(const struct log_entry *entry)
 {
@@ -20,46 +20,34 @@ static void print_entry(const struct log_entry *entry)
 }
 
 /* weir writes only printable ASCII, so a true line comes out byte for byte, and still verifies. */
-static void print_line(const struct log_entry *entry)
+static void print_stored(struct bytes lines)
 {
-    for (size_t i = 0; i < entry->line.length; i++) {
-        uint8_t byte = entry->line.data[i];
-        putchar(byte >= ' ' && byte <= 0x7f ? byte : '?');
-    }
-    putchar('\n');
-}
-
-static int print_entries(struct log_cursor *cursor, bool json, struct error *err)
-{
-    for (;;) {
-        AUTO_LOG_ENTRY struct log_entry entry = {0};
-        int found = log_next(cursor, &entry, err);
-        if (found <= 0)
-            return found == 0 && fflush(stdout) != 0 ? error_errno(err, "printing the log") : found;
-        (json ? print_line : print_entry)(&entry);
+    for (size_t i = 0; i < lines.length; i++) {
+        uint8_t byte = lines.data[i];
+        putchar((byte >= ' ' && byte <= 0x7f) || byte == '\n' ? byte : '?');
     }
 }
 
-static int show(const struct arguments *arguments, const char *dir, size_t count, struct error *err)
+/* Once nobody reads any more, there is no point in following. */
+static void print_entries(void *request, const struct message *report)
 {
-    if (flag_given(arguments, "path")) {
-        AUTO_FREE char *path = log_path(dir);
-        print_toned(TONE_PLAIN, "%s\n", path);
-        return EXIT_DONE;
+    const struct log_entries *entries = BODY(report, service_says_entries);
+    print_stored(buffer_bytes(&report->payload));
+    for (size_t i = 0; entries && !((const struct log_request *)request)->stored && i < entries->count; i++)
+        print_entry(&entries->items[i]);
+    if (fflush(stdout) != 0) {
+        say("printing the log: %m");
+        _exit(EXIT_REFUSED);
     }
+}
 
-    AUTO_LOG struct log_cursor *cursor = log_open(dir, count, err);
-    if (!cursor && err->code == ENOENT && flag_given(arguments, "project")) {
-        say("this project's log is empty: its mode and trust have never been changed");
-        return EXIT_DONE;
-    }
-    int more = cursor ? 1 : -1;
-    while (more > 0) {
-        if (print_entries(cursor, flag_given(arguments, "json"), err) < 0)
-            return -1;
-        more = flag_given(arguments, "follow") ? log_wait(cursor, err) : 0;
-    }
-    return more;
+static int print_path(struct about about, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE_OF(service_log_path, &about), NULL, &reply, err) < 0)
+        return -1;
+    print_toned(TONE_PLAIN, "%s\n", BODY(&reply, service_log_path_reply)->text);
+    return EXIT_DONE;
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -68,15 +56,22 @@ static int run(const struct arguments *arguments, struct error *err)
     if ((name != NULL) == flag_given(arguments, "project"))
         return usage_error(arguments, "give either a session's name or --project");
     const char *lines = flag_value(arguments, "lines");
-    int64_t last = 0;
+    int64_t last = -1;
     if (lines && !number_parse(lines, 0, INT32_MAX, &last))
         return usage_error(arguments, "--lines takes a number, not '%s'", lines);
 
-    AUTO_RECORD struct record record = {0};
-    AUTO_PROJECT struct project project = {0};
-    if ((name ? client_find(name, &record, err) : project_find(NULL, &project, err)) < 0)
+    if (flag_given(arguments, "path"))
+        return print_path(operand_session(arguments), err);
+
+    struct log_request request = {operand_session(arguments), last, .follow = flag_given(arguments, "follow"),
+                                  .stored = flag_given(arguments, "json")};
+    if (client_call(MESSAGE_OF(service_log, &request),
+                    &(struct interim){&service_reports, print_entries, &request}, NULL, err) == 0)
+        return EXIT_DONE;
+    if (name || err->code != ENODATA)
         return -1;
-    return show(arguments, name ? record.dir : project.state, lines ? (size_t)last : SIZE_MAX, err);
+    say("this project's log is empty: its mode and trust have never been changed");
+    return EXIT_DONE;
 }
 
 const struct command cmd_log = {

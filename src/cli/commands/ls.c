@@ -1,4 +1,4 @@
-#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "../command.h"
@@ -11,100 +11,132 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int64_t pending_count(const struct session_view *view)
+static bool has_exit(const struct session_status *session)
 {
-    return view->state == STATE_STOPPED ? 0 : doc_int(view->record.status, "pending", 0);
+    return session->state == STATE_STOPPED && session->exit != EXIT_UNKNOWN;
 }
 
-static bool has_exit(const struct session_view *view)
+/* A row of --json. */
+struct session_row {
+    const char *name, *project, *state, *mode, *command;
+    const char *branch, *worktree;
+    int pid;
+    size_t pending;
+    int exit;
+    const char *id;
+    const char *runtime, *image, *digest;
+    const char *created;
+    const char *problem;
+};
+
+SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(mode), REQUIRED(command),
+      NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
+      NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), NULLABLE(image),
+      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem))
+
+/* What keeps it from working, or what it waits for; or NULL. */
+static const char *problem_of(const struct session_status *session)
 {
-    return view->state == STATE_STOPPED && view->record.exit != EXIT_UNKNOWN;
+    return session->unreachable ? "its supervisor does not answer" : session->live.log_problem ?: session->live.waits_for;
 }
 
-static void describe(const struct session_view *view, struct doc *out)
+static void describe(const struct session_status *session, struct json_list *rows)
 {
-    const struct record *record = &view->record;
-    AUTO_FREE char *command = strings_quoted(&record->command);
-    doc_set_string(out, "name", record->name);
-    doc_set_string(out, "project", record->project.root);
-    doc_set_string(out, "state", session_state_name(view->state));
-    doc_set_string(out, "mode", mode_name(record->mode));
-    doc_set_string(out, "command", command);
-    doc_set_string(out, "branch", record->branch);
-    doc_set_string(out, "worktree", record->worktree);
-    doc_set(out, "pid", view->state == STATE_STOPPED ? NULL : doc_of_int(record->pid));
-    doc_set_int(out, "pending", pending_count(view));
-    doc_set(out, "exit", has_exit(view) ? doc_of_int(record->exit) : NULL);
-    doc_set_string(out, "id", record->id);
-    doc_set_string(out, "runtime", record->mode == MODE_TRUSTED ? NULL : runtime_kind_name(record->runtime));
-    doc_set_string(out, "image", record->image);
-    doc_set_string(out, "digest", record->image_digest);
-    doc_set_string(out, "created", time_label(record->created).text);
+    AUTO_FREE char *command = strings_quoted(&session->command);
+    const struct label created = time_label(session->created);
+    const struct session_row row = {
+        .name = session->name,
+        .project = session->project,
+        .state = session_state_name(session->state),
+        .mode = mode_name(session->mode),
+        .command = command,
+        .branch = session->branch,
+        .worktree = session->worktree,
+        .pid = session->state == STATE_STOPPED ? 0 : session->pid,
+        .pending = session->live.pending,
+        .exit = has_exit(session) ? session->exit : EXIT_UNKNOWN,
+        .id = session->id,
+        .runtime = session->mode == MODE_TRUSTED ? NULL : runtime_kind_name(session->runtime),
+        .image = session->image,
+        .digest = session->image_digest,
+        .created = created.text,
+        .problem = problem_of(session),
+    };
+    JSON_ADD(rows, session_row, &row);
 }
 
-static void add_state(struct table *table, const struct session_view *view)
+static void add_state(struct table *table, const struct session_status *session)
 {
-    if (pending_count(view))
-        table_add(table, TONE_WARNING, "%s, %" PRId64 " waiting", session_state_name(view->state),
-                  pending_count(view));
-    else if (has_exit(view) && view->record.exit)
-        table_add(table, TONE_BAD, "stopped (%d)", view->record.exit);
-    else if (view->state == STATE_STOPPED)
-        table_add(table, TONE_PLAIN, has_exit(view) ? "stopped" : "stopped (killed)");
+    if (session->live.pending)
+        table_add(table, TONE_WARNING, "%s, %zu waiting", session_state_name(session->state),
+                  session->live.pending);
+    else if (session->state == STATE_RUNNING && (session->starting || session->ending))
+        table_add(table, TONE_PLAIN, "running, %s", session->ending ? "ending" : "starting");
+    else if (has_exit(session) && session->exit)
+        table_add(table, TONE_BAD, "stopped (%d)", session->exit);
+    else if (session->state == STATE_STOPPED)
+        table_add(table, TONE_PLAIN, has_exit(session) ? "stopped" : "stopped (killed)");
     else
-        table_add(table, view->state == STATE_FROZEN ? TONE_WARNING : TONE_GOOD, "%s",
-                  session_state_name(view->state));
+        table_add(table, session->state == STATE_FROZEN ? TONE_WARNING : TONE_GOOD, "%s",
+                  session_state_name(session->state));
 }
 
-static void add_mode(struct table *table, const struct record *record)
+static void add_mode(struct table *table, const struct session_status *session)
 {
-    if (record->mode == MODE_TRUSTED)
+    if (session->mode == MODE_TRUSTED)
         table_add(table, TONE_WARNING, "trusted");
-    else if (record->image)
-        table_add(table, TONE_PLAIN, "sandboxed (%s, %s)", runtime_kind_name(record->runtime), record->image);
+    else if (session->image)
+        table_add(table, TONE_PLAIN, "sandboxed (%s, %s)", runtime_kind_name(session->runtime),
+                  session->image);
     else
-        table_add(table, TONE_PLAIN, "sandboxed (%s)", runtime_kind_name(record->runtime));
+        table_add(table, TONE_PLAIN, "sandboxed (%s)", runtime_kind_name(session->runtime));
 }
 
-static void add_command(struct table *table, const struct record *record)
+static void add_command(struct table *table, const struct session_status *session)
 {
-    AUTO_FREE char *command = strings_quoted(&record->command);
+    AUTO_FREE char *command = strings_quoted(&session->command);
     int length = (int)strnlen(command, COMMAND_COLUMN_BYTES);
     while ((command[length] & 0xc0) == 0x80 && length)
         length--;
     table_add(table, TONE_PLAIN, "%.*s%s", length, command, command[length] ? "..." : "");
 }
 
-static void print_table(const struct session_views *views, bool all)
+static void print_table(const struct session_list *list, bool all)
 {
     struct table table = {0};
     table_headings(&table, "NAME", "STATE", "MODE", "AGE", "COMMAND", all ? "PROJECT" : "", NULL);
-    for (size_t i = 0; i < views->count; i++) {
-        const struct record *record = &views->items[i].record;
-        table_add(&table, TONE_STRONG, "%s", record->name);
-        add_state(&table, &views->items[i]);
-        add_mode(&table, record);
-        table_add(&table, TONE_PLAIN, "%s", duration_label((clock_unix_ms() - record->created) / 1000).text);
-        add_command(&table, record);
-        table_add(&table, TONE_PLAIN, "%s", all ? record->project.root : "");
+    for (size_t i = 0; i < list->count; i++) {
+        const struct session_status *session = &list->items[i];
+        table_add(&table, TONE_STRONG, "%s", session->name);
+        add_state(&table, session);
+        add_mode(&table, session);
+        table_add(&table, TONE_PLAIN, "%s", duration_label((clock_unix_ms() - session->created) / 1000).text);
+        add_command(&table, session);
+        table_add(&table, TONE_PLAIN, "%s", all ? session->project : "");
     }
     table_print(&table);
 }
 
-static int run(const struct arguments *arguments, struct error *err UNUSED)
+static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_SESSION_VIEWS struct session_views views = {0};
-    bool all = sessions_in_scope(flag_given(arguments, "all"), &views);
+    AUTO_SESSION_LIST struct session_list list = {0};
+    if (list_sessions((struct list_request){.all = flag_given(arguments, "all")}, &list, err) < 0)
+        return -1;
     if (flag_given(arguments, "json")) {
-        AUTO_DOC struct doc *list = doc_array();
-        for (size_t i = 0; i < views.count; i++)
-            describe(&views.items[i], doc_append_object(list));
-        print_json(list);
-    } else if (views.count) {
-        print_table(&views, all);
-    } else {
-        say("no sessions%s; `weir run -- COMMAND` starts one", all ? "" : " in this project");
+        struct json_list rows = {0};
+        for (size_t i = 0; i < list.count; i++)
+            describe(&list.items[i], &rows);
+        print_json(&rows);
+        return EXIT_DONE;
     }
+    if (list.count)
+        print_table(&list, list.all);
+    else
+        say("no sessions%s; `weir run -- COMMAND` starts one", list.all ? "" : " in this project");
+    fflush(stdout);
+    for (size_t i = 0; i < list.count; i++)
+        if (problem_of(&list.items[i]))
+            say("%s: %s", list.items[i].name, problem_of(&list.items[i]));
     return EXIT_DONE;
 }
 

@@ -1,6 +1,4 @@
-#include "../verdict.h"
-
-#include "weir/client/mode.h"
+#include "../rules.h"
 
 #include <stdio.h>
 #include <termios.h>
@@ -14,31 +12,35 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int show(const struct project *project, struct error *err)
+static int show(const struct project_status *project, struct error *err)
 {
-    AUTO(project_mode_clear) struct project_mode mode = {0};
-    if (mode_current(project, &mode, err) < 0)
-        return -1;
-    print_toned(mode.mode == MODE_TRUSTED ? TONE_WARNING : TONE_GOOD, "%s", mode_name(mode.mode));
-    if (mode.until)
-        print_toned(TONE_PLAIN, " for another %s", duration_label(mode.until - clock_unix_ms() / 1000).text);
-    if (mode.why) {
-        AUTO_FREE char *why = text_escape(mode.why);
+    if (project->mode_problem)
+        return error_set(err, "%s", project->mode_problem);
+    print_toned(project->mode == MODE_TRUSTED ? TONE_WARNING : TONE_GOOD, "%s", mode_name(project->mode));
+    if (project->until)
+        print_toned(TONE_PLAIN, " for another %s",
+                    duration_label(project->until - clock_unix_ms() / 1000).text);
+    if (project->why) {
+        AUTO_FREE char *why = text_escape(project->why);
         print_toned(TONE_PLAIN, " (%s)", why);
     }
     print_toned(TONE_PLAIN, "\n");
     return EXIT_DONE;
 }
 
-static int switch_to_trusted(const struct arguments *arguments, const struct project *project,
+static int switch_to_trusted(const struct arguments *arguments, const struct project_status *project,
                              int64_t seconds, struct error *err)
 {
     AUTO_FREE char *question =
         str_format("new sessions of %s will run as you, in the real checkout, with your "
                    "files, keys and network. Switch to trusted mode?",
-                   project_name(project));
-    if (mode_check(project, MODE_TRUSTED, err) < 0 || confirm(arguments, question, err) < 0 ||
-        mode_switch(project, MODE_TRUSTED, seconds, flag_value(arguments, "why"), err) < 0)
+                   path_base(project->root));
+    if (project->trusted_refusal)
+        return error_set(err, "%s", project->trusted_refusal);
+    if (confirm(arguments, question, err) < 0 ||
+        client_call(
+            MESSAGE(service_mode, {project->root}, MODE_TRUSTED, seconds, flag_value(arguments, "why")), NULL,
+            NULL, err) < 0)
         return -1;
     if (seconds)
         say("sessions that start in the next %s are trusted, and unrestricted", duration_label(seconds).text);
@@ -48,7 +50,7 @@ static int switch_to_trusted(const struct arguments *arguments, const struct pro
 }
 
 /* 'l', 's' or 'r'. */
-static int fate_of(const struct arguments *arguments, const struct record *session)
+static int fate_of(const struct arguments *arguments, const struct session_status *session)
 {
     if (flag_given(arguments, "running"))
         return flag_value(arguments, "running")[0];
@@ -65,9 +67,9 @@ static int fate_of(const struct arguments *arguments, const struct record *sessi
     return str_trim(line)[0];
 }
 
-static int settle(const struct record *session, int fate, struct error *err)
+static int settle(const struct session_status *session, int fate, struct error *err)
 {
-    AUTO(ending_release) struct ending ending = {0};
+    const struct about about = about_session(session);
     if (fate != 's' && fate != 'r') {
         say("%s still runs in trusted mode; `weir mode sandboxed --running stop` stops it, and `--running "
             "resume` "
@@ -75,23 +77,30 @@ static int settle(const struct record *session, int fate, struct error *err)
             session->name);
         return 0;
     }
-    if (fate == 's' ? client_stop(session, &ending, err) < 0 : mode_resume_sandboxed(session, NULL, err) < 0)
+    if (client_call(fate == 's' ? MESSAGE_OF(service_stop, &about)
+                                : MESSAGE(service_start, about, .sandboxed = true, .restart = true),
+                    NULL, NULL, err) < 0)
         return -1;
     say(fate == 's' ? "stopped %s" : "%s now runs in a sandbox", session->name);
     return 0;
 }
 
-static int switch_to_sandboxed(const struct arguments *arguments, const struct project *project,
+static int switch_to_sandboxed(const struct arguments *arguments, const struct project_status *project,
                                struct error *err)
 {
-    if (mode_switch(project, MODE_SANDBOXED, 0, flag_value(arguments, "why"), err) < 0)
+    if (client_call(
+            MESSAGE(service_mode, {project->root}, MODE_SANDBOXED, .why = flag_value(arguments, "why")), NULL,
+            NULL, err) < 0)
         return -1;
     say("new sessions are sandboxed");
-    AUTO_RECORDS struct records trusted = {0};
-    mode_trusted_sessions(project, &trusted);
+    AUTO_SESSION_LIST struct session_list list = {0};
+    if (list_sessions((struct list_request){{project->root}, .quick = true}, &list, err) < 0)
+        return -1;
     int status = EXIT_DONE;
-    for (size_t i = 0; i < trusted.count; i++) {
-        if (settle(&trusted.items[i], fate_of(arguments, &trusted.items[i]), err) < 0) {
+    for (size_t i = 0; i < list.count; i++) {
+        const struct session_status *session = &list.items[i];
+        if (session->mode == MODE_TRUSTED && session->state != STATE_STOPPED &&
+            settle(session, fate_of(arguments, session), err) < 0) {
             say("%s", err->message);
             status = EXIT_REFUSED;
         }
@@ -113,13 +122,14 @@ static int run(const struct arguments *arguments, struct error *err)
     if (mode == MODE_TRUSTED ? flag_given(arguments, "running") : seconds != 0)
         return usage_error(arguments, "--for goes with trusted, and --running with sandboxed");
 
-    AUTO_PROJECT struct project project = {0};
-    if (project_find(NULL, &project, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_project), NULL, &reply, err) < 0)
         return -1;
+    const struct project_status *project = reply.content;
     if (!word)
-        return show(&project, err);
-    return mode == MODE_TRUSTED ? switch_to_trusted(arguments, &project, seconds, err)
-                                : switch_to_sandboxed(arguments, &project, err);
+        return show(project, err);
+    return mode == MODE_TRUSTED ? switch_to_trusted(arguments, project, seconds, err)
+                                : switch_to_sandboxed(arguments, project, err);
 }
 
 const struct command cmd_mode = {

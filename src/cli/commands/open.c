@@ -1,6 +1,4 @@
-#include "../verdict.h"
-
-#include "weir/client/rules.h"
+#include "../rules.h"
 
 static const struct flag flags[] = {
     {"for", 0, "DURATION", "how long, up to 24h"},
@@ -18,15 +16,15 @@ static int run(const struct arguments *arguments, struct error *err)
     if (flag_given(arguments, "close") ? seconds || why : !seconds || !why || !*why)
         return usage_error(arguments, "give both --for and --why, or --close alone");
 
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0 || rulebook_open(&record, seconds, why, err) < 0)
+    const char *name = operand(arguments, 0);
+    if (client_call(MESSAGE(service_open, operand_session(arguments), {seconds, why}), NULL, NULL, err) < 0)
         return -1;
     if (seconds)
         say("%s can reach every public host that no rule denies, for %s; `weir open %s --close` ends it "
             "sooner",
-            record.name, duration_label(seconds).text, record.name);
+            name, duration_label(seconds).text, name);
     else
-        say("%s is back to its rules", record.name);
+        say("%s is back to its rules", name);
     return EXIT_DONE;
 }
 

@@ -1,33 +1,44 @@
 #include "../command.h"
 
-#include "weir/client/inbox.h"
-
 static const struct flag flags[] = {
     {"json", 0, NULL, "for scripts"},
     {"dismiss", 0, NULL, "clear the alerts, once they are shown"},
     {0},
 };
 
-static void describe(const struct record *session, const struct question *question, struct doc *out)
+/* A row of --json. */
+struct question_row {
+    const char *id, *session;
+    struct target target;
+    const char *command;
+    unsigned count;
+    const char *state, *project, *asked;
+    const char *address, *method, *path;
+    int64_t size;
+    const char *detail;
+    bool seen_before;
+    const char *lookalike, *wildcard, *preset;
+};
+
+SHAPE(question_row, REQUIRED(id), REQUIRED(session), INLINE(target, target), REQUIRED(command),
+      REQUIRED(count), REQUIRED(state), REQUIRED(project), REQUIRED(asked), NULLABLE(address),
+      NULLABLE(method), NULLABLE(path), NULLABLE(size, .fallback = -1), NULLABLE(detail),
+      REQUIRED(seen_before), NULLABLE(lookalike), NULLABLE(wildcard), NULLABLE(preset))
+
+static void describe(const struct session_status *session, const struct question *question,
+                     struct json_list *rows)
 {
-    doc_set_string(out, "id", question->id);
-    doc_set_string(out, "session", session->name);
-    doc_set_string(out, "host", question->target.host.text);
-    doc_set_int(out, "port", question->target.port);
-    doc_set_string(out, "command", question->command ? question->command : "unknown");
-    doc_set_int(out, "count", question->count);
-    doc_set_string(out, "state", question->held ? "held" : "queued");
-    doc_set_string(out, "project", session->project.root);
-    doc_set_string(out, "asked", time_label(question->asked_ms).text);
-    doc_set_string(out, "address", question->address);
-    doc_set_string(out, "method", question->method);
-    doc_set_string(out, "path", question->path);
-    doc_set(out, "size", question->size >= 0 ? doc_of_int(question->size) : NULL);
-    doc_set_string(out, "detail", question->detail);
-    doc_set_bool(out, "seen_before", question->seen_before);
-    doc_set_string(out, "lookalike", question->lookalike);
-    doc_set_string(out, "wildcard", question->wildcard);
-    doc_set_string(out, "preset", question->preset);
+    const struct label asked = time_label(question->asked_ms);
+    const struct question_row row = {question->id,        session->name,
+                                     question->target,    question->command ?: "unknown",
+                                     question->count,     question->held ? "held" : "queued",
+                                     session->project,    asked.text,
+                                     question->address,   question->method,
+                                     question->path,      question->size,
+                                     question->detail,    question->seen_before,
+                                     question->lookalike, question->wildcard,
+                                     question->preset};
+    JSON_ADD(rows, question_row, &row);
 }
 
 static char *wish_of(const struct question *question)
@@ -37,7 +48,7 @@ static char *wish_of(const struct question *question)
     buffer_add_text(&wish, target_format(&question->target, target));
     if (question->address)
         buffer_addf(&wish, " at %s (%s)", question->address, question->address_class);
-    else if (question->bare_address)
+    else if (host_is_address(&question->target.host, NULL))
         buffer_addf(&wish, " (a bare address, %s)", question->address_class);
     if (question->method)
         buffer_addf(&wish, " %s %s", question->method, question->path);
@@ -52,7 +63,8 @@ static char *wish_of(const struct question *question)
     return buffer_take(&wish);
 }
 
-static void add_row(const struct record *session, const struct question *question, struct table *table)
+static void add_row(const struct session_status *session, const struct question *question,
+                    struct table *table)
 {
     AUTO_FREE char *wish = wish_of(question);
     bool doubtful = question->lookalike || question->address_class;
@@ -64,14 +76,17 @@ static void add_row(const struct record *session, const struct question *questio
     table_add(table, TONE_PLAIN, "%s", question->command ? question->command : "unknown");
 }
 
-static int say_alerts(const struct inboxes *inboxes, bool dismiss, struct error *err)
+static int say_alerts(const struct session_list *list, bool dismiss, struct error *err)
 {
-    for (size_t i = 0; i < inboxes->sessions.count; i++) {
-        const struct record *session = &inboxes->sessions.items[i].record;
-        for (size_t j = 0; j < inboxes->items[i].alert_count; j++) {
-            const struct alert *alert = &inboxes->items[i].alerts[j];
+    for (size_t i = 0; i < list->count; i++) {
+        const struct session_status *session = &list->items[i];
+        if (session->unreachable)
+            say("%s does not answer, so its questions are not listed", session->name);
+        for (size_t j = 0; j < session->live.inbox.alert_count; j++) {
+            const struct alert *alert = &session->live.inbox.alerts[j];
             say("%s: %s", session->name, alert->text);
-            if (dismiss && inbox_dismiss(session, alert->kind, err) < 0)
+            if (dismiss && client_call(MESSAGE(service_dismiss, about_session(session), alert->kind), NULL,
+                                       NULL, err) < 0)
                 return -1;
         }
     }
@@ -80,29 +95,30 @@ static int say_alerts(const struct inboxes *inboxes, bool dismiss, struct error 
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO(inboxes_release) struct inboxes inboxes = {0};
-    inboxes_load(&inboxes);
+    AUTO_SESSION_LIST struct session_list list = {0};
+    if (list_sessions((struct list_request){.all = true}, &list, err) < 0)
+        return -1;
     bool json = flag_given(arguments, "json");
-    AUTO_DOC struct doc *list = doc_array();
+    struct json_list rows = {0};
     struct table table = {0};
-    for (size_t i = 0; i < inboxes.sessions.count; i++) {
-        const struct record *session = &inboxes.sessions.items[i].record;
-        for (size_t j = 0; j < inboxes.items[i].question_count; j++) {
+    for (size_t i = 0; i < list.count; i++) {
+        const struct session_status *session = &list.items[i];
+        for (size_t j = 0; j < session->live.inbox.question_count; j++) {
             if (!json && table.count == 0)
                 table_headings(&table, "ID", "SESSION", "STATE", "TRIES", "WANTS", "ASKED BY", NULL);
             if (json)
-                describe(session, &inboxes.items[i].questions[j], doc_append_object(list));
+                describe(session, &session->live.inbox.questions[j], &rows);
             else
-                add_row(session, &inboxes.items[i].questions[j], &table);
+                add_row(session, &session->live.inbox.questions[j], &table);
         }
     }
     if (json)
-        print_json(list);
+        print_json(&rows);
     else if (table.count)
         table_print(&table);
     else
         say("no question is waiting");
-    return say_alerts(&inboxes, flag_given(arguments, "dismiss"), err);
+    return say_alerts(&list, flag_given(arguments, "dismiss"), err);
 }
 
 const struct command cmd_pending = {

@@ -1,16 +1,12 @@
 #include "../command.h"
-#include "weir/client/log.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
-        return -1;
     bool markdown = str_equal(flag_value(arguments, "format"), "markdown");
-    AUTO_FREE char *receipt = log_receipt(&record, markdown ? RECEIPT_MARKDOWN : RECEIPT_JSON, err);
-    if (!receipt)
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_receipt, operand_session(arguments), markdown), NULL, &reply, err) < 0)
         return -1;
-    print_toned(TONE_PLAIN, "%s", receipt);
+    print_toned(TONE_PLAIN, "%s", BODY(&reply, service_receipt_reply)->text);
     return EXIT_DONE;
 }
 

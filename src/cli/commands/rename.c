@@ -2,10 +2,8 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
-        return -1;
-    return client_rename(&record, operand(arguments, 1), err);
+    return client_call(MESSAGE(service_rename, operand_session(arguments), operand(arguments, 1)), NULL, NULL,
+                       err);
 }
 
 const struct command cmd_rename = {

@@ -7,30 +7,27 @@ static const struct flag flags[] = {
     {0},
 };
 
-static int resume(const struct arguments *arguments, const struct record *record, bool detach,
-                  struct error *err)
+static int resume(const struct arguments *arguments, struct about about, bool detach, struct error *err)
 {
-    const struct start start = {
-        .resume = record,
-        .command = &arguments->tail,
-        .sandboxed = flag_given(arguments, "sandboxed"),
-    };
-    return launch(start, detach, err);
+    return launch(
+        (struct launch_request){about, .command = arguments->tail, flag_given(arguments, "sandboxed")},
+        detach, err);
 }
 
 static int resume_all(const struct arguments *arguments, struct error *err)
 {
-    AUTO_SESSION_VIEWS struct session_views views = {0};
-    sessions_in_scope(false, &views);
+    AUTO_SESSION_LIST struct session_list list = {0};
+    if (list_sessions((struct list_request){.quick = true}, &list, err) < 0)
+        return -1;
     int status = EXIT_DONE;
     size_t stopped = 0;
-    for (size_t i = 0; i < views.count; i++) {
-        if (views.items[i].state != STATE_STOPPED)
+    for (size_t i = 0; i < list.count; i++) {
+        if (list.items[i].state != STATE_STOPPED)
             continue;
         stopped++;
-        int result = resume(arguments, &views.items[i].record, true, err);
+        int result = resume(arguments, about_session(&list.items[i]), true, err);
         if (result < 0)
-            say("%s: %s", views.items[i].record.name, err->message);
+            say("%s: %s", list.items[i].name, err->message);
         if (result != EXIT_DONE)
             status = EXIT_REFUSED;
     }
@@ -45,10 +42,7 @@ static int run(const struct arguments *arguments, struct error *err)
         return usage_error(arguments, "give a session's name, or --all");
     if (flag_given(arguments, "all"))
         return resume_all(arguments, err);
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
-        return -1;
-    return resume(arguments, &record, flag_given(arguments, "detach"), err);
+    return resume(arguments, operand_session(arguments), flag_given(arguments, "detach"), err);
 }
 
 const struct command cmd_resume = {

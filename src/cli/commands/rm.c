@@ -4,13 +4,14 @@ static int run(const struct arguments *arguments, struct error *err)
 {
     int status = EXIT_DONE;
     for (size_t i = 0; i < arguments->operands.count; i++) {
-        AUTO_RECORD struct record record = {0};
-        if (client_find(operand(arguments, i), &record, err) < 0 ||
-            work_remove(&record, flag_given(arguments, "force"), err) < 0) {
+        AUTO_SESSION struct session_status session = {0};
+        if (find_session(operand(arguments, i), &session, err) < 0 ||
+            client_call(MESSAGE(service_remove, about_session(&session), flag_given(arguments, "force")),
+                        NULL, NULL, err) < 0) {
             say("%s", err->message);
             status = EXIT_REFUSED;
-        } else if (record.retired) {
-            say("%s has ended and left nothing to remove", record.name);
+        } else if (session.retired) {
+            say("%s has ended and left nothing to remove", session.name);
         }
     }
     return status;

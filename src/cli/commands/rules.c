@@ -1,6 +1,5 @@
-#include "../verdict.h"
+#include "../rules.h"
 
-#include "weir/client/rules.h"
 #include "weir/proto/rules.h"
 
 static const struct flag flags[] = {
@@ -9,9 +8,17 @@ static const struct flag flags[] = {
     {0},
 };
 
-/* One of the two is filled. */
+/* A row of --json. */
+struct rule_row {
+    struct rule_entry rule;
+    const char *session;
+};
+
+SHAPE(rule_row, INLINE(rule, rule_entry), NULLABLE(session))
+
 struct listing {
-    struct doc *json;
+    bool as_json;
+    struct json_list json;
     struct table table;
 };
 
@@ -36,43 +43,43 @@ static void add_row(struct table *table, const struct rule *rule, const char *se
         table_add(table, TONE_PLAIN, "session %s", session);
 }
 
-static void add_policy(struct listing *listing, const struct policy *policy, const char *session)
+static void add_rules(struct listing *listing, const struct rule_entries *entries, const char *session)
 {
-    for (size_t i = 0; i < policy_count(policy); i++) {
-        if (!listing->json) {
-            add_row(&listing->table, policy_rule(policy, i), session);
+    for (size_t i = 0; i < entries->count; i++) {
+        AUTO(rule_clear) struct rule rule = {0};
+        if (rule_from_entry(&entries->items[i], &rule, &(struct error){0}) < 0)
             continue;
-        }
-        struct doc *doc = rule_encode(policy_rule(policy, i));
-        doc_set_string(doc, "session", session);
-        doc_append(listing->json, doc);
+        struct rule_row row = {entries->items[i], session};
+        row.rule.requests = rule.limited ? &rule.requests : NULL;
+        if (listing->as_json)
+            JSON_ADD(&listing->json, rule_row, &row);
+        else
+            add_row(&listing->table, &rule, session);
     }
 }
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_PLACE struct place place = {0};
-    AUTO_RULEBOOK struct rulebook book = {0};
-    if (place_find(arguments, &place, err) < 0 || rulebook_load(place.project, place.session, &book, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    const struct policy_report *report = load_policy(flagged_session(arguments), true, &reply, err);
+    if (!report)
         return -1;
-
-    AUTO_DOC struct doc *json = flag_given(arguments, "json") ? doc_array() : NULL;
-    struct listing listing = {.json = json};
-    add_policy(&listing, book.config->policy, NULL);
-    for (size_t i = 0; i < book.session_count; i++) {
-        const struct session_rules *session = &book.sessions[i];
-        add_policy(&listing, session->policy, session->record.name);
-        add_policy(&listing, session->answers, session->record.name);
-        if (session->open)
-            say("%s is open to every public host that no rule denies", session->record.name);
+    struct listing listing = {flag_given(arguments, "json")};
+    add_rules(&listing, &report->rules, NULL);
+    for (size_t i = 0; i < report->session_count; i++) {
+        const struct named_rules *each = &report->sessions[i];
+        add_rules(&listing, &each->own.rules, each->session);
+        add_rules(&listing, &each->own.answers, each->session);
+        if (each->own.open)
+            say("%s is open to every public host that no rule denies", each->session);
     }
-    if (json)
-        print_json(json);
+    if (listing.as_json)
+        print_json(&listing.json);
     else if (listing.table.count)
         table_print(&listing.table);
     else
         say("there are no rules, so every host is a question; `weir init` proposes some");
-    say_notices(book.config);
+    say_notices(report);
     return EXIT_DONE;
 }
 

@@ -1,5 +1,5 @@
 #include "../launch.h"
-#include "../verdict.h"
+#include "../rules.h"
 
 enum { ASK_MAX_SECONDS = 24 * 60 * 60 };
 
@@ -62,8 +62,8 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO(run_options_release) struct run_options options = RUN_OPTIONS_EMPTY;
     if (read_options(arguments, &options, err) < 0)
         return -1;
-    const struct start start = {.options = &options, .name = flag_value(arguments, "name")};
-    return launch(start, flag_given(arguments, "detach"), err);
+    return launch((struct launch_request){.options = &options, flag_value(arguments, "name")},
+                  flag_given(arguments, "detach"), err);
 }
 
 const struct command cmd_run = {

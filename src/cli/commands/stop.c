@@ -2,18 +2,19 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
+    AUTO_SESSION struct session_status session = {0};
+    if (find_session(operand(arguments, 0), &session, err) < 0)
         return -1;
-    if (!record_is_running(&record)) {
-        say("%s is not running", record.name);
+    if (session.state == STATE_STOPPED) {
+        say("%s is not running", session.name);
         return EXIT_DONE;
     }
-    AUTO(ending_release) struct ending ending = {0};
-    if (client_stop(&record, &ending, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (call_at_console(-1, MESSAGE(service_stop, session.project, session.id), &reply, err) < 0)
         return -1;
-    if (ending.farewell)
-        say("%s", ending.farewell);
+    const struct ending *ending = reply.content;
+    if (ending->exit_summary)
+        say("%s", ending->exit_summary);
     return EXIT_DONE;
 }
 

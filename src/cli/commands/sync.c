@@ -2,14 +2,9 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_RECORD struct record record = {0};
-    if (session_operand(arguments, &record, err) < 0)
-        return -1;
-    struct console console;
-    struct work_listener listener = console_for_work(&console);
-    AUTO_WORK_OUTCOME struct work_outcome outcome = {0};
-    int result = work_sync(&record, flag_given(arguments, "markers"), &listener, &outcome, err);
-    return outcome_report(&console, result, &outcome);
+    return work_command(
+        MESSAGE(service_sync, operand_session(arguments), {.markers = flag_given(arguments, "markers")}),
+        NULL, err);
 }
 
 const struct command cmd_sync = {

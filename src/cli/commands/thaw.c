@@ -2,7 +2,7 @@
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return freezing_run(arguments, THAW, err);
+    return freezing_run(arguments, &service_thaw, err);
 }
 
 const struct command cmd_thaw = {

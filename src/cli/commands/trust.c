@@ -1,6 +1,4 @@
-#include "../verdict.h"
-
-#include "weir/client/rules.h"
+#include "../rules.h"
 
 static const struct flag flags[] = {
     {"yes", 'y', NULL, "do not ask"},
@@ -21,22 +19,23 @@ static void print_settings(const char *heading, const struct settings *settings,
 
 int trust_run(const struct arguments *arguments, struct error *err)
 {
-    AUTO_PROJECT struct project project = {0};
-    if (project_find(NULL, &project, err) < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    const struct policy_report *report = client_call(MESSAGE(service_project), NULL, NULL, err) < 0
+                                             ? NULL
+                                             : load_policy((struct about){0}, false, &reply, err);
+    if (!report)
         return -1;
-    AUTO_CONFIG struct config *config = config_load(project.root, err);
-    if (!config)
-        return -1;
-    AUTO_FREE char *path = config_path(ORIGIN_PROJECT, project.root);
-    bool widens = config->untrusted.count || config->lifted.count;
-    if (!widens && !path_exists(AT_FDCWD, path))
+    const char *path = report->file;
+    bool widens = report->untrusted.count || report->lifted.count;
+    if (!widens && !report->file_text)
         return error_set(err, "there is no %s to trust; `weir init` writes one", path);
 
-    for (size_t i = 0; i < config->ignored.count; i++)
-        say("%s", config->ignored.items[i]);
-    print_settings(CONFIG_PROJECT_FILE " would allow:", &config->untrusted, "+");
-    print_settings(CONFIG_PROJECT_FILE " would no longer restrict:", &config->lifted, "-");
-    if ((widens && confirm(arguments, "trust it?", err) < 0) || rulebook_trust(&project, config, err) < 0)
+    for (size_t i = 0; i < report->ignored.count; i++)
+        say("%s", report->ignored.items[i]);
+    print_settings(CONFIG_PROJECT_FILE " would allow:", &report->untrusted, "+");
+    print_settings(CONFIG_PROJECT_FILE " would no longer restrict:", &report->lifted, "-");
+    if ((widens && confirm(arguments, "trust it?", err) < 0) ||
+        client_call(MESSAGE(service_trust, .text = report->file_text ?: ""), NULL, NULL, err) < 0)
         return -1;
     say(widens ? "trusted %s as it is now" : "%s widens nothing that you have not trusted", path);
     return EXIT_DONE;

@@ -2,13 +2,7 @@
 
 static int run(UNUSED const struct arguments *arguments, struct error *err)
 {
-    AUTO_PROJECT struct project project = {0};
-    if (project_find(NULL, &project, err) < 0)
-        return -1;
-    struct console console;
-    struct work_listener listener = console_for_work(&console);
-    AUTO_WORK_OUTCOME struct work_outcome outcome = {0};
-    return outcome_report(&console, work_undo(project.root, &listener, &outcome, err), &outcome);
+    return work_command(MESSAGE(service_undo), NULL, err);
 }
 
 const struct command cmd_undo = {

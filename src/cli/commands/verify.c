@@ -1,4 +1,3 @@
-#include "weir/client/verify.h"
 #include "../command.h"
 
 static const struct {
@@ -26,15 +25,10 @@ static void print_as_table(const struct checks *checks)
 
 static void print_as_json(const struct checks *checks)
 {
-    AUTO_DOC struct doc *rows = doc_array();
-    for (size_t i = 0; i < checks->count; i++) {
-        struct doc *row = doc_append_object(rows);
-        doc_set_string(row, "area", checks->items[i].area);
-        doc_set_string(row, "check", checks->items[i].claim);
-        doc_set_string(row, "result", results[checks->items[i].result].word);
-        doc_set_string(row, "detail", checks->items[i].detail);
-    }
-    print_json(rows);
+    struct json_list rows = {0};
+    for (size_t i = 0; i < checks->count; i++)
+        JSON_ADD(&rows, check, &checks->items[i]);
+    print_json(&rows);
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -43,22 +37,19 @@ static int run(const struct arguments *arguments, struct error *err)
     options.runtime = str_copy(flag_value(arguments, "runtime"));
     options.image = str_copy(flag_value(arguments, "image"));
 
-    struct console console;
-    console_open(&console);
-    AUTO_CHECKS struct checks checks = {0};
-    int result = verify_boundary(&options, &console.listener, &checks, err);
-    console_clear(&console);
-    if (result < 0)
+    AUTO_MESSAGE struct message reply = {0};
+    if (call_at_console(-1, MESSAGE(service_verify, .options = &options), &reply, err) < 0)
         return -1;
+    const struct checks *checks = reply.content;
 
-    (flag_given(arguments, "json") ? print_as_json : print_as_table)(&checks);
+    (flag_given(arguments, "json") ? print_as_json : print_as_table)(checks);
     size_t failed = 0;
-    for (size_t i = 0; i < checks.count; i++)
-        failed += checks.items[i].result == CHECK_FAILED;
+    for (size_t i = 0; i < checks->count; i++)
+        failed += checks->items[i].result == CHECK_FAILED;
     if (failed)
         return error_set(err,
                          "%zu of %zu checks failed; do not rely on the sandbox here, and run 'weir doctor'",
-                         failed, checks.count);
+                         failed, checks->count);
     return EXIT_DONE;
 }
 

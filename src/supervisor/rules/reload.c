@@ -1,25 +1,23 @@
 /* Applies a change of the configuration files to the running session. */
 #include "state.h"
+#include "weir/sys/watcher.h"
 
 #include <stdlib.h>
-#include <string.h>
-#include <sys/inotify.h>
-#include <unistd.h>
 
 /* An editor removes a file just before it writes the new one, so a removal gets some time to prove itself.
  * Watching starts after the same time, since a command that ends at once needs none. */
-static const struct timeval grace = {.tv_usec = 250 * 1000};
+enum { GRACE_MS = 250 };
 
 /* Until then each decision looks at the files, but not more often than this. */
 enum { LOOK_EVERY_MS = 3 };
 
-static void warn(struct session *session, const char *kind, const char *text)
+static void alert(struct session *session, const char *kind, const char *text)
 {
-    rules_alert(session, kind, text);
+    decider_alert(session->decider, kind, text);
     session_tell(session, "%s", text);
 }
 
-static void tell_news(struct session *session, const struct config *config)
+static void tell_changes(struct session *session, const struct config *config)
 {
     for (size_t i = 0; i < config->notices.count; i++)
         if (!strings_contain(&session->config->notices, config->notices.items[i]))
@@ -28,7 +26,7 @@ static void tell_news(struct session *session, const struct config *config)
         AUTO_FREE char *text =
             str_format("%s now forbids trusted mode; this session stays unrestricted until it stops",
                        config->forbids_trusted->file);
-        warn(session, "mode", text);
+        alert(session, "mode", text);
     }
 }
 
@@ -37,19 +35,17 @@ int reload_now(struct session *session, struct error *err)
     struct config *config = config_load(session->record.project.root, err);
     if (!config) {
         AUTO_FREE char *text = str_format("%s (the last good policy stays in force)", err->message);
-        warn(session, "config", text);
+        alert(session, "config", text);
         return -1;
     }
-    warning_dismiss(session, "config");
-    tell_news(session, config);
+    decider_dismiss(session->decider, "config");
+    tell_changes(session, config);
 
-    /* The log gets the new policy before any part acts on it. */
-    struct config *old = session->config;
+    AUTO_CONFIG struct config *old UNUSED = session->config;
     session->config = config;
-    policy_free(TAKE(session->rules->in_force));
-    book_record_policy(session);
-    session->config = old;
-    session_replace_config(session, config);
+    const struct decide_settings settings = rules_settings(session);
+    decider_configure(session->decider, &settings);
+    rules_log_policy(session);
     return 0;
 }
 
@@ -63,7 +59,8 @@ static void watch_path(int fd, const char *path, struct strings *names)
         strings_add_once(names, path_base(child));
         free(child);
         child = folder;
-        if (inotify_add_watch(fd, folder, events) >= 0 || str_equal(folder, "/") || str_equal(folder, "."))
+        if (watcher_add(fd, folder, events, &(struct error){0}) == 0 || str_equal(folder, "/") ||
+            str_equal(folder, "."))
             return;
     }
 }
@@ -84,44 +81,51 @@ static void watch_paths(struct session *session)
 static void refresh(struct session *session)
 {
     watch_paths(session);
+    session_follow_up(session);
     struct error reported;
     if (config_is_stale(session->config))
         reload_now(session, &reported);
     else
-        warning_dismiss(session, "config");
+        decider_dismiss(session->decider, "config");
 }
 
-static void on_file_events(evutil_socket_t fd, short what UNUSED, void *owner)
+/* What a batch of events has done to the files. */
+struct file_changes {
+    const struct strings *names;
+    bool written;   /* by the last event */
+    bool unsettled; /* some file may be about to be written */
+};
+
+static void note_event(void *owner, const struct inotify_event *event)
+{
+    struct file_changes *changes = owner;
+    if (event->len && !strings_contain(changes->names, event->name))
+        return;
+    changes->written =
+        event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO) || (event->mask & IN_CREATE && event->mask & IN_ISDIR);
+    changes->unsettled |= !changes->written;
+}
+
+static void on_file_events(evutil_socket_t fd, UNUSED short what, void *owner)
 {
     struct session *session = owner;
-    _Alignas(struct inotify_event) char bytes[4096];
-    bool written = false, unsettled = false;
-    for (ssize_t length; (length = read(fd, bytes, sizeof(bytes))) > 0;) {
-        for (const char *at = bytes; at < bytes + length;) {
-            const struct inotify_event *event = (const struct inotify_event *)at;
-            at += sizeof(*event) + event->len;
-            if (event->len && !strings_contain(&session->rules->watched_names, event->name))
-                continue;
-            written = event->mask & (IN_CLOSE_WRITE | IN_MOVED_TO) ||
-                      (event->mask & IN_CREATE && event->mask & IN_ISDIR);
-            unsettled |= !written;
-        }
-    }
-    if (written)
+    struct file_changes changes = {&session->rules->watched_names};
+    watcher_read(fd, note_event, &changes);
+    if (changes.written)
         refresh(session);
-    if (unsettled)
-        evtimer_add(session->rules->reload_timer, &grace);
+    if (changes.unsettled)
+        timer_start(session->rules->reload_timer, GRACE_MS);
 }
 
 static void start_watching(struct session *session)
 {
     struct rules *rules = session->rules;
     rules->watching = true;
-    int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    int fd = watcher_open(&(struct error){0});
     if (fd < 0) {
-        rules_alert(session, "watch",
-                    "the configuration files cannot be watched (raise fs.inotify.max_user_instances), "
-                    "so an edit applies only from this session's next connection");
+        decider_alert(session->decider, "watch",
+                      "the configuration files cannot be watched (raise fs.inotify.max_user_instances), "
+                      "so an edit applies only from this session's next connection");
         return;
     }
     rules->file_events = event_new(session->loop, fd, EV_READ | EV_PERSIST, on_file_events, session);
@@ -136,16 +140,20 @@ static void on_timer(evutil_socket_t fd UNUSED, short what UNUSED, void *owner)
     refresh(session);
 }
 
-void reload_begin(struct session *session)
+void rules_watch_files(struct session *session)
 {
     session->rules->reload_timer = evtimer_new(session->loop, on_timer, session);
-    evtimer_add(session->rules->reload_timer, &grace);
+    timer_start(session->rules->reload_timer, GRACE_MS);
+    /* A start can be slow, and nothing must run under a policy that was replaced meanwhile. */
+    if (config_is_stale(session->config))
+        refresh(session);
 }
 
 void reload_check(struct session *session)
 {
     struct rules *rules = session->rules;
-    if (rules->file_events || (!rules->watching && clock_steady_ms() < rules->next_look))
+    if (!rules->reload_timer || rules->file_events ||
+        (!rules->watching && clock_steady_ms() < rules->next_look))
         return;
     rules->next_look = clock_steady_ms() + LOOK_EVERY_MS;
     if (config_is_stale(session->config))
@@ -156,9 +164,10 @@ void reload_release(struct session *session)
 {
     struct rules *rules = session->rules;
     if (rules->file_events) {
-        session_leave_closing(session, event_get_fd(rules->file_events));
+        session_close_last(session, event_get_fd(rules->file_events));
         event_free(rules->file_events);
     }
-    event_free(rules->reload_timer);
+    if (rules->reload_timer)
+        event_free(rules->reload_timer);
     strings_release(&rules->watched_names);
 }

@@ -27,7 +27,7 @@ int leaf_as_stored(git_repository *repo, const char *path, struct leaf raw, stru
         return 0;
     if (blob_load(repo, raw.id, &blob, err) < 0)
         return -1;
-    const struct git_command command = {ARGUMENTS("hash-object", "-w", "--stdin", "--path", path),
+    const struct git_command command = {GIT_ARGUMENTS("hash-object", "-w", "--stdin", "--path", path),
                                         blob_bytes(blob)};
     return user_git_id(repo, command, &out->id, err);
 }
@@ -43,8 +43,8 @@ int tree_as_checked_out(git_repository *repo, git_oid base, git_oid tree, git_oi
             continue;
         AUTO_BUFFER struct buffer content = {0};
         struct work_id id = oid_text(delta->to.id);
-        const struct git_command command = {ARGUMENTS("cat-file", "--filters", "--path", delta->path, id.hex),
-                                            .output = &content};
+        const struct git_command command = {
+            GIT_ARGUMENTS("cat-file", "--filters", "--path", delta->path, id.hex), .output = &content};
         if (user_git_run(repo, &command, err) < 0 ||
             object_store(repo, GIT_OBJECT_BLOB, buffer_bytes(&content), &delta->to.id, err) < 0)
             return -1;

@@ -24,7 +24,7 @@ static int resolve_base(struct task *task, git_oid *out, struct error *err)
     if (!name)
         return task->state.in_place ? 0 : user_repo_check_idle(task->repo, err);
     AUTO_FREE char *commit = str_format("%s^{commit}", name);
-    const struct git_command command = {ARGUMENTS("rev-parse", "--verify", "--end-of-options", commit)};
+    const struct git_command command = {GIT_ARGUMENTS("rev-parse", "--verify", "--end-of-options", commit)};
     if (user_git_id(task->repo, command, out, err) < 0)
         return error_set(err, "--base %s is not a branch, a tag or a commit of this repository", name);
     return 0;
@@ -106,7 +106,7 @@ static int fill_from_commits(struct task *task, int tree, struct error *err)
         AUTO_FREE char *index = path_join(git_dir, "index");
         AUTO_FREE char *files = task_path(task, WORK_TREE_FOLDER "/%s", state->origins[i].path);
         struct work_id commit = oid_text(state->origins[i].head);
-        const struct git_command command = {ARGUMENTS("read-tree", "-u", "--reset", commit.hex),
+        const struct git_command command = {GIT_ARGUMENTS("read-tree", "-u", "--reset", commit.hex),
                                             .index_file = index, .work_tree = files};
         if (origin_open(task, i, &repo, err) < 0 || dir_make(AT_FDCWD, git_dir, 0700, err) < 0 ||
             dir_make(AT_FDCWD, files, 0777, err) < 0 || user_git_run(repo, &command, err) < 0)

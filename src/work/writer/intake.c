@@ -26,9 +26,9 @@ int intake_pack(git_repository *repo, int pack, int64_t objects, enum pack_sourc
         return error_errno(err, "cannot read a pack");
     /* A pack of commits arrives whole or not at all, and only if fsck has nothing against it. */
     const char *const *arguments = source == PACK_OF_COMMITS
-                                       ? ARGUMENTS("index-pack", "--stdin", "--fsck-objects")
-                                   : objects > MAX_LOOSE_OBJECTS ? ARGUMENTS("index-pack", "--stdin")
-                                                                 : ARGUMENTS("unpack-objects", "-q");
+                                       ? GIT_ARGUMENTS("index-pack", "--stdin", "--fsck-objects")
+                                   : objects > MAX_LOOSE_OBJECTS ? GIT_ARGUMENTS("index-pack", "--stdin")
+                                                                 : GIT_ARGUMENTS("unpack-objects", "-q");
     return user_git_run(repo, &(struct git_command){arguments, .input_fd = &pack}, err);
 }
 
@@ -41,8 +41,9 @@ static int check_connected(git_repository *repo, const struct oids *tips, struct
             return error_set(err, "%s is not a commit", oid_text(tips->items[i]).hex);
         buffer_addf(&input, "%s\n", oid_text(tips->items[i]).hex);
     }
-    const struct git_command command = {ARGUMENTS("rev-list", "--objects", "--quiet",
-                                                  "--missing=allow-promisor", "--stdin", "--not", "--all"),
+    const struct git_command command = {GIT_ARGUMENTS("rev-list", "--objects", "--quiet",
+                                                      "--missing=allow-promisor", "--stdin", "--not",
+                                                      "--all"),
                                         buffer_bytes(&input)};
     return user_git_run(repo, &command, err);
 }
@@ -74,7 +75,7 @@ static int bring_out_lfs(git_repository *repo, int git_dir, const char *path, si
     if (fd < 0 || fstat(fd, &status) < 0)
         return 0;
     if (S_ISREG(status.st_mode) && !path_exists(AT_FDCWD, users))
-        return user_git_run(repo, &(struct git_command){ARGUMENTS("lfs", "clean"), .input_fd = &fd}, err);
+        return user_git_run(repo, &(struct git_command){GIT_ARGUMENTS("lfs", "clean"), .input_fd = &fd}, err);
     if (S_ISDIR(status.st_mode) && depth && dir_list(fd, ".", &names, err) < 0)
         return -1;
     for (size_t i = 0; i < names.count; i++) {

@@ -43,7 +43,7 @@ struct change change_read(const struct doc *record)
 
 static struct doc *change_record(const struct task *task, const struct change *change)
 {
-    struct doc *record = work_request("change", &task->place);
+    struct doc *record = ENCODE(work_place, &task->place);
     doc_set_string(record, "what", change->what);
     doc_set_strings(record, "hide", &task->state.hide);
     move_write(record, "files", change->files);
@@ -116,7 +116,7 @@ static int move_index(struct task *task, git_oid from, git_oid to, struct error 
     AUTO_DELTAS struct deltas deltas = {0};
     AUTO_BUFFER struct buffer input = {0};
     git_oid present;
-    const struct git_command read = {ARGUMENTS("write-tree"), .lock = &task->project_lock};
+    const struct git_command read = {GIT_ARGUMENTS("write-tree"), .lock = &task->project_lock};
     if (oid_same(from, to))
         return 0;
     if (deltas_between(task->repo, from, to, &deltas, err) < 0 ||
@@ -133,8 +133,8 @@ static int move_index(struct task *task, git_oid from, git_oid to, struct error 
             }
         }
     }
-    const struct git_command write = {ARGUMENTS("update-index", "-z", "--index-info"), buffer_bytes(&input),
-                                      .lock = &task->project_lock};
+    const struct git_command write = {GIT_ARGUMENTS("update-index", "-z", "--index-info"),
+                                      buffer_bytes(&input), .lock = &task->project_lock};
     return input.length ? user_git_run(task->repo, &write, err) : 0;
 }
 
@@ -149,8 +149,8 @@ static int move_head(struct task *task, const struct change *change, struct erro
     struct work_id from = oid_text(change->head.from);
     struct work_id to = oid_text(change->head.to);
     const char *const *arguments = oid_is_set(change->head.to)
-                                       ? ARGUMENTS("update-ref", "-m", reason, "HEAD", to.hex, from.hex)
-                                       : ARGUMENTS("update-ref", "-d", head_ref, from.hex);
+                                       ? GIT_ARGUMENTS("update-ref", "-m", reason, "HEAD", to.hex, from.hex)
+                                       : GIT_ARGUMENTS("update-ref", "-d", head_ref, from.hex);
     return user_git_run(task->repo, &(struct git_command){arguments, .lock = &task->project_lock}, err);
 }
 
@@ -224,8 +224,8 @@ static int is_own_filter(const git_config_entry *entry, UNUSED void *nothing)
 static void refresh_index(struct task *task)
 {
     AUTO_GIT(config) *config = NULL;
-    const struct git_command refresh = {ARGUMENTS("update-index", "-q", "--ignore-submodules", "--refresh"),
-                                        .lock = &task->project_lock};
+    const struct git_command refresh = {
+        GIT_ARGUMENTS("update-index", "-q", "--ignore-submodules", "--refresh"), .lock = &task->project_lock};
     if (git_repository_config(&config, task->repo) == 0 &&
         git_config_foreach(config, is_own_filter, NULL) == 0)
         user_git_run(task->repo, &refresh, &(struct error){0});

@@ -77,7 +77,7 @@ static int plan_index(struct task *task, struct change *change, struct error *er
         return 1;
     AUTO_MERGED struct merged merged = {0};
     struct merge merge = {.on_conflict = CONFLICT_GOES_TO_THEIRS};
-    const struct git_command read = {ARGUMENTS("write-tree"), .lock = &task->project_lock};
+    const struct git_command read = {GIT_ARGUMENTS("write-tree"), .lock = &task->project_lock};
     if (user_git_id(task->repo, read, &merge.ours, err) < 0 ||
         commit_tree_id(task->repo, change->head.from, &merge.ancestor, err) < 0 ||
         commit_tree_id(task->repo, change->head.to, &merge.theirs, err) < 0 ||
@@ -251,8 +251,8 @@ static int move_branch(struct task *task, const char *branch, struct move head, 
     AUTO_FREE char *name = str_format("refs/heads/%s", branch);
     struct work_id from = oid_text(old);
     struct work_id to = oid_text(head.to);
-    const struct git_command update = {ARGUMENTS("update-ref", "-m", "weir: land", name, to.hex, from.hex),
-                                       .lock = &task->project_lock};
+    const struct git_command update = {
+        GIT_ARGUMENTS("update-ref", "-m", "weir: land", name, to.hex, from.hex), .lock = &task->project_lock};
     if (deltas_between(task->repo, trees.from, trees.to, &deltas, err) < 0 ||
         user_git_run(task->repo, &update, err) < 0)
         return -1;

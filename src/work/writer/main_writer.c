@@ -46,9 +46,10 @@ static struct outgoing reply_of(struct task *task, const struct message_kind *re
     return (struct outgoing){reply, &task->report};
 }
 
-static int answer(struct message *message)
+static int answer(struct message *message, bool pauses)
 {
     AUTO_TASK struct task task = task_new(HELPER_FD, work_place_read(message->body));
+    task.pauses = pauses;
     struct error err;
     int result =
         error_set(&err, "the writer knows no request '%s'; stop and resume the session", message->type);
@@ -76,6 +77,7 @@ int main(void)
         unsetenv(foreign[i]);
     signal(SIGPIPE, SIG_IGN);
     objects_start();
+    AUTO_FD int hold = -1;
     for (;;) {
         AUTO_MESSAGE struct message message = {0};
         struct error err;
@@ -85,7 +87,11 @@ int main(void)
             dup2(message.fds[0], STDERR_FILENO);
             continue;
         }
-        if (answer(&message) < 0)
+        if (message.kind == &writer_hold && message.fd_count == 1) {
+            hold = fd_take(&message.fds[0]);
+            continue;
+        }
+        if (answer(&message, hold >= 0) < 0)
             return 1;
     }
 }

@@ -36,8 +36,8 @@ static int list_gitlinks(git_repository *repo, git_oid commit, struct tips *out,
         return 0;
     AUTO_STRINGS struct strings entries = {0};
     struct work_id id = oid_text(commit);
-    const char *const *arguments =
-        oid_is_set(commit) ? ARGUMENTS("ls-tree", "-r", "-z", id.hex) : ARGUMENTS("ls-files", "-s", "-z");
+    const char *const *arguments = oid_is_set(commit) ? GIT_ARGUMENTS("ls-tree", "-r", "-z", id.hex)
+                                                      : GIT_ARGUMENTS("ls-files", "-s", "-z");
     if (user_git_records(repo, (struct git_command){arguments}, &entries, err) < 0)
         return -1;
     for (size_t i = 0; i < entries.count; i++) {

@@ -125,7 +125,7 @@ static int excuse_absent(const struct task *task, git_repository *repo, const ch
     AUTO_GLOBS struct globs hidden = {0};
     AUTO_BUFFER struct buffer input = {0};
     globs_add_all(&hidden, &task->state.hide);
-    const struct git_command list = {ARGUMENTS("ls-files", "-z"), .index_file = index};
+    const struct git_command list = {GIT_ARGUMENTS("ls-files", "-z"), .index_file = index};
     if (user_git_records(repo, list, &paths, err) < 0)
         return -1;
     for (size_t i = 0; i < paths.count; i++) {
@@ -133,7 +133,7 @@ static int excuse_absent(const struct task *task, git_repository *repo, const ch
         if (globs_cover(&hidden, path, false) || strings_search(sparse, path))
             buffer_add(&input, paths.items[i], strlen(paths.items[i]) + 1);
     }
-    const struct git_command mark = {ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"),
+    const struct git_command mark = {GIT_ARGUMENTS("update-index", "--skip-worktree", "-z", "--stdin"),
                                      buffer_bytes(&input), .index_file = index};
     return input.length ? user_git_run(repo, &mark, err) : 0;
 }
@@ -160,7 +160,7 @@ static int refresh_filtered(const struct task *task, git_repository *repo, const
     if (!converts_files(repo, tree, attributes))
         return 0;
     const struct git_command refresh = {
-        ARGUMENTS("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"),
+        GIT_ARGUMENTS("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"),
         .index_file = index, .work_tree = tree};
     return user_git_run(repo, &refresh, err);
 }
@@ -266,7 +266,8 @@ static int list_sparse(git_repository *repo, struct strings *out, struct error *
 {
     AUTO_STRINGS struct strings entries = {0};
     if (user_repo_switch(repo, "core.sparsecheckout") &&
-        user_git_records(repo, (struct git_command){ARGUMENTS("ls-files", "-t", "-z")}, &entries, err) < 0)
+        user_git_records(repo, (struct git_command){GIT_ARGUMENTS("ls-files", "-t", "-z")}, &entries, err) <
+            0)
         return -1;
     for (size_t i = 0; i < entries.count; i++)
         if (str_starts_with(entries.items[i], "S "))
@@ -289,7 +290,7 @@ int private_git_move_head(struct task *task, const char *head_ref, git_oid head,
     AUTO_STRINGS struct strings sparse = {0};
     struct work_id id = oid_text(head);
     unlink(stale_lock);
-    const struct git_command reset = {ARGUMENTS("read-tree", oid_is_set(head) ? id.hex : "--empty"),
+    const struct git_command reset = {GIT_ARGUMENTS("read-tree", oid_is_set(head) ? id.hex : "--empty"),
                                       .index_file = index};
     if (folder < 0 || user_git_run(task->repo, &reset, err) < 0 ||
         list_sparse(task->repo, &sparse, err) < 0 ||

@@ -21,7 +21,7 @@ static bool is_in_index(struct scan *scan, const char *path)
     struct strings *tracked = &checkout->tracked;
     if (!checkout->listed) {
         const char *depth = scan->state->origin_count > 1 ? "--recurse-submodules" : "--cached";
-        const struct git_command command = {ARGUMENTS("ls-files", "-z", depth)};
+        const struct git_command command = {GIT_ARGUMENTS("ls-files", "-z", depth)};
         checkout->failed = user_git_records(scan->repo, command, tracked, &checkout->failure) < 0;
         checkout->listed = true;
         strings_sort(tracked);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "journal.h"
@@ -101,15 +103,18 @@ static int take_lock(struct task *task, const char *folder, struct error *err)
     AUTO_FREE char *path = path_join(folder, WORK_LOCK_FILE);
     for (int64_t deadline = clock_steady_ms() + SILENT_WAIT_MS; clock_ms_until(deadline);
          poll(NULL, 0, LOCK_RETRY_MS)) {
-        int lock = file_lock(AT_FDCWD, path, task->waits_quietly, err);
+        int lock = file_lock(AT_FDCWD, path, false, err);
         if (lock >= 0 || err->code != EAGAIN)
             return lock;
     }
     AUTO_FREE char *text =
         str_format("waiting for another land, sync or start in %s, which may be asking for a passphrase",
                    task->place.checkout);
-    report(task, MESSAGE(writer_notice, text, .waits = true));
-    return file_lock(AT_FDCWD, path, true, err);
+    report(task, task->waits_quietly ? MESSAGE(writer_progress, text, .waits = true)
+                                     : MESSAGE(writer_notice, text, .waits = true));
+    int lock = file_lock(AT_FDCWD, path, true, err);
+    report(task, MESSAGE(writer_progress, ""));
+    return lock;
 }
 
 int task_lock_project(struct task *task, struct error *err)
@@ -121,6 +126,13 @@ int task_lock_project(struct task *task, struct error *err)
 int task_lock_session(struct task *task, struct error *err)
 {
     task->session_lock = take_lock(task, task->place.session_dir, err);
+    /* The agent must not go on among half-written files, so from here the work outlasts whoever asked. */
+    if (task->pauses) {
+        prctl(PR_SET_PDEATHSIG, 0);
+        signal(SIGHUP, SIG_IGN);
+        signal(SIGINT, SIG_IGN);
+        signal(SIGTERM, SIG_IGN);
+    }
     if (task->session_lock < 0)
         return -1;
     if (work_state_load(task->place.session_dir, &task->state, err) < 0 && err->code != ENOENT)

@@ -19,6 +19,7 @@ struct task {
     struct work_removal removal;
     struct work_options options;
     bool waits_quietly; /* nobody is told when it waits for a lock */
+    bool pauses;        /* the session stays paused for as long as this process lives */
 
     /* What it has found. One of these is the reply. */
     struct work_report report;

@@ -1,4 +1,5 @@
 #include "user_git.h"
+#include "weir/sys/git.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -6,8 +7,6 @@
 #include <unistd.h>
 
 #include <git2/sys/repository.h>
-
-enum { GIT_MAX_OUTPUT_BYTES = 1 << 30, HELD_LOCK_FD = 9 };
 
 static int explain_open_failure(const char *checkout, int code, struct error *err)
 {
@@ -132,53 +131,24 @@ char *user_repo_rules(git_repository *repo, const char *key, const char *xdg_nam
     return buffer_take(&text);
 }
 
-static void build_command(git_repository *repo, const struct git_command *command, struct strings *argv,
-                          struct strings *variables)
-{
-    STRINGS_ADD(argv, "git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c",
-                "gc.auto=0");
-    if (command->index_file)
-        STRINGS_ADD(argv, "-c", "core.splitIndex=false", "-c", "submodule.recurse=false");
-    strings_add_all(argv, (char *const *)command->arguments);
-    strings_add_all(variables, environ);
-    strings_set_variable(variables, "GIT_DIR", git_repository_path(repo));
-    strings_set_variable(variables, "GIT_WORK_TREE",
-                         command->work_tree ? command->work_tree : git_repository_workdir(repo));
-    strings_set_variable(variables, "GIT_INDEX_FILE", command->index_file);
-    strings_set_variable(variables, "GIT_NO_REPLACE_OBJECTS", "1");
-    for (char *const *each = command->variables; each && *each; each++) {
-        AUTO_FREE char *name = str_copy_n(*each, strcspn(*each, "="));
-        strings_set_variable(variables, name, *each + strlen(name) + 1);
-    }
-}
-
 int user_git_run(git_repository *repo, const struct git_command *command, struct error *err)
 {
-    AUTO_STRINGS struct strings argv = {0};
+    static char *const for_own_index[] = {"core.splitIndex=false", "submodule.recurse=false", NULL};
+    const char *work_tree = command->work_tree ?: git_repository_workdir(repo);
     AUTO_STRINGS struct strings variables = {0};
-    build_command(repo, command, &argv, &variables);
-    struct fd_move moves[2];
-    struct spawn spawn = {
-        .argv = argv.items,
-        .environment = variables.items,
-        .directory = command->work_tree ? command->work_tree : git_repository_workdir(repo),
-        .fds = moves,
-        .new_session = command->lock,
-        .outlives_parent = command->lock,
-    };
-    if (command->input_fd)
-        moves[spawn.fd_count++] = (struct fd_move){*command->input_fd, STDIN_FILENO};
-    if (command->lock)
-        moves[spawn.fd_count++] = (struct fd_move){*command->lock, HELD_LOCK_FD};
-    AUTO_OUTPUT struct process_output output = {0};
-    if (process_run(&spawn, command->input, GIT_MAX_OUTPUT_BYTES, -1, &output, err) < 0)
-        return -1;
-    if (output.status != 0)
-        return error_set(err, "git %s failed: %s", command->arguments[0],
-                         output.errors.length ? str_trim(output.errors.data) : "it gave no reason");
-    if (command->output)
-        buffer_add(command->output, buffer_text(&output.out), output.out.length);
-    return 0;
+    strings_set_variable(&variables, "GIT_DIR", git_repository_path(repo));
+    strings_set_variable(&variables, "GIT_WORK_TREE", work_tree);
+    strings_set_variable(&variables, "GIT_INDEX_FILE", command->index_file);
+    strings_add(&variables, "GIT_NO_REPLACE_OBJECTS=1");
+    strings_add_all(&variables, command->variables);
+    const struct git_run run = {work_tree,
+                                command->arguments,
+                                command->input,
+                                command->index_file ? for_own_index : NULL,
+                                variables.items,
+                                .input_fd = command->input_fd,
+                                .lock = command->lock};
+    return git_run(&run, command->output, err);
 }
 
 int user_git_id(git_repository *repo, struct git_command command, git_oid *out, struct error *err)
@@ -214,7 +184,7 @@ int user_git_commits(git_repository *repo, git_oid tip, const struct oids *known
     buffer_addf(&input, "%s\n", oid_text(tip).hex);
     for (size_t i = 0; i < known->count; i++)
         buffer_addf(&input, "^%s\n", oid_text(known->items[i]).hex);
-    const struct git_command command = {ARGUMENTS("rev-list", "--first-parent", most, "--stdin"),
+    const struct git_command command = {GIT_ARGUMENTS("rev-list", "--first-parent", most, "--stdin"),
                                         buffer_bytes(&input), .output = &output};
     if (user_git_run(repo, &command, err) < 0)
         return -1;

@@ -4,6 +4,7 @@
 #define WEIR_WORK_WRITER_USER_GIT_H
 
 #include "../state.h"
+#include "weir/sys/git.h"
 
 int user_repo_open(const char *checkout, git_repository **out, struct error *err);
 
@@ -32,8 +33,6 @@ struct git_command {
     const int *lock;        /* it takes git's locks: it holds this one too, and is never cut short */
     struct buffer *output;  /* optional */
 };
-
-#define ARGUMENTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 /* Fails, with what git said, unless it exits with 0. */
 int user_git_run(git_repository *repo, const struct git_command *command, struct error *err);

@@ -1,0 +1,450 @@
+/* What a client and the service say to each other. The front ends know sessions only by these types. Texts
+ * that come from an agent or a repository are not yet escaped, unless their comment says so. */
+#ifndef WEIR_PROTO_SERVICE_H
+#define WEIR_PROTO_SERVICE_H
+
+#include "weir/proto/control.h"
+
+/* What a request is about. Every request begins with one. */
+struct about {
+    const char *project; /* a folder at or below its root; NULL is the service's current one */
+    const char *session; /* a name or an id: that project's, else the only one of any project */
+};
+
+/* Sessions */
+
+enum session_state { STATE_RUNNING, STATE_FROZEN, STATE_STOPPED };
+
+struct session_status {
+    char *id, *name;
+    char *project; /* its root */
+    enum session_state state;
+    bool starting, ending;
+    bool unreachable; /* it runs, but its supervisor has not answered */
+    bool retired;     /* it has left the lists, with nothing to land */
+    struct strings command;
+    enum mode mode;
+    enum runtime_kind runtime;
+    char *image, *image_digest;
+    char *branch, *worktree;
+    int64_t created, started; /* Unix milliseconds */
+    int pid;                  /* its supervisor's */
+    int exit;                 /* or EXIT_UNKNOWN */
+    struct live_status live;
+};
+
+struct list_request {
+    struct about about;
+    bool all;   /* every project's, as outside any */
+    bool quick; /* ask no supervisor, so that only the state is known */
+};
+
+struct session_list {
+    struct session_status *items; /* oldest first */
+    size_t count;
+    bool all;
+};
+
+/* With three descriptors the command gets those streams, and the session ends when the socket that the reply
+ * brings is closed. With none it gets a terminal, and outlives that socket. */
+struct launch_request {
+    struct about about;          /* where it starts; or the stopped session that goes on */
+    struct run_options *options; /* for a new session */
+    const char *name;
+    struct strings command; /* optional: for this run of a resumed session */
+    bool sandboxed;         /* it goes on in the sandbox, though it was trusted */
+    bool restart;           /* it is stopped first */
+    struct terminal_extent extent;
+};
+
+struct session_exec {
+    struct about about;
+    struct exec_request exec;
+};
+
+/* Which text, the request's row says. */
+struct about_text {
+    struct about about;
+    const char *text;
+};
+
+/* Which choice, likewise. */
+struct about_choice {
+    struct about about;
+    bool chosen;
+};
+
+struct sentences {
+    struct strings items;
+};
+
+/* The sessions that a request has reached, and why it has not reached the rest. */
+struct reached {
+    struct strings names;
+    char *problem;
+};
+
+struct last_screen {
+    struct session_status session;
+    char *text; /* NULL if it left none */
+};
+
+/* Projects */
+
+struct project_status {
+    char *root; /* NULL outside any */
+    enum mode mode;
+    int64_t until; /* Unix seconds at which trusted mode ends; 0 for never */
+    char *why;
+    char *mode_problem;    /* why the mode cannot be read; it then stands as sandboxed */
+    char *trusted_refusal; /* why it cannot be switched to trusted mode */
+    bool has_command;      /* its configuration names one */
+};
+
+struct mode_change {
+    struct about about;
+    enum mode mode;
+    int64_t seconds; /* 0 for no limit */
+    const char *why;
+};
+
+struct proposal_report {
+    char *text; /* of the file */
+    char *path;
+    struct strings notes;
+};
+
+/* Questions and rules */
+
+struct session_answer {
+    struct about about; /* the session is optional */
+    struct answer answer;
+};
+
+struct session_opening {
+    struct about about;
+    struct open_event opening;
+};
+
+struct session_forward {
+    struct about about;
+    struct forward forward;
+    bool remove;
+};
+
+struct rule_change {
+    struct about about; /* without a session, the project's only running one */
+    struct rule_request rule;
+};
+
+enum rule_place { PLACE_SESSION = 1 << 0, PLACE_PROJECT = 1 << 1, PLACE_USER = 1 << 2, PLACE_ANY = 7 };
+
+struct rule_removal {
+    struct about about;
+    const char *rule; /* or a preset's name */
+    unsigned places;  /* of enum rule_place */
+};
+
+struct named_rules {
+    char *session;
+    struct session_rules own;
+};
+
+/* The files' part of a project's policy, and its running sessions' own. */
+struct policy_report {
+    struct rule_entries rules;
+    struct named_rules *sessions;
+    size_t session_count;
+    struct settings in_force, untrusted, lifted; /* as in struct config */
+    struct strings notices, ignored;             /* likewise */
+    char *file;                                  /* the path of the project's .weir.ini */
+    char *file_text; /* as it was read, for the request to trust it; NULL when there is no such file */
+};
+
+/* Work */
+
+/* Without snapshots, a new one is taken and compared with the base. */
+struct review_request {
+    struct about about;
+    struct work_id from, to;
+    bool listed;       /* the client has the list of files already */
+    size_t most_files; /* 0 for all */
+    bool with_diff;    /* of the file at `path`, or else of the first */
+    const char *path, *old_path;
+    bool binary; /* for a patch: binary files too */
+};
+
+/* Two snapshots, and the files that differ. */
+struct work_changes {
+    struct work_id from, to;
+    struct work_files files;
+    int64_t unlisted;
+    struct strings warnings; /* what the snapshot does not hold, as sentences */
+    char *diff_path;
+    char *diff_problem; /* why that diff could not be read */
+    struct work_diff diff;
+};
+
+struct session_transfer {
+    struct about about;
+    struct work_options options;
+};
+
+/* What the checkout has that a session lacks, and the disk that the session takes. */
+struct session_drift {
+    struct work_drift behind;
+    uint64_t disk;
+};
+
+struct clearing_request {
+    struct about about;
+    bool all;
+    bool dry;
+};
+
+/* One thing that a clearing has looked at. */
+struct cleared {
+    char *what;
+    uint64_t size;
+    bool unlanded; /* it is kept for its work */
+    char *problem; /* or for this */
+};
+
+/* Logs */
+
+/* Without a session, the project's own log. */
+struct log_request {
+    struct about about;
+    int64_t last;    /* start before that many entries; -1 for all */
+    uint64_t offset; /* or here, where an earlier reading ended */
+    bool follow;     /* go on for as long as it has a writer */
+    bool stored;     /* send the lines as they are stored */
+};
+
+/* What a line means for the developer, for its colour. */
+enum log_weight { LOG_ROUTINE, LOG_PLAIN, LOG_GRANTED, LOG_WAITING, LOG_ALARMING };
+
+struct log_entry {
+    int64_t time_ms; /* Unix; 0 for a damaged line */
+    enum log_weight weight;
+    char *event, *sentence; /* each one line, and safe to show */
+};
+
+struct log_entries {
+    struct log_entry *items;
+    size_t count;
+    uint64_t offset; /* just after them */
+};
+
+struct log_check {
+    struct about about;
+    const char *target; /* a session, or a file */
+    const char *key;    /* PEM; NULL for the user's own */
+};
+
+struct log_finding {
+    uint64_t entries;
+    bool sealed;
+    char *head;
+};
+
+/* The machine */
+
+struct image_status {
+    char *digest;
+    struct strings references, sessions;
+    uint64_t size;
+    int64_t pulled; /* Unix milliseconds */
+};
+
+struct image_list {
+    struct image_status *items;
+    size_t count;
+};
+
+enum check_result { CHECK_HOLDS, CHECK_FAILED, CHECK_SKIPPED };
+
+struct check {
+    char *area;
+    char *claim;
+    enum check_result result;
+    char *detail; /* what failed, or why it was skipped */
+};
+
+struct checks {
+    struct check *items;
+    size_t count;
+};
+
+enum finding_result { FINDING_OK, FINDING_ABSENT, FINDING_FAILED, FINDING_UNTRIED };
+
+struct finding {
+    const char *name;
+    enum finding_result result;
+    const char *text; /* with a further line for each limit; or the cause and the remedy */
+};
+
+struct known_names {
+    struct strings profiles, gates;
+};
+
+/* A throwaway project, for what needs a session and has no project. */
+struct scratch {
+    char *folder;           /* private, in the temporary folder */
+    char *root;             /* in it */
+    struct strings command; /* that logs in */
+};
+
+/* In it, a login runs as the session of this name, with its agent given as NAME+login. */
+#define LOGIN_SESSION "login"
+#define LOGIN_AGENT_SUFFIX "+login"
+
+struct demo_request {
+    struct about about;
+    uint16_t port; /* of the demo's server */
+};
+
+/* Watching */
+
+struct session_work {
+    char *id;
+    struct work_stored stored;
+    char *problem; /* why that cannot be read */
+};
+
+struct session_overlap {
+    char *id;
+    char *with; /* the name of a session that has changed the same files, or NULL */
+    struct strings paths;
+};
+
+struct session_event {
+    const char *id;
+    struct doc *event;
+};
+
+struct session_notice {
+    const char *id, *text;
+};
+
+struct session_ending {
+    const char *id;
+    struct ending ending;
+};
+
+/* clang-format off */
+#define SERVICE_REQUESTS(TELL, CALL) \
+    CALL(service_hello, "hello", hello, hello, "Comes first on a byte stream.") \
+    TELL(service_connect, "connect", nothing, \
+         "Brings a socket, on which one of the requests below follows.") \
+    CALL(service_find, "find", about, session_status, "A session, with no word from its supervisor.") \
+    CALL(service_list, "list", list_request, session_list, \
+         "A project's sessions. What cannot be read is a notice.") \
+    TELL(service_watch, "watch", about, \
+         "Follows every session until the socket closes. Sent again, it names another project.") \
+    CALL(service_start, "start", launch_request, session_status, \
+         "Starts or resumes a session. The reply brings its control socket.") \
+    CALL(service_exec, "exec", session_exec, nothing, \
+         "The reply brings a control socket, and after it any pty's master.") \
+    CALL(service_stop, "stop", about, ending, \
+         "Replies once its work is saved. Stopping a stopped session does nothing.") \
+    CALL(service_rename, "rename", about_text, nothing, "Gives a session, and its branch, that name.") \
+    CALL(service_remove, "remove", about_choice, nothing, \
+         "Stops it and removes all but its log; if chosen, unlanded work too.") \
+    CALL(service_freeze, "freeze", about, reached, "Freezes a session; without one, all at once.") \
+    CALL(service_thaw, "thaw", about, reached, "Undoes that.") \
+    CALL(service_view, "view", about_choice, nothing, \
+         "Brings a socket to view the saved screen, until the call is hung up; if chosen, the live one.") \
+    CALL(service_screen, "screen", about_choice, last_screen, \
+         "What an ended session last showed; if chosen, in colour.") \
+    CALL(service_project, "project", about, project_status, "A project and its mode.") \
+    CALL(service_mode, "mode", mode_change, nothing, "Logs the switch, then makes it.") \
+    CALL(service_init, "init", about_choice, proposal_report, \
+         "Proposes a .weir.ini and, if chosen, writes it.") \
+    CALL(service_answer, "answer", session_answer, confirmation, "Answers a question.") \
+    CALL(service_take_back, "take_back", about_text, nothing, "Undoes the answer to that question.") \
+    CALL(service_dismiss, "dismiss", about_text, nothing, \
+         "Takes that kind of alert out of a session's inbox.") \
+    CALL(service_open, "open", session_opening, nothing, \
+         "Allows every public host for a time; 0 seconds ends that.") \
+    CALL(service_network, "network", about, network_report, "A session's hosts and connections.") \
+    CALL(service_forward, "forward", session_forward, forward, "Forwards a port, or no longer.") \
+    CALL(service_policy, "policy", about_choice, policy_report, \
+         "The settings and rules; if chosen, the sessions' own too.") \
+    CALL(service_add_rule, "add_rule", rule_change, confirmation, \
+         "Refuses an allow that a deny would make useless.") \
+    CALL(service_revoke, "revoke", rule_removal, sentences, "Fails, saying why, when it removes nothing.") \
+    CALL(service_trust, "trust", about_text, nothing, \
+         "Keeps that text as the trusted copy of the project's file.") \
+    CALL(service_work, "work", about, work_stored, "A session's counts and checkpoints.") \
+    CALL(service_changes, "changes", review_request, work_changes, \
+         "The files that differ between two snapshots.") \
+    CALL(service_patch, "patch", review_request, nothing, "The reply brings the same as a patch.") \
+    CALL(service_land, "land", session_transfer, work_outcome, "All or nothing, as are the next four.") \
+    CALL(service_sync, "sync", session_transfer, work_outcome, \
+         "The session is paused meanwhile, as for the next two.") \
+    CALL(service_discard, "discard", session_transfer, work_outcome, \
+         "Undoes selected changes in the session.") \
+    CALL(service_rewind, "rewind", session_transfer, work_outcome, "Goes back to a checkpoint.") \
+    CALL(service_undo, "undo", about, work_outcome, "Takes back the project's last land.") \
+    CALL(service_drift, "drift", about, session_drift, "Walks the checkout and the session's folder.") \
+    CALL(service_gc, "gc", clearing_request, nothing, \
+         "Removes stopped sessions that have landed, and spare checkouts.") \
+    CALL(service_log, "log", log_request, nothing, \
+         "Sends the entries before its reply. ENODATA when there is no log yet.") \
+    CALL(service_log_path, "log_path", about, sentence, "Where that log is.") \
+    CALL(service_check_log, "check_log", log_check, log_finding, \
+         "Fails, naming the line, unless the log is whole.") \
+    CALL(service_key, "key", about, sentence, "The user's public key, as PEM.") \
+    CALL(service_receipt, "receipt", about_choice, sentence, \
+         "The receipt of the newest land; if chosen, as Markdown.") \
+    CALL(service_images, "images", about, image_list, "The cached images.") \
+    CALL(service_pull, "pull", about_text, sentence, "Pulls that image, and gives its digest.") \
+    CALL(service_prune, "prune", clearing_request, nothing, \
+         "Removes the images that no listed session uses.") \
+    CALL(service_doctor, "doctor", about, nothing, "Sends its findings before its reply.") \
+    CALL(service_verify, "verify", launch_request, checks, \
+         "Tries the boundary with those options. A failed check is no error.") \
+    CALL(service_names, "names", about, known_names, "For the shells' completions.") \
+    CALL(service_login, "login", about_text, scratch, "Makes a project in which that agent can log in.") \
+    CALL(service_keep_login, "keep_login", about_text, confirmation, \
+         "Keeps the credential that the agent has left in that project.") \
+    CALL(service_forget_login, "forget_login", about_text, confirmation, "Removes the agent's credential.") \
+    CALL(service_demo, "demo", demo_request, scratch, "Makes the demo's project.") \
+    CALL(service_scrap, "scrap", about, nothing, "Stops a throwaway project's sessions, and removes it.")
+/* clang-format on */
+
+/* clang-format off */
+#define SERVICE_REPORTS(TELL, CALL) \
+    TELL(service_says_notice, "notice", sentence, "For the user.") \
+    TELL(service_says_progress, "progress", sentence, "What a call is doing, or waits for.") \
+    TELL(service_says_cleared, "cleared", cleared, "During gc and prune.") \
+    TELL(service_says_entries, "entries", log_entries, "During log. Stored lines are the payload.") \
+    TELL(service_says_finding, "finding", finding, "During doctor.") \
+    TELL(service_says_session, "session", session_status, \
+         "To a watch, as all below: a session is new, or has changed.") \
+    TELL(service_says_work, "work", session_work, "Its work has.") \
+    TELL(service_says_overlap, "overlap", session_overlap, "The files that it shares with another have.") \
+    TELL(service_says_event, "event", session_event, "It has logged this.") \
+    TELL(service_says_session_notice, "session_notice", session_notice, \
+         "It has something to tell the user.") \
+    TELL(service_says_ended, "ended", session_ending, "It has ended.") \
+    TELL(service_says_left, "left", about, "It is no longer listed.") \
+    TELL(service_says_project, "project", project_status, "The project that the watch has named.") \
+    TELL(service_says_listed, "listed", nothing, "All that was sent before makes a whole list.") \
+    TELL(service_says_moved, "moved", nothing, "The HEAD of some checkout has moved.")
+/* clang-format on */
+
+DECLARE_PROTOCOL(service_requests, SERVICE_REQUESTS)
+DECLARE_PROTOCOL(service_reports, SERVICE_REPORTS)
+
+const char *session_state_name(enum session_state state);
+
+shape_getter check_shape, session_status_shape, log_entry_shape, settings_shape;
+
+static inline struct about about_session(const struct session_status *session)
+{
+    return (struct about){session->project, session->id};
+}
+
+#endif

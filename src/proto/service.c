@@ -1,0 +1,81 @@
+#include "weir/proto/service.h"
+
+const char *session_state_name(enum session_state state)
+{
+    static const char *const names[] = {"running", "frozen", "stopped"};
+    return names[state];
+}
+
+WORD_SHAPE(session_state, STATE_STOPPED, session_state_name(value))
+WORD_SHAPE(log_weight, LOG_ALARMING, ONE_OF("routine", "plain", "granted", "waiting", "alarming"))
+WORD_SHAPE(check_result, CHECK_SKIPPED, ONE_OF("ok", "failed", "skipped"))
+WORD_SHAPE(finding_result, FINDING_UNTRIED, ONE_OF("ok", "absent", "failed", "untried"))
+
+SHAPE(setting, REQUIRED(section), REQUIRED(key), REQUIRED(value), REQUIRED_AS(origin, origin), OPTIONAL(file),
+      OPTIONAL(line))
+LIST_SHAPE(settings, setting)
+SHAPE(about, OPTIONAL(project), OPTIONAL(session))
+SHAPE(session_status, REQUIRED(id), REQUIRED(name), REQUIRED(project), REQUIRED_AS(state, session_state),
+      OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(retired), REQUIRED(command),
+      REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(image), OPTIONAL(image_digest),
+      OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created), REQUIRED(started), REQUIRED(pid),
+      REQUIRED(exit), REQUIRED_AS(live, live_status))
+SHAPE(list_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(quick))
+SHAPE(session_list, LIST(items, count, session_status), REQUIRED(all))
+SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIONAL(name), OPTIONAL(command),
+      OPTIONAL(sandboxed, .restricts = true), OPTIONAL(restart), INLINE(extent, terminal_extent))
+SHAPE(session_exec, INLINE(about, about), INLINE(exec, exec_request))
+SHAPE(about_text, INLINE(about, about), REQUIRED(text))
+SHAPE(about_choice, INLINE(about, about), REQUIRED(chosen))
+SHAPE(sentences, REQUIRED(items))
+SHAPE(reached, REQUIRED(names), OPTIONAL(problem))
+SHAPE(last_screen, REQUIRED_AS(session, session_status), OPTIONAL(text))
+SHAPE(project_status, OPTIONAL(root), REQUIRED_AS(mode, mode), OPTIONAL(until), OPTIONAL(why),
+      OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command))
+SHAPE(mode_change, INLINE(about, about), REQUIRED_AS(mode, mode), OPTIONAL(seconds, .restricts = true),
+      OPTIONAL(why))
+SHAPE(proposal_report, REQUIRED(text), REQUIRED(path), REQUIRED(notes))
+SHAPE(session_answer, INLINE(about, about), INLINE(answer, answer))
+SHAPE(session_opening, INLINE(about, about), INLINE(opening, open_event))
+SHAPE(session_forward, INLINE(about, about), INLINE(forward, forward), OPTIONAL(remove, .restricts = true))
+SHAPE(rule_change, INLINE(about, about), INLINE(rule, rule_request))
+SHAPE(rule_removal, INLINE(about, about), REQUIRED(rule), REQUIRED(places))
+SHAPE(named_rules, REQUIRED(session), INLINE(own, session_rules))
+SHAPE(policy_report, REQUIRED_AS(rules, rule_entries), LIST(sessions, session_count, named_rules),
+      REQUIRED_AS(in_force, settings), REQUIRED_AS(untrusted, settings), REQUIRED_AS(lifted, settings),
+      REQUIRED(notices), REQUIRED(ignored), OPTIONAL(file), OPTIONAL(file_text))
+SHAPE(review_request, INLINE(about, about), OPTIONAL_AS(from, work_id), OPTIONAL_AS(to, work_id),
+      OPTIONAL(listed), OPTIONAL(most_files), OPTIONAL(with_diff), OPTIONAL(path), OPTIONAL(old_path),
+      OPTIONAL(binary))
+SHAPE(work_changes, REQUIRED_AS(from, work_id), REQUIRED_AS(to, work_id), REQUIRED_AS(files, work_files),
+      OPTIONAL(unlisted), REQUIRED(warnings), OPTIONAL(diff_path), OPTIONAL(diff_problem),
+      REQUIRED_AS(diff, work_diff))
+SHAPE(session_transfer, INLINE(about, about), INLINE(options, work_options))
+SHAPE(session_drift, INLINE(behind, work_drift), REQUIRED(disk))
+SHAPE(clearing_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(dry, .restricts = true))
+SHAPE(cleared, REQUIRED(what), REQUIRED(size), OPTIONAL(unlanded), OPTIONAL(problem))
+SHAPE(log_request, INLINE(about, about), OPTIONAL(last, .fallback = -1), OPTIONAL(offset), OPTIONAL(follow),
+      OPTIONAL(stored))
+SHAPE(log_entry, REQUIRED(time_ms), REQUIRED_AS(weight, log_weight), REQUIRED(event), REQUIRED(sentence))
+SHAPE(log_entries, LIST(items, count, log_entry), REQUIRED(offset))
+SHAPE(log_check, INLINE(about, about), REQUIRED(target), OPTIONAL(key))
+SHAPE(log_finding, REQUIRED(entries), REQUIRED(sealed), REQUIRED(head))
+SHAPE(image_status, REQUIRED(digest), REQUIRED(references), REQUIRED(sessions), REQUIRED(size),
+      REQUIRED(pulled))
+SHAPE(image_list, LIST(items, count, image_status))
+SHAPE(check, REQUIRED(area), REQUIRED(claim, .key = "check"), REQUIRED_AS(result, check_result),
+      NULLABLE(detail))
+SHAPE(checks, LIST(items, count, check))
+SHAPE(finding, REQUIRED(name), REQUIRED_AS(result, finding_result), REQUIRED(text))
+SHAPE(known_names, REQUIRED(profiles), REQUIRED(gates))
+SHAPE(scratch, REQUIRED(folder), REQUIRED(root), OPTIONAL(command))
+SHAPE(demo_request, INLINE(about, about), REQUIRED(port))
+SHAPE(session_work, REQUIRED(id), REQUIRED_AS(stored, work_stored), OPTIONAL(problem))
+SHAPE(session_overlap, REQUIRED(id), OPTIONAL(with), REQUIRED(paths))
+SHAPE(session_event, REQUIRED(id), REQUIRED_AS(event, json))
+SHAPE(session_notice, REQUIRED(id), REQUIRED(text))
+SHAPE(session_ending, REQUIRED(id), INLINE(ending, ending))
+
+#define REPLY_TYPE "reply"
+DEFINE_PROTOCOL(service_requests, SERVICE_REQUESTS, "Client to service")
+DEFINE_PROTOCOL(service_reports, SERVICE_REPORTS, "Service to client")

@@ -1,0 +1,200 @@
+/* weir-init serves a socket on its standard input, and ends, with everything below it, when that closes. With
+ * --stream, its standard input and output are a plain byte stream instead, whose far end is a bridge. Under
+ * the name `sudo` it explains itself, and as GVISOR_STARTER it becomes runsc. */
+#include <errno.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../process/family.h"
+#include "../process/namespaces.h"
+#include "../runtime/rows.h"
+#include "init.h"
+#include "weir/channel/bridge.h"
+#include "weir/sys.h"
+
+enum { CALLER = STDIN_FILENO };
+
+static int refuse_capabilities(struct error *err)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, sets) < 0)
+        return error_errno(err, "reading the container's capabilities");
+    for (size_t i = 0; i < ARRAY_LENGTH(sets); i++)
+        if (sets[i].permitted || sets[i].effective)
+            return error_set(err,
+                             "the container kept capabilities, so it is no boundary; reinstall bubblewrap");
+    return 0;
+}
+
+/* Under gVisor, the user's files belong to user 0. Programs should see the id that they do elsewhere. */
+static int take_identity(unsigned uid, unsigned gid, struct error *err)
+{
+    if (geteuid() == uid)
+        return 0;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (namespaces_enter_as(0, uid, gid, err) < 0)
+        return -1;
+    return syscall(SYS_capset, &header, none) < 0 ? error_errno(err, "dropping capabilities") : 0;
+}
+
+static int load_filter(const struct buffer *code, struct error *err)
+{
+    struct sock_fprog program = {.len = (unsigned short)(code->length / sizeof(struct sock_filter)),
+                                 .filter = (struct sock_filter *)code->data};
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0)
+        return error_errno(err,
+                           "loading the seccomp filter, for which the kernel needs CONFIG_SECCOMP_FILTER");
+    return 0;
+}
+
+static void mend_statx(struct strings *variables)
+{
+    struct statx status;
+    if (statx(AT_FDCWD, "/", AT_NO_AUTOMOUNT, 0, &status) < 0 && errno == EINVAL)
+        strings_set_variable(variables, "LD_PRELOAD", ROOTFS_AUTOMOUNT_LIBRARY);
+}
+
+/* With no container, init itself must collect orphans, and end them if the keeper is killed. */
+static int stand_in_for_namespace(struct error *err)
+{
+    if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) < 0)
+        return error_errno(err, "becoming a subreaper");
+    return 0;
+}
+
+static int set_up(struct init *init, const struct message *request, struct error *err)
+{
+    const struct init_setup *setup = BODY(request, init_order_setup);
+    init->contained = setup->contained;
+    strings_copy(&init->variables, &setup->variables);
+    if (!init->contained)
+        return stand_in_for_namespace(err);
+    if (getpid() != 1)
+        return error_set(err, "the container has no process namespace of its own; reinstall bubblewrap");
+    if (take_identity(setup->uid, setup->gid, err) < 0 || refuse_capabilities(err) < 0)
+        return -1;
+    mend_statx(&init->variables);
+    /* Not dumpable, so that no command can trace init or open its sockets through /proc. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return error_errno(err, "protecting init");
+    return request->payload.length ? load_filter(&request->payload, err) : 0;
+}
+
+static void forward_signal(const struct init *init, int id, int signal)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(init->commands); i++) {
+        const struct running_command *command = &init->commands[i];
+        /* Just after the fork, it has no group of its own yet. */
+        if (command->pid > 0 && command->id == id && kill(-command->pid, signal) < 0)
+            kill(command->pid, signal);
+    }
+}
+
+static bool serve_request(struct init *init)
+{
+    struct error err;
+    AUTO_MESSAGE struct message request = {0};
+    if (message_receive(CALLER, &init_orders, -1, &request, &err) < 0)
+        return false;
+    const struct init_signal *signal = BODY(&request, init_order_signal);
+    if (signal) {
+        forward_signal(init, signal->id, signal->signal);
+        return true;
+    }
+
+    AUTO_MESSAGE struct message done = message_reply_to(request.kind);
+    int result = 0;
+    if (request.kind == &init_order_setup)
+        result = set_up(init, &request, &err);
+    else if (request.kind == &init_order_limit)
+        init->limits = *BODY(&request, init_order_limit);
+    else if (request.kind == &init_order_spawn)
+        result = init_spawn(init, &request, &done, &err);
+    else
+        return false;
+    message_answer(CALLER, &request, result, message_again(&done), &err);
+    return result == 0 || request.kind != &init_order_setup;
+}
+
+static void note_change(struct running_command *command, int status)
+{
+    if (WIFSTOPPED(status)) {
+        /* An agent that suspends itself on Ctrl-Z has no shell above it to say `fg`. */
+        if (command->terminal)
+            kill(-command->pid, SIGCONT);
+        return;
+    }
+    message_send(CALLER, MESSAGE(init_report_ended, command->id, process_exit_code(status)),
+                 &(struct error){0});
+    command->pid = 0;
+}
+
+/* Returns false when init is to end. */
+static bool serve_signal(struct init *init, int signals)
+{
+    struct signalfd_siginfo signal;
+    if (read(signals, &signal, sizeof signal) < 0)
+        return true;
+    if (signal.ssi_signo == SIGTERM)
+        return init->contained;
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+        for (size_t i = 0; i < ARRAY_LENGTH(init->commands); i++)
+            if (init->commands[i].pid == pid)
+                note_change(&init->commands[i], status);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && str_equal(path_base(argv[0]), "sudo")) {
+        say("sudo cannot work in a sandboxed session, which has no root. Install into ~/.local or the "
+            "project, "
+            "or ask the user to install the package on the host or to start the session with --image");
+        return 1;
+    }
+    if (argc > 1 && str_equal(argv[0], GVISOR_STARTER)) {
+        struct error err;
+        gvisor_start(argv + 1, &err);
+        say("%s", err.message);
+        return 1;
+    }
+    if (argc > 1 && str_equal(argv[1], "--stream")) {
+        struct error err;
+        struct process bridge;
+        AUTO_FD int socket = bridge_start(STDIN_FILENO, STDOUT_FILENO, &bridge, &err);
+        if (socket < 0 || dup2(socket, CALLER) < 0 || dup2(socket, STDOUT_FILENO) < 0)
+            return 1;
+    }
+
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGTERM);
+    sigprocmask(SIG_BLOCK, &wanted, NULL);
+    AUTO_FD int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    struct init init = {0};
+    for (bool going = signals >= 0; going;) {
+        struct pollfd waits[] = {{CALLER, POLLIN}, {signals, POLLIN}};
+        if (poll(waits, ARRAY_LENGTH(waits), -1) < 0 && errno != EINTR)
+            break;
+        going = (!waits[1].revents || serve_signal(&init, signals)) &&
+                (!waits[0].revents || serve_request(&init));
+    }
+    if (getpid() != 1)
+        family_end();
+    strings_release(&init.variables);
+    return 0;
+}

@@ -1,0 +1,146 @@
+/* What a log proves: checking it, and the receipts that are made from it. */
+#include "handlers.h"
+#include "weir/audit/receipt.h"
+#include "weir/sys/git.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+/* The git notes that hold receipts. */
+#define RECEIPT_NOTES_REF "refs/notes/weir"
+
+enum { SMALL_FILE_MAX_BYTES = 64 << 10, GIT_TIMEOUT_MS = 30 * 1000 };
+
+/* A log that is open for checking. */
+struct evidence {
+    struct audit_check check;
+    struct audit_public_key key;
+    struct buffer head_file;
+};
+
+static void evidence_release(struct evidence *evidence)
+{
+    fd_close(&evidence->check.fd);
+    buffer_release(&evidence->head_file);
+}
+
+int serve_key(struct service_call *call, struct error *err)
+{
+    AUTO_FREE char *key_dir = path_state();
+    struct audit_public_key key;
+    if (audit_key_public(key_dir, true, &key, err) < 0)
+        return -1;
+    REPLY(call, service_key)->text = audit_key_to_pem(&key);
+    return 0;
+}
+
+static int load_key(const char *key_pem, struct audit_public_key *out, struct error *err)
+{
+    if (key_pem)
+        return audit_key_from_pem(key_pem, out, err) < 0 ? error_wrap(err, "reading the key") : 0;
+    AUTO_FREE char *key_dir = path_state();
+    int result = audit_key_public(key_dir, false, out, err);
+    if (result < 0 && err->code == ENOENT)
+        return error_set(err, "there is no audit key in %s; give the signer's public key with --key",
+                         key_dir);
+    return result;
+}
+
+static int evidence_open(const char *path, const char *key_pem, struct evidence *out, struct error *err)
+{
+    /* First, so that the log is at least as new as its head file. */
+    if (str_equal(path_base(path), AUDIT_LOG_FILE)) {
+        AUTO_FREE char *head_path = str_format("%.*s" AUDIT_HEAD_FILE, (int)(path_base(path) - path), path);
+        file_read(AT_FDCWD, head_path, SMALL_FILE_MAX_BYTES, &out->head_file, err);
+    }
+    out->check = (struct audit_check){
+        .fd = audit_open_file(path, err), .key = &out->key, .head_file = buffer_bytes(&out->head_file)};
+    return out->check.fd < 0 ? -1 : load_key(key_pem, &out->key, err);
+}
+
+int log_verify(const char *path, const char *key_pem, struct audit_report *out, struct error *err)
+{
+    AUTO(evidence_release) struct evidence evidence = {0};
+    if (evidence_open(path, key_pem, &evidence, err) < 0)
+        return -1;
+    return audit_verify(&evidence.check, out, err);
+}
+
+/* A session's name comes first, so that a file which an agent has landed cannot stand in for its log. */
+static char *find_log(const struct log_check *request, struct error *err)
+{
+    const char *target = request->target;
+    if (strchr(target, '/'))
+        return path_is_dir(AT_FDCWD, target) ? log_path(target) : str_copy(target);
+    AUTO_RECORD struct record record = {0};
+    if (session_find(&(struct about){request->about.project, target}, &record, err) == 0)
+        return log_path(record.dir);
+    return path_exists(AT_FDCWD, target) ? str_copy(target) : NULL;
+}
+
+int serve_check_log(struct service_call *call, struct error *err)
+{
+    const struct log_check *request = REQUEST(call, service_check_log);
+    AUTO_FREE char *path = find_log(request, err);
+    struct audit_report report;
+    if (!path || log_verify(path, request->key, &report, err) < 0)
+        return -1;
+    if (report.state == AUDIT_BROKEN)
+        return error_set(err, "%s: %s", request->target, report.problem.message);
+    if (report.state == AUDIT_UNSEALED)
+        return error_set(err, "%s: %s; the %" PRIu64 " entries that it has are as they were written",
+                         request->target, report.problem.message, report.entries);
+    *REPLY(call, service_check_log) =
+        (struct log_finding){report.entries, report.state == AUDIT_SEALED, str_copy(report.head.hex)};
+    return 0;
+}
+
+static char *make_receipt(const struct record *record, bool markdown, struct error *err)
+{
+    AUTO_FREE char *path = log_path(record->dir);
+    AUTO(evidence_release) struct evidence evidence = {0};
+    if (evidence_open(path, NULL, &evidence, err) < 0)
+        return NULL;
+    AUTO_DOC struct doc *statement = audit_receipt_statement(&evidence.check, err);
+    if (!statement)
+        return NULL;
+    if (markdown)
+        return audit_receipt_markdown(statement);
+
+    AUTO_FREE char *key_dir = path_state();
+    AUTO_DOC struct doc *envelope = audit_receipt_envelope(statement, key_dir, err);
+    if (!envelope)
+        return NULL;
+    AUTO_BUFFER struct buffer text = {0};
+    doc_write(envelope, DOC_ONE_LINE, &text);
+    buffer_add_char(&text, '\n');
+    return buffer_take(&text);
+}
+
+int serve_receipt(struct service_call *call, struct error *err)
+{
+    const char *text = REPLY(call, service_receipt)->text =
+        make_receipt(call->session, REQUEST(call, service_receipt)->chosen, err);
+    return text ? 0 : -1;
+}
+
+int log_attach_receipt(const struct record *record, const char *commit, struct error *err)
+{
+    /* The user may have no identity, and the note is weir's anyway. */
+    static char *const identity[] = {"GIT_AUTHOR_NAME=weir",
+                                     "GIT_AUTHOR_EMAIL=weir@localhost",
+                                     "GIT_AUTHOR_DATE",
+                                     "GIT_COMMITTER_NAME=weir",
+                                     "GIT_COMMITTER_EMAIL=weir@localhost",
+                                     "GIT_COMMITTER_DATE",
+                                     NULL};
+    AUTO_FREE char *receipt = make_receipt(record, false, err);
+    if (!receipt)
+        return -1;
+    const struct git_run run = {
+        record->project.root,
+        GIT_ARGUMENTS("notes", "--ref", RECEIPT_NOTES_REF, "append", "--file=-", "--", commit),
+        bytes_of(receipt), .variables = identity, GIT_TIMEOUT_MS};
+    return git_run(&run, NULL, err) < 0 ? error_wrap(err, "storing the receipt") : 0;
+}

@@ -1,0 +1,41 @@
+/* The handler of each request, by its file. */
+#ifndef WEIR_SERVICE_HANDLERS_H
+#define WEIR_SERVICE_HANDLERS_H
+
+#include "call.h"
+
+/* find.c */
+service_handler serve_find, serve_list;
+/* sessions.c */
+service_handler serve_start, serve_exec, serve_stop, serve_rename, serve_freeze;
+/* terminal.c */
+service_handler serve_view, serve_screen;
+/* project.c */
+service_handler serve_project, serve_mode;
+/* init/proposal.c */
+service_handler serve_init;
+/* questions.c */
+service_handler serve_answer, serve_take_back, serve_dismiss, serve_open, serve_network, serve_forward;
+/* rules.c */
+service_handler serve_policy, serve_add_rule, serve_revoke, serve_trust;
+/* review.c */
+service_handler serve_work, serve_changes, serve_patch, serve_drift;
+/* work.c */
+service_handler serve_land, serve_sync, serve_discard, serve_rewind, serve_undo, serve_remove, serve_gc;
+/* log.c */
+service_handler serve_log, serve_log_path;
+/* evidence.c */
+service_handler serve_check_log, serve_key, serve_receipt;
+/* images.c */
+service_handler serve_images, serve_pull, serve_prune;
+/* verify.c */
+service_handler serve_doctor, serve_verify;
+/* login.c */
+service_handler serve_names, serve_login, serve_keep_login, serve_forget_login;
+/* scratch.c */
+service_handler serve_demo, serve_scrap;
+
+/* watch.c: the request with which a watch begins, where that has been read already */
+void watch_hear(struct service_watch *watch, const struct message *request);
+
+#endif

@@ -1,0 +1,32 @@
+/* What `weir init` has found so far. */
+#ifndef WEIR_SERVICE_INIT_PROPOSAL_H
+#define WEIR_SERVICE_INIT_PROPOSAL_H
+
+#include "weir/config/ini.h"
+#include "weir/store.h"
+
+/* Every value is spelled for the file already. */
+struct proposal {
+    char *image, *setup;
+    struct strings env;
+    struct strings presets, evidence;
+    struct strings host_ports, publish;
+    struct strings hosts; /* PATTERN=the preset that it mirrors */
+    struct strings notes;
+};
+
+/* A spelling that `key` of [session] reads back as exactly `value`, to be freed; NULL if there is none. */
+char *proposal_spell(const char *key, const char *value);
+/* Adds a variable, unless it is there; a NULL value passes it in by name. Fails if it cannot be spelled. */
+bool proposal_add_variable(struct proposal *proposal, const char *name, const char *value);
+
+/* Adds the mirrors of a preset's service that the developer or the project has set up. */
+void proposal_add_mirrors(struct proposal *proposal, const char *root, const struct preset *preset);
+
+void proposal_add_devcontainer(struct proposal *proposal, const char *root);
+/* Takes the text of a devcontainer.json, which may have comments and trailing commas. */
+int proposal_read_devcontainer(struct proposal *proposal, struct bytes text, struct error *err);
+
+void proposal_release(struct proposal *proposal);
+
+#endif

@@ -1,0 +1,215 @@
+/* Landing, syncing, rewinding and removing a session's work. */
+#include "weir/sandbox.h"
+#include "writer.h"
+
+#include <errno.h>
+
+struct work_place place_of(const struct record *session)
+{
+    return (struct work_place){session->project.root, session->project.state, session->dir, session->id,
+                               session->name};
+}
+
+struct writing {
+    const struct service_call *call;
+    const struct record *session;
+};
+
+static void log_event(const struct writing *writing, const struct doc *entry)
+{
+    struct error err;
+    AUTO_MESSAGE struct message event = {.body = doc_copy(entry)};
+    message_decode(&event, &log_events, NULL, &err);
+    const struct land_event *land = BODY(&event, event_land);
+    if (log_for_session(writing->session, entry, &err) < 0 ||
+        (land && *land->head.hex && log_attach_receipt(writing->session, land->head.hex, &err) < 0))
+        call_notice(writing->call, err.message);
+}
+
+static void hear_writer(void *owner, const struct message *message)
+{
+    const struct writing *writing = owner;
+    if (message->kind == &writer_progress && *BODY(message, writer_progress)->text)
+        call_say(writing->call, MESSAGE(service_says_progress, BODY(message, writer_progress)->text));
+    else if (message->kind == &writer_notice)
+        call_notice(writing->call, BODY(message, writer_notice)->text);
+    else if (message->kind == &writer_event && writing->session)
+        log_event(writing, BODY(message, writer_event)->entry);
+}
+
+int writer_ask(const struct service_call *call, const struct record *session, struct outgoing request,
+               int hold, struct message *reply, struct error *err)
+{
+    AUTO_WORK_CALL struct work_call writer = WORK_NO_CALL;
+    if (work_call_open(WORK_WRITER, &writer, err) < 0 ||
+        (hold >= 0 && message_send(writer.socket, with_fd(MESSAGE(writer_hold), &hold), err) < 0))
+        return -1;
+    return work_ask(&writer, request,
+                    &(struct interim){&writer_reports, hear_writer, &(struct writing){call, session}}, reply,
+                    err);
+}
+
+static int ask_for_outcome(struct service_call *call, struct outgoing request, int hold, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (writer_ask(call, call->session, request, hold, &reply, err) < 0)
+        return -1;
+    shape_copy(call->reply.kind->shape(), reply.content, call->reply.content);
+    store_announce();
+    return 0;
+}
+
+static int transfer(struct service_call *call, const struct message_kind *order, int hold, struct error *err)
+{
+    const struct session_transfer *request = call->request.body;
+    return ask_for_outcome(
+        call, (struct outgoing){order, &(struct work_transfer){place_of(call->session), request->options}},
+        hold, err);
+}
+
+/* A stopped session needs no pause: one that starts meanwhile waits for the writer's lock. */
+static int transfer_while_paused(struct service_call *call, const struct message_kind *order,
+                                 struct error *err)
+{
+    AUTO_FD int hold = supervisor_connect(call->session, err);
+    if ((hold < 0 || supervisor_exchange(call, hold, MESSAGE(control_hold), NULL, err) < 0) &&
+        err->code != ESRCH)
+        return -1;
+    int result = transfer(call, order, hold, err);
+    if (hold >= 0)
+        supervisor_exchange(call, hold, MESSAGE(control_let_go), NULL, &(struct error){0});
+    return result;
+}
+
+int serve_land(struct service_call *call, struct error *err)
+{
+    return transfer(call, &writer_land, -1, err);
+}
+
+int serve_sync(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_sync, err);
+}
+
+int serve_discard(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_discard, err);
+}
+
+int serve_rewind(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_rewind, err);
+}
+
+int serve_undo(struct service_call *call, struct error *err)
+{
+    const struct project *project = call->project;
+    if (!path_exists(AT_FDCWD, project->state))
+        return error_set(err, "there is no land to take back in this project");
+    if (ask_for_outcome(call, MESSAGE(writer_undo, project->root, project->state), -1, err) < 0)
+        return -1;
+    const struct work_outcome *outcome = REPLY(call, service_undo);
+    AUTO_RECORD struct record session = {0};
+    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo));
+    if (outcome->result == WORK_DONE && outcome->session_id &&
+        record_load(project, outcome->session_id, &session, err) == 0)
+        log_event(&(struct writing){call, &session}, entry);
+    return 0;
+}
+
+int work_rename(struct record *session, struct error *err)
+{
+    const struct work_place place = place_of(session);
+    AUTO_MESSAGE struct message reply = {0};
+    if (!session->branch)
+        return 0;
+    if (writer_ask(NULL, session, MESSAGE_OF(writer_rename, &place), -1, &reply, err) < 0)
+        return -1;
+    str_replace(&session->branch, BODY(&reply, writer_rename_reply)->branch);
+    return record_save(session, err);
+}
+
+/* Removing. Without force it fails with ENOTEMPTY, and changes nothing, while work has not landed. */
+
+static int ask_to_remove(const struct service_call *call, const struct record *session, bool force,
+                         bool only_check, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    return writer_ask(call, session, MESSAGE(writer_remove, place_of(session), force, only_check), -1, &reply,
+                      err);
+}
+
+static int remove_session(const struct service_call *call, const struct record *session, bool force,
+                          struct error *err)
+{
+    AUTO(ending_release) struct ending ending = {0};
+    if (record_is_running(session) && ((!force && ask_to_remove(call, session, false, true, err) < 0) ||
+                                       session_end(call, session, &ending, err) < 0))
+        return -1;
+    AUTO_FD int lock = record_lock(session, err);
+    AUTO_RECORD struct record current = {0};
+    if (lock < 0 || record_load(&session->project, session->id, &current, err) < 0 ||
+        ask_to_remove(call, &current, force, false, err) < 0 ||
+        sandbox_remove_files(current.dir, NULL, err) < 0)
+        return -1;
+    str_replace(&current.branch, NULL);
+    str_replace(&current.worktree, NULL);
+    doc_remove(current.status, "work");
+    if (!current.retired && record_retire(&current, err) < 0)
+        return -1;
+    fd_close(&lock);
+    store_announce();
+    return 0;
+}
+
+int serve_remove(struct service_call *call, struct error *err)
+{
+    return remove_session(call, call->session, REQUEST(call, service_remove)->chosen, err);
+}
+
+static int remove_spare(const struct service_call *call, const struct project *project, bool dry,
+                        struct error *err)
+{
+    AUTO_FREE char *trash = work_trash_path(project->state);
+    if (!dry)
+        trash_empty(trash);
+    uint64_t size = work_spare_size(project->state);
+    if (!size)
+        return 0;
+    if (!dry && work_spare_remove(project->state, err) < 0)
+        return -1;
+    AUTO_FREE char *what = str_format("the spare checkout of %s", project_name(project));
+    call_say(call, MESSAGE(service_says_cleared, what, size));
+    return 0;
+}
+
+int serve_gc(struct service_call *call, struct error *err)
+{
+    const struct clearing_request *request = REQUEST(call, service_gc);
+    const struct project *only = request->all ? NULL : call->project;
+    AUTO_RECORDS struct records records = {0};
+    AUTO_STRINGS struct strings problems = {0};
+    records_list(only, RECORDS_LISTED, &records, &problems);
+    for (size_t i = 0; i < problems.count; i++)
+        call_notice(call, problems.items[i]);
+    for (size_t i = 0; i < records.count; i++) {
+        const struct record *record = &records.items[i];
+        if (record_is_running(record))
+            continue;
+        struct cleared cleared = {record->name, tree_disk_use(AT_FDCWD, record->dir)};
+        if ((request->dry ? ask_to_remove(call, record, false, true, err)
+                          : remove_session(call, record, false, err)) < 0) {
+            cleared.unlanded = err->code == ENOTEMPTY;
+            cleared.problem = cleared.unlanded ? NULL : err->message;
+        }
+        call_say(call, MESSAGE_OF(service_says_cleared, &cleared));
+    }
+    if (only)
+        return remove_spare(call, only, request->dry, err);
+    AUTO_PROJECTS struct projects all = {0};
+    projects_list(&all, NULL);
+    for (size_t i = 0; i < all.count; i++)
+        if (remove_spare(call, &all.items[i], request->dry, err) < 0)
+            return -1;
+    return 0;
+}

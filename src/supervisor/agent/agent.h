@@ -1,0 +1,43 @@
+/* What a real agent needs in an isolated session: its profile, and gates for its secrets. */
+#ifndef WEIR_SUPERVISOR_AGENT_AGENT_H
+#define WEIR_SUPERVISOR_AGENT_AGENT_H
+
+#include "../core/session.h"
+#include "weir/agent.h"
+
+/* Before the container starts, in this order. The second may wait. */
+int agent_prepare(struct session *session, struct error *err);
+int gates_prepare(struct session *session, struct error *err);
+
+void agent_hear_started(struct session *session); /* the command runs */
+void gates_hear(struct session *session, const struct message *event);
+void agent_describe(const struct session *session, struct live_status *status);
+void gates_describe(const struct session *session, struct live_status *status);
+void agent_release(struct session *session);
+void gates_release(struct session *session);
+
+/* The rest is for this folder. */
+
+/* The profile whose gates and login serve the session, or NULL. */
+const struct profile *agent_profile(const struct session *session);
+
+/* What `[session] env` gives the variable, or NULL. */
+const char *agent_users_variable(const struct session *session, const char *name);
+
+/* Inside, `path` below the home. */
+char *agent_inside(const char *path);
+
+/* Stands in for the browser of a `weir login` session: checks each page that the agent opens, publishes
+ * its callback, and opens it on the host. `profile` must outlive it. */
+struct login_browser;
+
+struct login_browser *login_browser_open(struct session *session, const struct profile *profile,
+                                         struct error *err);
+void login_browser_start(struct login_browser *browser);
+const char *login_browser_url(const struct login_browser *browser); /* the latest, or NULL */
+void login_browser_close(struct login_browser *browser);            /* NULL is fine */
+
+/* Makes programs inside trust the user's extra authorities and, if TLS is to be opened, the session's. */
+int certificates_prepare(struct session *session, bool opens_tls, struct error *err);
+
+#endif

@@ -1,0 +1,27 @@
+/* The top of the supervisor, which knows every feature. */
+#ifndef WEIR_SUPERVISOR_LIFE_H
+#define WEIR_SUPERVISOR_LIFE_H
+
+#include "core/peers.h"
+
+/* identity.c: which session this is. Fills in the record, the configuration and the command, and takes the
+ * lock. */
+int identity_establish(struct session *session, const struct start_request *request, struct error *err);
+request_handler identity_on_rename;
+
+/* status.c */
+void status_describe(struct session *session); /* brings record.status up to date */
+/* It borrows from the session. */
+struct session_report status_report(const struct session *session);
+void status_publish(struct session *session);
+request_handler status_on_status, status_on_subscribe;
+
+/* requests.c */
+extern const struct peer_handlers request_handlers;
+/* Serves the requests that have waited for the start to be over. */
+void requests_serve_waiting(struct session *session);
+
+/* life.c: all of it, from the start message on `socket` to the last word. */
+void life_run(int socket, struct message *start);
+
+#endif

@@ -1,0 +1,77 @@
+/* The session's way out: the gateway, its gates and its forwarded ports. Only an isolated session has one.
+ * The functions of its life, down to network_describe(), do nothing for the others. */
+#ifndef WEIR_SUPERVISOR_NETWORK_NETWORK_H
+#define WEIR_SUPERVISOR_NETWORK_NETWORK_H
+
+#include "../core/peers.h"
+
+/* Inside, the latest refusals, one a line, oldest first. */
+#define NETWORK_REFUSALS_PATH "/run/weir/refusals"
+
+enum {
+    NETWORK_MAX_GATES = 64,
+    NETWORK_SECRET_MAX_BYTES = 16 << 10,
+};
+
+int network_begin(struct session *session, struct error *err);
+int network_start(struct session *session, struct error *err); /* once the container is up; it waits */
+void network_hang_up(struct session *session);                 /* once nothing runs inside */
+void network_finish(struct session *session);                  /* waits for the gateway's last totals */
+void network_release(struct session *session);
+
+/* Takes the decider's rulings to their connections. If the policy is new, closes what it no longer allows. */
+void network_follow_up(struct session *session, bool policy_changed);
+/* Tells the gateway what has been allowed. It comes last, so that a tripwire can freeze the session first. */
+void network_send_grants(struct session *session);
+void network_describe(const struct session *session, struct live_status *status);
+
+/* When `done` is called, perhaps at once, no further byte is relayed in either direction. Connections stay
+ * open, and go on after network_restore(). */
+void network_cut(struct session *session, const char *reason, void (*done)(struct session *session));
+void network_restore(struct session *session);
+
+/* Forwards a port. A published one is served on a free port of the host's if the wanted one is taken. `done`
+ * gets the forward as it stands, or a failure, perhaps at once. */
+typedef void network_forwarded(struct session *session, void *owner, const struct forward *forward,
+                               const struct error *failure);
+void network_forward(struct session *session, struct forward forward, network_forwarded *done, void *owner);
+
+/* Looks, soon, for servers that have started or stopped inside. Call it on any sign of activity, such as
+ * output: it is cheap, and the kernel has no event for a new listener. */
+void network_notice_activity(struct session *session);
+
+struct network_gate {
+    const char *name;
+    const struct strings *hosts; /* rules, such as api.example.com */
+    const struct strings *allow; /* request patterns; may be NULL */
+    const char *placeholder;     /* NULL for a gate with no secret */
+    const char *header;          /* where the placeholder may be, besides Authorization; or NULL */
+    bool other_credentials;      /* requests that carry some other credential may pass */
+
+    /* For a git gate, else NULL. Fetches from this repository ("/acme/shop.git") are allowed, and so are
+     * pushes that touch only this ref. */
+    const char *git_path;
+    const char *git_ref;
+
+    /* Both optional. The first runs before each request that carries the placeholder: on false, the request
+     * waits for network_set_secret(). The second runs when the server answers such a request with 401. */
+    bool (*secret_ready)(struct session *session, const char *gate);
+    void (*secret_rejected)(struct session *session, const char *gate);
+};
+
+/* Before the container starts. Copies the gate, and adds the rules for its hosts. */
+int network_add_gate(struct session *session, const struct network_gate *gate, struct error *err);
+
+/* Moves a git gate to another branch, as after a rename. */
+void network_set_gate_ref(struct session *session, const char *name, const char *ref);
+
+/* NULL says that the secret could not be read, and fails the requests that wait for it. */
+void network_set_secret(struct session *session, const char *name, const char *secret);
+
+/* Makes the session's CA, which takes about 10 ms, and waits for its certificate, as PEM, to be freed. Its
+ * key never leaves the gateway's memory. */
+char *network_authority(struct session *session, struct error *err);
+
+request_handler network_on_report, network_on_forward, network_on_unforward;
+
+#endif

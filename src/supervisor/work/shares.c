@@ -1,0 +1,66 @@
+/* The mounts that must wait for the worktree, because they lie among its files. */
+#include "../container/container.h"
+#include "state.h"
+
+#include <errno.h>
+
+/* A link among the project's files stays as it is, and leads to the same place inside as outside. */
+static int spare_link(struct session *session, struct sandbox_mount *shared, struct error *err)
+{
+    const char *below = path_below(shared->target, session->record.project.root);
+    if (!below)
+        return 0;
+    AUTO_FD int tree = work_await(session, err) < 0 ? -1 : dir_open(AT_FDCWD, session->record.worktree, err);
+    if (tree < 0)
+        return -1;
+    AUTO_FD int found = file_open_beneath(tree, below, O_RDONLY, 0);
+    if (found < 0 && errno == ELOOP)
+        str_replace(&shared->target, shared->source);
+    return 0;
+}
+
+static int share(struct session *session, const char *path, struct strings *warnings, struct error *err)
+{
+    struct sandbox_plan *plan = container_plan(session);
+    size_t before = plan->mount_count;
+    if (sandbox_plan_share(plan, path, session->record.project.root, warnings, err) < 0)
+        return -1;
+    return plan->mount_count > before ? spare_link(session, &plan->mounts[before], err) : 0;
+}
+
+int work_add_shares(struct session *session, struct error *err)
+{
+    const struct strings *paths = &session->config->files.read;
+    AUTO_STRINGS struct strings warnings = {0};
+    for (size_t i = 0; i < paths->count; i++)
+        if (share(session, paths->items[i], &warnings, err) < 0)
+            return -1;
+    for (size_t i = 0; i < warnings.count; i++)
+        session_tell(session, "%s", warnings.items[i]);
+    return 0;
+}
+
+/* The keeper would make such a mount's place while the writer makes the same folders. */
+static bool mounts_among_the_files(const struct sandbox_plan *plan, const char *project)
+{
+    for (size_t i = 0; i < plan->mount_count; i++) {
+        const char *below = path_below(plan->mounts[i].target, project);
+        if (below && *below && !str_equal(below, ".git"))
+            return true;
+    }
+    return false;
+}
+
+int work_start_container(struct session *session, struct error *err)
+{
+    if (mounts_among_the_files(container_plan(session), session->record.project.root) &&
+        work_await(session, err) < 0)
+        return -1;
+    if (container_start(session, err) == 0)
+        return 0;
+    /* A writer that fails takes away what was to be mounted, and knows why. */
+    struct error cause;
+    if (work_await(session, &cause) < 0)
+        *err = cause;
+    return -1;
+}

@@ -1,0 +1,178 @@
+/* The list of sessions: two lines each, under their project's name when there are several. */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "../views/traffic.h"
+#include "panes.h"
+
+enum { SPARKLINE_SECONDS = 8 };
+
+enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE };
+
+struct line {
+    enum line_kind kind;
+    const struct row *row;
+};
+
+struct lines {
+    struct line *items;
+    size_t count;
+};
+
+static void lines_release(struct lines *lines)
+{
+    free(lines->items);
+}
+
+static struct lines lay_out(const struct ui *ui)
+{
+    struct lines lines = {0};
+    const struct rows *rows = &ui->rows;
+    const char *project = NULL;
+    bool grouped = rows->count &&
+                   !str_equal(rows->items[0]->session.project, rows->items[rows->count - 1]->session.project);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row *row = rows->items[i];
+        if (!ui_lists(ui, row))
+            continue;
+        if (grouped && !str_equal(project, row->session.project))
+            *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_PROJECT, row};
+        project = row->session.project;
+        *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_NAME, row};
+        *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_STATE, row};
+    }
+    return lines;
+}
+
+void sessions_click(struct ui *ui, int line)
+{
+    AUTO(lines_release) struct lines lines = lay_out(ui);
+    size_t index = (size_t)ui->first_line + (size_t)line;
+    if (index < lines.count)
+        ui_select(ui, lines.items[index].row->session.id);
+}
+
+static const struct {
+    enum glyph glyph;
+    enum role role;
+} looks[] = {
+    [ROW_STARTING] = {GLYPH_RUNNING, ROLE_MUTED}, [ROW_WORKING] = {GLYPH_RUNNING, ROLE_GOOD},
+    [ROW_IDLE] = {GLYPH_RUNNING, ROLE_MUTED},     [ROW_WAITING] = {GLYPH_WAITING, ROLE_WARNING},
+    [ROW_FROZEN] = {GLYPH_FROZEN, ROLE_ACCENT},   [ROW_DONE] = {GLYPH_YES, ROLE_GOOD},
+    [ROW_FAILED] = {GLYPH_NO, ROLE_DANGER},       [ROW_STOPPED] = {GLYPH_STOPPED, ROLE_MUTED},
+};
+
+/* At most four cells, so that the counts of a large change still fit. */
+static void draw_number(struct pen *pen, enum role role, const char *sign, int64_t number)
+{
+    const char *unit = number >= 10000000 ? "M" : number >= 10000 ? "k" : "";
+    int64_t shown = *unit == 'M' ? number / 1000000 : *unit ? number / 1000 : number;
+    pen_printf(pen, role, "%s%lld%s", sign, (long long)shown, unit);
+}
+
+void draw_line_counts(struct pen *pen, const struct row *row)
+{
+    const struct work_summary *work = &row->work.summary;
+    if (work->files == 0)
+        return;
+    draw_number(pen, ROLE_ADDED, "+", work->added);
+    pen->col++;
+    draw_number(pen, ROLE_REMOVED, canvas_glyph(&pen->canvas, GLYPH_MINUS), work->removed);
+}
+
+static void draw_name_line(struct pen *pen, const struct row *row)
+{
+    const char *name = row->session.name;
+    pen_glyph(pen, looks[row->state].role, looks[row->state].glyph);
+    pen->col++;
+    if (row->session.mode == MODE_TRUSTED || row->session.live.inbox.open_until_ms) {
+        pen_right(pen, ROLE_TRUSTED, row->session.mode == MODE_TRUSTED ? "trusted" : "open");
+        pen->canvas.cols--;
+    }
+    bool behind = row->drift.behind.commits || row->drift.behind.files;
+    int marks = 2 * (behind + (row->overlap.paths.count > 0));
+    pen_column(pen, ROLE_STRONG, name, MIN(pen_width(pen, name), pen_room(pen) - marks), FIT_LEFT);
+    if (behind)
+        pen_printf(pen, ROLE_ACCENT, " %s", canvas_glyph(&pen->canvas, GLYPH_DOWN));
+    if (row->overlap.paths.count)
+        pen_printf(pen, ROLE_WARNING, " %s", canvas_glyph(&pen->canvas, GLYPH_WARNING));
+    pen->col++;
+    if (pen_room(pen) >= MIN(pen_width(pen, row_program(row)), 5))
+        pen_column(pen, ROLE_MUTED, row_program(row), pen_room(pen), FIT_RIGHT);
+}
+
+static void draw_state_line(struct ui *ui, struct pen *pen, const struct row *row)
+{
+    pen->col += 2;
+    pen_text(pen, looks[row->state].role, row_state_name(row->state));
+    if (row->state == ROW_FAILED)
+        pen_printf(pen, ROLE_DANGER, " %d", row->session.exit);
+    pen->col = MAX(pen->col + 1, 11);
+    draw_line_counts(pen, row);
+    pen->col++;
+    const struct traffic *traffic = &row->session.live.network.traffic;
+    struct label total = size_label(traffic->sent + traffic->received);
+    struct pen right = *pen;
+    right.col = MAX(pen->col, pen->canvas.cols - SPARKLINE_SECONDS);
+    if (!draw_recent_traffic(ui, &right, traffic, pen_room(&right)) && traffic->sent + traffic->received > 0)
+        pen_right(pen, ROLE_MUTED, total.text);
+}
+
+static void draw_line(struct ui *ui, const struct canvas *area, int at, const struct line *line)
+{
+    if (line->kind == LINE_PROJECT) {
+        struct pen pen = pen_at(area, at, 1);
+        pen_text(&pen, ROLE_ACCENT, path_base(line->row->session.project));
+        return;
+    }
+    bool selected = str_equal(line->row->session.id, ui->selected);
+    struct pen pen = pen_on(area, at,
+                            !selected                     ? ROLE_TEXT
+                            : ui->focus == FOCUS_SESSIONS ? ROLE_SELECTED
+                                                          : ROLE_CURRENT);
+    pen.canvas.cols--;
+    if (selected && line->kind == LINE_NAME)
+        pen_glyph(&pen, ROLE_KEY, GLYPH_POINTER);
+    pen.col = 1;
+    if (line->kind == LINE_NAME)
+        draw_name_line(&pen, line->row);
+    else
+        draw_state_line(ui, &pen, line->row);
+}
+
+static void scroll_to_selected(struct ui *ui, const struct lines *lines, int page)
+{
+    int top = -1, bottom = 0;
+    for (int i = 0; i < (int)lines->count; i++) {
+        if (str_equal(lines->items[i].row->session.id, ui->selected)) {
+            top = top < 0 ? i : top;
+            bottom = i;
+        }
+    }
+    ui->first_line = MIN(MAX(ui->first_line, bottom - page + 1), top);
+    ui->first_line = MAX(MIN(ui->first_line, (int)lines->count - page), 0);
+}
+
+void sessions_draw(struct ui *ui, const struct canvas *pane)
+{
+    bool focused = ui->focus == FOCUS_SESSIONS;
+    struct canvas area = canvas_frame(pane, focused ? ROLE_FOCUS : ROLE_BORDER, focused);
+    AUTO(lines_release) struct lines lines = lay_out(ui);
+    ui->places.sessions = area;
+    scroll_to_selected(ui, &lines, area.rows);
+
+    struct pen title = pen_at(pane, 0, 1);
+    title.canvas.cols--;
+    pen_text(&title, ROLE_STRONG, " Sessions ");
+    if (ui->session_filter.text.length)
+        pen_printf(&title, ROLE_ACCENT, "/%s ", ui->session_filter.text.data);
+    for (int i = 0; i < area.rows && (size_t)ui->first_line + (size_t)i < lines.count; i++)
+        draw_line(ui, &area, i, &lines.items[ui->first_line + i]);
+
+    int below = ((int)lines.count - ui->first_line - area.rows + 1) / 2;
+    struct pen foot = pen_at(pane, pane->rows - 1, 2);
+    if (below > 0)
+        pen_printf(&foot, ROLE_MUTED, " %s %d more ", canvas_glyph(pane, GLYPH_DOWN), below);
+    if (ui->first_line > 0)
+        pen_printf(&title, ROLE_MUTED, "%s ", canvas_glyph(pane, GLYPH_UP));
+}

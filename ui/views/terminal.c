@@ -1,0 +1,487 @@
+#include "terminal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "views.h"
+#include "weir/base/base64.h"
+
+enum { WHEEL_LINES = 3, OFFER_SHOWN_BYTES = 400 };
+
+_Static_assert((int)STYLE_BOLD == TERM_BOLD && (int)STYLE_DIM == TERM_DIM &&
+                   (int)STYLE_ITALIC == TERM_ITALIC && (int)STYLE_UNDERLINE == TERM_UNDERLINE &&
+                   (int)STYLE_REVERSE == TERM_REVERSE && (int)STYLE_BLINK == TERM_BLINK &&
+                   (int)STYLE_STRIKE == TERM_STRIKE && (int)STYLE_HIDDEN == TERM_HIDDEN &&
+                   COLOUR_RGB_BASE == TERM_RGB,
+               "a cell's style is drawn as it is");
+
+static struct terminal_tab *tab_of(const struct view *view)
+{
+    return (struct terminal_tab *)view;
+}
+
+static bool has_terminal(const struct session_status *session)
+{
+    return session->live.activity != ACTIVITY_NO_TERMINAL;
+}
+
+static bool takes_input(const struct terminal_tab *tab)
+{
+    return tab->viewer && tab->live && !tab->lost;
+}
+
+static void emit(const struct terminal_tab *tab, const struct buffer *text)
+{
+    if (text->length)
+        ui_emit(tab->view.ui, text->data, text->length);
+}
+
+/* While the program has the keys, the user's terminal sends them as the program would have had them. A
+ * terminal without kitty's protocol may still tell Shift+Enter from Enter in xterm's way. */
+static void mirror_modes(struct terminal_tab *tab)
+{
+    struct term_modes wanted = {0};
+    if (tab->focused && takes_input(tab) && !tab->browse.active)
+        wanted = terminal_frame(tab->viewer)->modes;
+    wanted.other_keys = MAX(wanted.other_keys, wanted.kitty_keys);
+
+    AUTO_BUFFER struct buffer text = {0};
+    if (wanted.other_keys != tab->mirrored.other_keys)
+        buffer_addf(&text, "\033[>4;%dm", wanted.other_keys);
+    if (wanted.kitty_keys != tab->mirrored.kitty_keys)
+        buffer_addf(&text, "\033[=%du", wanted.kitty_keys);
+    if (wanted.cursor_shape != tab->mirrored.cursor_shape)
+        buffer_addf(&text, "\033[%d q", wanted.cursor_shape);
+    emit(tab, &text);
+    tab->mirrored = wanted;
+}
+
+static void set_clipboard(const struct terminal_tab *tab, struct bytes content)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, "\033]52;c;");
+    base64_encode(content, &text);
+    buffer_add_char(&text, '\a');
+    emit(tab, &text);
+    ui_say(tab->view.ui, ROLE_GOOD, "Copied %s.", size_label(content.length).text);
+}
+
+/* Whether the program's screen is all that shows. */
+static bool is_plain(const struct terminal_tab *tab)
+{
+    return !tab->browse.held && tab->browse.selecting == SELECT_NOTHING;
+}
+
+static void touch_up(struct view *view, const struct canvas *canvas, bool focused);
+
+static void on_frame(void *owner)
+{
+    struct terminal_tab *tab = owner;
+    bool was_plain = is_plain(tab);
+    browse_frame_changed(tab);
+
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+    bool same_shape = frame->rows == tab->drawn_rows;
+    if (was_plain && same_shape && ui_touch_up(&tab->view, touch_up))
+        terminal_more(tab->viewer);
+    else
+        ui_redraw(tab->view.ui);
+}
+
+static void on_found(void *owner, const struct term_span *match)
+{
+    struct terminal_tab *tab = owner;
+    browse_found(tab, match);
+    ui_redraw(tab->view.ui);
+}
+
+/* Text that nobody asked for is a clipboard write without consent. */
+static void on_copied(void *owner, struct bytes text)
+{
+    struct terminal_tab *tab = owner;
+    if (tab->copying && text.length)
+        set_clipboard(tab, text);
+    tab->copying = false;
+}
+
+static void on_bell(void *owner)
+{
+    const struct terminal_tab *tab = owner;
+    ui_bell(tab->view.ui);
+}
+
+static void on_clipboard(void *owner, struct bytes text)
+{
+    struct terminal_tab *tab = owner;
+    struct ui *ui = tab->view.ui;
+    AUTO_FREE char *prefix = str_copy(ui_key_for(ui, "prefix"));
+
+    buffer_truncate(&tab->offer, 0);
+    buffer_add(&tab->offer, text.data, text.length);
+    ui_say(ui, ROLE_WARNING, "The program wants to copy %s to your clipboard. %s %s shows it.",
+           size_label(text.length).text, prefix, ui_key_for(ui, "clipboard"));
+}
+
+static void on_refused(void *owner, const char *why)
+{
+    const struct terminal_tab *tab = owner;
+    ui_say(tab->view.ui, ROLE_WARNING, "%s", why);
+}
+
+static void disconnect(struct terminal_tab *tab, const char *problem)
+{
+    terminal_close(TAKE(tab->viewer));
+    str_replace(&tab->problem, problem);
+    buffer_release(&tab->browse.query);
+    tab->browse = (struct browse){0};
+    tab->rows = tab->cols = tab->drawn_rows = 0;
+    tab->lost = tab->copying = false;
+    mirror_modes(tab);
+}
+
+/* When a session ends, its screen stays up until the saved one takes its place. */
+static void on_lost(void *owner, const struct error *why)
+{
+    struct terminal_tab *tab = owner;
+    tab->lost = true;
+    /* It has left no screen, or has none: draw_absence() says which. */
+    if (why && (why->code == ENOENT || why->code == ESRCH || why->code == ENOTTY))
+        disconnect(tab, NULL);
+    else if (why || !tab->live)
+        disconnect(tab, why ? why->message : "The terminal helper ended.");
+    else if (terminal_frame(tab->viewer)->rows == 0)
+        disconnect(tab, NULL);
+    ui_redraw(tab->view.ui);
+}
+
+static void tell_colours(const struct terminal_tab *tab)
+{
+    if (takes_input(tab) && tab->colours_known[0] && tab->colours_known[1])
+        terminal_colours(tab->viewer, tab->colours[0], tab->colours[1]);
+}
+
+static void tell_focus(const struct terminal_tab *tab)
+{
+    if (takes_input(tab))
+        terminal_focus(tab->viewer, tab->focused && !tab->window_unfocused);
+}
+
+/* Connects before the status says whether there is a terminal, so that the first keys are not lost. */
+static void connect_tab(struct view *view)
+{
+    static const struct terminal_handlers handlers = {on_frame,     on_found,   on_copied, on_bell,
+                                                      on_clipboard, on_refused, on_lost};
+    struct terminal_tab *tab = tab_of(view);
+    struct error err;
+
+    disconnect(tab, NULL);
+    tab->live = view->running;
+    tab->viewer = terminal_open(ui_events(view->ui), view->session, &handlers, tab, &err);
+    if (!tab->viewer)
+        str_replace(&tab->problem, err.message);
+    tell_colours(tab);
+    tell_focus(tab);
+}
+
+static void close_tab(struct view *view)
+{
+    struct terminal_tab *tab = tab_of(view);
+    disconnect(tab, NULL);
+    buffer_release(&tab->offer);
+    buffer_release(&tab->consented);
+}
+
+static void changed(struct view *view, UNUSED const struct message *event)
+{
+    const struct terminal_tab *tab = tab_of(view);
+    bool has_come = view->running && !tab->viewer && !tab->problem && has_terminal(view->session);
+    if (view->running != tab->live || has_come)
+        connect_tab(view);
+}
+
+static void shown(struct view *view, bool visible, bool focused)
+{
+    struct terminal_tab *tab = tab_of(view);
+    tab->focused = visible && focused;
+    tell_focus(tab);
+    mirror_modes(tab);
+}
+
+static void draw_line(const struct terminal_tab *tab, const struct canvas *canvas, int row)
+{
+    static const struct term_cell blank = {.style = {TERM_DEFAULT, TERM_DEFAULT, 0}, .width = 1};
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+    const struct term_line *line = &frame->lines[row];
+    bool marks = tab->browse.selecting != SELECT_NOTHING || tab->browse.outcome == MATCH_FOUND;
+
+    for (int col = 0; col < MIN(canvas->cols, marks ? MAX(line->length, 1) : line->length); col++) {
+        const struct term_cell *cell = col < line->length ? &line->cells[col] : &blank;
+        struct style style = {cell->style.fg, cell->style.bg, cell->style.flags};
+        enum role mark =
+            marks ? browse_mark(&tab->browse, (struct term_place){frame->top + row, col}) : ROLE_COUNT;
+        if (cell->width)
+            canvas_cell(canvas, row, col, cell->points, cell->count, cell->width,
+                        mark == ROLE_COUNT ? style : canvas_style(canvas, mark));
+    }
+}
+
+static void draw_absence(const struct terminal_tab *tab, const struct canvas *canvas)
+{
+    AUTO_FREE char *hint =
+        str_format("It left no screen. Press %s to resume it.", ui_key_for(tab->view.ui, "resume"));
+
+    if (tab->problem)
+        canvas_notice(canvas, "The terminal cannot be shown", tab->problem);
+    else if (!tab->view.running)
+        canvas_notice(canvas, "This session has stopped", hint);
+    else if (!tab->view.session->starting && !has_terminal(tab->view.session))
+        canvas_notice(canvas, "This session has no terminal",
+                      "It runs on pipes: its output goes to the weir run that started it.");
+}
+
+static void finish_drawing(struct terminal_tab *tab, const struct canvas *canvas, bool focused)
+{
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+    int64_t cursor_row = frame->cursor.line - frame->top;
+    bool visible =
+        !tab->browse.active && frame->modes.cursor_visible && cursor_row >= 0 && cursor_row < canvas->rows;
+
+    if (focused)
+        canvas_cursor(canvas, visible ? (int)cursor_row : -1, frame->cursor.col);
+    browse_draw(tab, canvas);
+    mirror_modes(tab);
+}
+
+/* The echo of a key redraws one row, not the whole dashboard. */
+static void touch_up(struct view *view, const struct canvas *canvas, bool focused)
+{
+    struct terminal_tab *tab = tab_of(view);
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+
+    for (int row = 0; row < MIN(frame->rows, canvas->rows); row++) {
+        if (frame->lines[row].edition != frame->edition)
+            continue;
+        draw_line(tab, canvas, row);
+        for (int col = frame->lines[row].length; col < canvas->cols; col++)
+            canvas_cell(canvas, row, col, NULL, 0, 1, STYLE_PLAIN);
+    }
+    finish_drawing(tab, canvas, focused);
+}
+
+static void draw(struct view *view, const struct canvas *canvas, bool focused)
+{
+    struct terminal_tab *tab = tab_of(view);
+    if (!tab->viewer) {
+        draw_absence(tab, canvas);
+        return;
+    }
+    if (canvas->rows != tab->rows || canvas->cols != tab->cols)
+        terminal_resize(tab->viewer, tab->rows = canvas->rows, tab->cols = canvas->cols);
+
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+    for (int row = 0; row < MIN(frame->rows, canvas->rows); row++)
+        draw_line(tab, canvas, row);
+    finish_drawing(tab, canvas, focused);
+    tab->drawn_rows = frame->rows;
+    terminal_more(tab->viewer);
+}
+
+/* A key goes as it came, unless the program would not know it in that spelling. */
+static void send_key(const struct terminal_tab *tab, const struct input *input)
+{
+    const struct term_modes *modes = &terminal_frame(tab->viewer)->modes;
+    struct key key = input->key;
+    AUTO_BUFFER struct buffer text = {0};
+
+    buffer_add(&text, input->bytes, input->length);
+    bool as_xterm = str_starts_with(buffer_text(&text), "\033[27;") && str_ends_with(buffer_text(&text), "~");
+    if (key.mods == 0 && key.code >= KEYCODE_UP && key.code <= KEYCODE_END) {
+        buffer_truncate(&text, 0);
+        buffer_addf(&text, "\033[%c", "ABCDHF"[key.code - KEYCODE_UP]);
+    } else if (as_xterm && modes->kitty_keys && !modes->other_keys && key.code < KEYCODE_UNKNOWN) {
+        buffer_truncate(&text, 0);
+        buffer_addf(&text, "\033[%u;%uu", key.code, key.mods + 1);
+    }
+    terminal_key(tab->viewer, buffer_bytes(&text));
+}
+
+static bool take_key(struct terminal_tab *tab, const struct input *input)
+{
+    if (!is_plain(tab))
+        ui_redraw(tab->view.ui);
+    if (tab->browse.active) {
+        browse_key(tab, input->key);
+        return true;
+    }
+    if (!takes_input(tab))
+        return tab->live;
+
+    if (input->key.mods == MOD_SHIFT && !terminal_frame(tab->viewer)->modes.alternate &&
+        (input->key.code == KEYCODE_PAGE_UP || input->key.code == KEYCODE_PAGE_DOWN)) {
+        browse_scroll(tab, input->key.code == KEYCODE_PAGE_UP ? 1 - tab->rows : tab->rows - 1);
+        return true;
+    }
+    browse_leave(tab);
+    send_key(tab, input);
+    return true;
+}
+
+static void take_paste(struct terminal_tab *tab, const struct input *input)
+{
+    struct bytes text = {(const uint8_t *)input->bytes, input->length};
+
+    if (input->too_long) {
+        ui_say(tab->view.ui, ROLE_WARNING, "That paste is over %s, so none of it was sent. Put it in a file.",
+               size_label(INPUT_PASTE_MAX_BYTES).text);
+    } else if (tab->browse.active) {
+        browse_paste(tab, text);
+    } else if (takes_input(tab)) {
+        browse_leave(tab);
+        terminal_paste(tab->viewer, text);
+    }
+}
+
+static void take_mouse(struct terminal_tab *tab, const struct mouse *mouse)
+{
+    const struct term_frame *frame = terminal_frame(tab->viewer);
+    bool at_program = takes_input(tab) && !tab->browse.active && !tab->browse.held;
+    bool up = mouse->button == MOUSE_WHEEL_UP, wheel = up || mouse->button == MOUSE_WHEEL_DOWN;
+
+    if (at_program && frame->modes.mouse && (tab->focused || wheel)) {
+        terminal_mouse(tab->viewer, (struct term_pointer){
+                                        .row = mouse->row,
+                                        .col = mouse->col,
+                                        .button = mouse->action == MOUSE_MOVE ? 0 : (int)mouse->button,
+                                        .pressed = mouse->action == MOUSE_PRESS,
+                                        .mods = mouse->mods,
+                                    });
+    } else if (wheel && at_program && frame->modes.alternate) {
+        for (int step = 0; step < WHEEL_LINES; step++)
+            terminal_key(tab->viewer, bytes_of(up ? "\033[A" : "\033[B"));
+    } else if (wheel) {
+        browse_scroll(tab, up ? -WHEEL_LINES : WHEEL_LINES);
+    } else if (mouse->button == MOUSE_LEFT) {
+        browse_drag(tab, mouse);
+    }
+}
+
+static void take_reply(struct terminal_tab *tab, const struct input *input)
+{
+    enum { FOREGROUND = 10 };
+    for (int i = 0; i < 2; i++) {
+        uint32_t rgb;
+        if (input_reply_colour(input, FOREGROUND + i, &rgb)) {
+            tab->colours[i] = rgb;
+            tab->colours_known[i] = true;
+            tell_colours(tab);
+        }
+    }
+}
+
+static bool take_input(struct view *view, const struct input *input)
+{
+    struct terminal_tab *tab = tab_of(view);
+
+    if (input->kind == INPUT_REPLY) {
+        take_reply(tab, input);
+    } else if (input->kind == INPUT_FOCUS) {
+        tab->window_unfocused = !input->focused;
+        tell_focus(tab);
+    } else if (!tab->viewer) {
+        return false;
+    } else if (input->kind == INPUT_KEY) {
+        return take_key(tab, input);
+    } else if (input->kind == INPUT_PASTE) {
+        take_paste(tab, input);
+    } else {
+        take_mouse(tab, &input->mouse);
+    }
+    return true;
+}
+
+static bool captures(const struct view *view)
+{
+    const struct terminal_tab *tab = tab_of(view);
+    return tab->browse.active || (tab->viewer && tab->live);
+}
+
+static void move(struct view *view, enum motion motion)
+{
+    struct terminal_tab *tab = tab_of(view);
+    const int64_t lines[] = {
+        [MOTION_UP] = -1,
+        [MOTION_DOWN] = 1,
+        [MOTION_PAGE_UP] = 1 - tab->rows,
+        [MOTION_PAGE_DOWN] = tab->rows - 1,
+        [MOTION_FIRST] = INT32_MIN,
+        [MOTION_LAST] = INT32_MAX,
+    };
+    if (tab->viewer)
+        browse_scroll(tab, lines[motion]);
+}
+
+static bool has_screen(const struct view *view)
+{
+    const struct terminal_tab *tab = tab_of(view);
+    return tab->viewer && terminal_frame(tab->viewer)->rows > 0;
+}
+
+static void open_scrollback(struct view *view)
+{
+    browse_enter(tab_of(view));
+}
+
+static void open_search(struct view *view)
+{
+    browse_start_search(tab_of(view));
+}
+
+static bool has_offer(const struct view *view)
+{
+    return tab_of(view)->offer.length > 0;
+}
+
+static void accept_offer(struct view *view)
+{
+    set_clipboard(tab_of(view), buffer_bytes(&tab_of(view)->consented));
+}
+
+/* The program may offer something else while the question is up. What is copied is what was shown. */
+static void show_offer(struct view *view)
+{
+    struct terminal_tab *tab = tab_of(view);
+    buffer_release(&tab->consented);
+    tab->consented = tab->offer;
+    tab->offer = (struct buffer){0};
+
+    struct bytes content = buffer_bytes(&tab->consented);
+    AUTO_FREE char *title = str_format("Copy %s to your clipboard?", size_label(content.length).text);
+    AUTO_BUFFER struct buffer text = {0};
+    text_escape_into(&text, (struct bytes){content.data, MIN(content.length, OFFER_SHOWN_BYTES)});
+    if (content.length > OFFER_SHOWN_BYTES)
+        buffer_addf(&text, "\n\n...and %s more.", size_label(content.length - OFFER_SHOWN_BYTES).text);
+    view_confirm(view, title, buffer_text(&text), accept_offer);
+}
+
+static const struct action actions[] = {
+    {"scrollback", "[", "scrollback", "scroll back, select and copy", .run_in = open_scrollback, has_screen},
+    {"search", "ctrl-f", NULL, "search the screen and the scrollback", .run_in = open_search, has_screen},
+    {"clipboard", "y", "clipboard", "see what the program wants to copy", .run_in = show_offer, has_offer},
+    {0},
+};
+
+const struct view_class terminal_view = {
+    .title = "Terminal",
+    .size = sizeof(struct terminal_tab),
+    .actions = actions,
+    .open = connect_tab,
+    .close = close_tab,
+    .draw = draw,
+    .changed = changed,
+    .shown = shown,
+    .move = move,
+    .input = take_input,
+    .captures = captures,
+};
