@@ -68,7 +68,7 @@ struct sandbox_network {
     int tcp4, tcp6; /* transparent listeners: every connection that leaves, and TCP port 53 */
     int dns4, dns6; /* UDP port 53 of every address, with PKTINFO on */
     int diag;       /* NETLINK_SOCK_DIAG */
-    int factory;    /* for sandbox_socket(); one process at a time may use it */
+    int factory;    /* for sandbox_socket_ask(); one process at a time may use it */
 };
 
 #define SANDBOX_NO_NETWORK ((struct sandbox_network){-1, -1, -1, -1, -1, -1})
@@ -80,8 +80,7 @@ void sandbox_network_close(struct sandbox_network *network);
 /* New non-blocking TCP sockets of the container's network, to bind or connect there. Asking does not wait:
  * the factory becomes readable, and gives the sockets in the order of the requests. */
 int sandbox_socket_ask(int factory, int family, struct error *err);
-int sandbox_socket_take(int factory, struct error *err);        /* EAGAIN when none has come */
-int sandbox_socket(int factory, int family, struct error *err); /* both; it blocks */
+int sandbox_socket_take(int factory, struct error *err); /* EAGAIN when none has come */
 
 /* Starts the container, waits for it, and says how the plan's limits are kept. */
 int sandbox_launch(struct sandbox *sandbox, const struct sandbox_plan *plan, struct sandbox_limits *limits,

@@ -333,7 +333,7 @@ int call_await(struct event_base *loop, struct call *call, struct awaited *await
         event_base_loop(loop, EVLOOP_ONCE);
     if (!awaited->done) {
         call_cancel(call);
-        return error_coded(err, EINTR, "the wait was interrupted");
+        awaited_done(awaited, NULL, &(struct error){EINTR, "the wait was interrupted"});
     }
     if (awaited->failed)
         *err = awaited->failure;

@@ -165,7 +165,8 @@ static int write_file(const struct config_edit *edit, const struct layer *layer,
     if (!path)
         return -1;
     AUTO_BUFFER struct buffer bytes = {0};
-    scan_encode(buffer_text(&layer->text), encoding, &bytes);
+    if (scan_encode(buffer_text(&layer->text), encoding, &bytes, err) < 0)
+        return -1;
     if (bytes.length > INI_MAX_BYTES)
         return error_set(err, "%s would pass 1 MB, the limit for a configuration file", path);
 

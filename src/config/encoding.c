@@ -3,84 +3,67 @@
 #include "weir/sys.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <string.h>
 
-static const char utf8_bom[] = "\xef\xbb\xbf";
+static const struct {
+    const char *name, *mark;
+} encodings[] = {
+    [ENCODING_UTF8] = {"UTF-8", ""},
+    [ENCODING_UTF8_BOM] = {"UTF-8", "\xef\xbb\xbf"},
+    [ENCODING_UTF16_LE] = {"UTF-16LE", "\xff\xfe"},
+    [ENCODING_UTF16_BE] = {"UTF-16BE", "\xfe\xff"},
+};
 
-static uint32_t unit_at(const uint8_t *bytes, enum encoding encoding)
+/* Takes the byte-order mark off `file`. */
+static enum encoding take_mark(struct bytes *file)
 {
-    return encoding == ENCODING_UTF16_LE ? bytes[0] | bytes[1] << 8 : bytes[0] << 8 | bytes[1];
-}
-
-static bool decode_utf16(struct bytes file, enum encoding encoding, struct buffer *out)
-{
-    for (size_t i = 0; i + 1 < file.length; i += 2) {
-        uint32_t unit = unit_at(file.data + i, encoding);
-        if (unit >= 0xd800 && unit < 0xe000) {
-            uint32_t low = i + 3 < file.length ? unit_at(file.data + i + 2, encoding) : 0;
-            if (unit >= 0xdc00 || low < 0xdc00 || low >= 0xe000)
-                return false;
-            unit = 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00);
-            i += 2;
+    for (enum encoding encoding = ENCODING_UTF8_BOM; encoding <= ENCODING_UTF16_BE; encoding++) {
+        struct bytes mark = bytes_of(encodings[encoding].mark);
+        if (file->length >= mark.length && memcmp(file->data, mark.data, mark.length) == 0) {
+            *file = bytes_from(*file, mark.length);
+            return encoding;
         }
-        if (i > 0 || unit != 0xfeff)
-            buffer_add_utf8(out, unit);
     }
-    return file.length % 2 == 0;
+    /* Release 0.1 read UTF-16 without a mark too, so such files exist. They start with an ASCII character. */
+    if (file->length >= 2 && !file->data[0] != !file->data[1])
+        return file->data[0] ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
+    return ENCODING_UTF8;
 }
 
-static enum encoding encoding_of(struct bytes file)
+/* UTF-8 is left as it is: the scan checks it line by line, and lets any byte stand in a comment. */
+static bool convert(struct bytes text, const char *from, const char *to, struct buffer *out)
 {
-    if (file.length >= 3 && memcmp(file.data, utf8_bom, 3) == 0)
-        return ENCODING_UTF8_BOM;
-    if (file.length < 2)
-        return ENCODING_UTF8;
-    uint8_t first = file.data[0], second = file.data[1];
-    if ((first == 0xff && second == 0xfe) || (first && !second))
-        return ENCODING_UTF16_LE;
-    if ((first == 0xfe && second == 0xff) || (!first && second))
-        return ENCODING_UTF16_BE;
-    return ENCODING_UTF8;
+    if (str_equal(from, to)) {
+        buffer_add(out, text.data, text.length);
+        return true;
+    }
+    iconv_t converter = iconv_open(to, from);
+    if ((intptr_t)converter == -1)
+        return false;
+    size_t room = 2 * text.length, left = room;
+    char *input = (char *)text.data, *output = buffer_reserve(out, room);
+    bool converted = iconv(converter, &input, &text.length, &output, &left) != (size_t)-1;
+    buffer_commit(out, room - left);
+    iconv_close(converter);
+    return converted;
 }
 
 int scan_decode(const char *path, struct bytes file, struct buffer *out, enum encoding *encoding,
                 struct error *err)
 {
-    *encoding = encoding_of(file);
-    bool valid = true;
-    if (*encoding == ENCODING_UTF16_LE || *encoding == ENCODING_UTF16_BE) {
-        valid = decode_utf16(file, *encoding, out);
-    } else {
-        struct bytes text = bytes_from(file, *encoding == ENCODING_UTF8_BOM ? 3 : 0);
-        buffer_add(out, text.data, text.length);
-    }
-    if (!valid || strlen(buffer_text(out)) != out->length)
+    *encoding = take_mark(&file);
+    if (!convert(file, encodings[*encoding].name, "UTF-8", out) || strlen(buffer_text(out)) != out->length)
         return error_set(err, "%s:1: this is not a text file; save it as UTF-8", path);
     return 0;
 }
 
-static void add_unit(struct buffer *out, uint32_t unit, enum encoding encoding)
+int scan_encode(const char *text, enum encoding encoding, struct buffer *out, struct error *err)
 {
-    bool little = encoding == ENCODING_UTF16_LE;
-    buffer_add_char(out, (char)(little ? unit : unit >> 8));
-    buffer_add_char(out, (char)(little ? unit >> 8 : unit));
-}
-
-void scan_encode(const char *text, enum encoding encoding, struct buffer *out)
-{
-    if (encoding == ENCODING_UTF8 || encoding == ENCODING_UTF8_BOM) {
-        buffer_addf(out, "%s%s", encoding == ENCODING_UTF8_BOM ? utf8_bom : "", text);
-        return;
-    }
-    add_unit(out, 0xfeff, encoding);
-    uint32_t point;
-    size_t length;
-    for (struct bytes rest = bytes_of(text); (length = utf8_decode(rest, &point));
-         rest = bytes_from(rest, length)) {
-        if (point >= 0x10000)
-            add_unit(out, 0xd800 + ((point - 0x10000) >> 10), encoding);
-        add_unit(out, point >= 0x10000 ? 0xdc00 + (point & 0x3ff) : point, encoding);
-    }
+    buffer_add_text(out, encodings[encoding].mark);
+    if (!convert(bytes_of(text), "UTF-8", encodings[encoding].name, out))
+        return error_errno(err, "cannot write the text as %s", encodings[encoding].name);
+    return 0;
 }
 
 int scan_read(const char *path, struct buffer *out, enum encoding *encoding, struct error *err)

@@ -31,12 +31,6 @@ int ini_check_repeats(const struct ini *ini, struct error *err)
     return 0;
 }
 
-int scan_text(const char *path, const char *text, struct ini *out, struct error *err)
-{
-    *out = (struct ini){.path = str_copy(path)};
-    return scan_entries(text, out, err) < 0 ? -1 : scan_interpret(out, err);
-}
-
 static int parse_text(const char *path, const char *text, struct ini *out, struct error *err)
 {
     if (scan_text(path, text, out, err) == 0 && ini_check_repeats(out, err) == 0)

@@ -1,5 +1,7 @@
 #include "scan.h"
 
+#include "parser.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +11,7 @@ struct scanner {
     const char *next;
     unsigned line;
     struct ini *ini;
+    struct strings *lines; /* for parser_read_values() */
 };
 
 const char *scan_next_line(const char *text)
@@ -172,6 +175,7 @@ static int scan_entry(struct scanner *scanner, const char *line, struct error *e
     struct ini_entry *entry = ARRAY_PUSH(ini->entries, ini->count);
     entry->section = str_copy(ini->sections[ini->section_count - 1].name);
     entry->key = copy_key(line, separator);
+    str_lower(entry->key);
     entry->line = scanner->line;
 
     AUTO_BUFFER struct buffer value = {0};
@@ -179,6 +183,8 @@ static int scan_entry(struct scanner *scanner, const char *line, struct error *e
     if (check_text(entry->key, INI_KEY_MAX_BYTES, err) < 0 || join_lines(scanner, &value, err) < 0)
         return -1;
     entry->last_line = scanner->line;
+    bool ordinary = *separator == '=' && entry->line == entry->last_line && !strchr("\"'", line[0]);
+    strings_add(scanner->lines, ordinary ? line : "");
     return scan_value(buffer_text(&value), entry, err);
 }
 
@@ -196,9 +202,11 @@ static int scan_line(struct scanner *scanner, const char *line, struct error *er
     return scan_entry(scanner, line, err);
 }
 
-int scan_entries(const char *text, struct ini *out, struct error *err)
+int scan_text(const char *path, const char *text, struct ini *out, struct error *err)
 {
-    struct scanner scanner = {.next = text, .ini = out};
+    *out = (struct ini){.path = str_copy(path)};
+    AUTO_STRINGS struct strings lines = {0};
+    struct scanner scanner = {.next = text, .ini = out, .lines = &lines};
     AUTO_BUFFER struct buffer line = {0};
     while (*scanner.next) {
         buffer_truncate(&line, 0);
@@ -207,5 +215,5 @@ int scan_entries(const char *text, struct ini *out, struct error *err)
         if (scan_line(&scanner, buffer_text(&line), err) < 0)
             return error_wrap(err, "%s:%u", out->path, first);
     }
-    return 0;
+    return parser_read_values(out, &lines, err);
 }

@@ -1,5 +1,5 @@
-/* The pass before iniparser. It finds where each entry starts and ends, and takes from iniparser's sight
- * every character that would make it lose text. */
+/* The pass before iniparser. It numbers the lines, refuses what would lose text, and notes each entry's
+ * comment and extent, which an edit of the file needs. */
 #ifndef WEIR_CONFIG_SCAN_H
 #define WEIR_CONFIG_SCAN_H
 
@@ -10,20 +10,14 @@ enum encoding { ENCODING_UTF8, ENCODING_UTF8_BOM, ENCODING_UTF16_LE, ENCODING_UT
 /* Gives UTF-8 with no byte order mark, no NUL, and the line endings that it had. */
 int scan_decode(const char *path, struct bytes file, struct buffer *out, enum encoding *encoding,
                 struct error *err);
-void scan_encode(const char *text, enum encoding encoding, struct buffer *out);
+int scan_encode(const char *text, enum encoding encoding, struct buffer *out, struct error *err);
 /* Reads and decodes. Returns 1, or 0 when there is no such file. */
 int scan_read(const char *path, struct buffer *out, enum encoding *encoding, struct error *err);
 
 /* Where the line after the one at `text` starts. */
 const char *scan_next_line(const char *text);
 
-/* Fills `out` with every header and entry, keys and values still as written. */
-int scan_entries(const char *text, struct ini *out, struct error *err);
-
-/* Has iniparser turn the entries' keys and values into their final form. */
-int scan_interpret(struct ini *ini, struct error *err);
-
-/* Both of the above, which leave repeated keys unchecked. Clear `out` whatever the result. */
+/* Reads every header and entry, and leaves repeated keys unchecked. Clear `out` whatever the result. */
 int scan_text(const char *path, const char *text, struct ini *out, struct error *err);
 int ini_check_repeats(const struct ini *ini, struct error *err);
 

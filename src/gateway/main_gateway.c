@@ -3,12 +3,14 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "gate.h"
-#include "listener.h"
-#include "lookup.h"
+#include "http/gate.h"
 #include "orders.h"
+#include "phases.h"
+#include "relay/inside.h"
+#include "relay/listener.h"
+#include "relay/lookup.h"
+#include "relay/tls.h"
 #include "resolver.h"
-#include "tls.h"
 #include "weir/sys.h"
 
 static void on_message(void *gateway, struct message *message)
@@ -45,6 +47,8 @@ static int confine(const struct strings *variables, struct error *err)
 static void serve(struct gateway *gateway, const struct protocol *orders)
 {
     const struct channel_handlers handlers = {on_message, on_closed, on_drained, orders};
+    gateway->phases = &all_phases;
+    gateway->on_sockets = orders_on_sockets;
     gateway->sites = sites_new();
     gateway->resolver = resolver_new(gateway);
     proxies_read(&gateway->proxies, &gateway->variables);
@@ -60,6 +64,8 @@ static void serve(struct gateway *gateway, const struct protocol *orders)
     channel_flush(gateway->supervisor, -1);
     channel_close(gateway->supervisor);
     listeners_free(gateway);
+    inside_free(gateway->inside);
+    free(gateway->forwards);
     resolver_free(gateway->resolver);
     sites_free(gateway->sites);
     proxies_release(&gateway->proxies);

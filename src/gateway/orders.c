@@ -2,11 +2,13 @@
 
 #include <string.h>
 
-#include "diag.h"
-#include "gate.h"
-#include "listener.h"
+#include "http/gate.h"
+#include "relay/connection.h"
+#include "relay/diag.h"
+#include "relay/inside.h"
+#include "relay/listener.h"
+#include "relay/tls.h"
 #include "resolver.h"
-#include "tls.h"
 #include "weir/sys.h"
 
 static void on_socket(struct gateway *gateway, struct message *message)
@@ -94,40 +96,72 @@ static void on_unforward(struct gateway *gateway, struct message *message)
 }
 
 /* Answers a call, with its reply or a failure. */
-static void reply(const struct gateway *gateway, const struct message *call, struct outgoing answer)
+static void reply(const struct gateway *gateway, int64_t call, struct outgoing answer)
 {
     if (gateway->answers < 0)
-        channel_send(gateway->supervisor, for_call(answer, call->call));
+        channel_send(gateway->supervisor, for_call(answer, call));
     else
-        message_send(gateway->answers, for_call(answer, call->call), &(struct error){0});
+        message_send(gateway->answers, for_call(answer, call), &(struct error){0});
 }
 
 static void on_pause(struct gateway *gateway, struct message *message)
 {
     gateway->paused = BODY(message, order_pause)->paused;
     connections_wake(gateway, NULL);
-    reply(gateway, message, MESSAGE(order_pause_reply));
+    reply(gateway, message->call, MESSAGE(order_pause_reply));
 }
 
 static void on_client(struct gateway *gateway, struct message *message)
 {
     const struct connection *connection = connection_find(gateway, BODY(message, order_client)->id);
-    reply(gateway, message, MESSAGE(order_client_reply, connection ? connection->client_inode : 0));
+    reply(gateway, message->call, MESSAGE(order_client_reply, connection ? connection->client_inode : 0));
 }
 
 static void on_authority(struct gateway *gateway, struct message *message)
 {
     struct error err;
     AUTO_FREE char *certificate = tls_authority(gateway, &err);
-    reply(gateway, message, certificate ? MESSAGE(order_authority_reply, certificate) : FAILURE(&err));
+    reply(gateway, message->call, certificate ? MESSAGE(order_authority_reply, certificate) : FAILURE(&err));
+}
+
+struct pending_forward {
+    int64_t call;
+    struct forwarding wanted;
+};
+
+static void start_forwards(struct gateway *gateway)
+{
+    size_t done = 0;
+    for (; done < gateway->forward_count; done++) {
+        struct forwarding *wanted = &gateway->forwards[done].wanted;
+        bool listens_inside = wanted->kind == GATEWAY_HOST_PORT;
+        int inside[2] = {-1, -1};
+        struct error err;
+        if (listens_inside && !inside_take(gateway, inside))
+            break;
+        int result = listener_forward(gateway, wanted->kind, wanted->port, &wanted->listen_port,
+                                      listens_inside ? inside : NULL, &err);
+        fd_close(&inside[1]);
+        reply(gateway, gateway->forwards[done].call,
+              result < 0 ? FAILURE(&err) : MESSAGE(order_forward_reply, wanted->listen_port));
+    }
+    gateway->forward_count -= done;
+    if (done)
+        memmove(gateway->forwards, gateway->forwards + done,
+                gateway->forward_count * sizeof *gateway->forwards);
+}
+
+void orders_on_sockets(struct gateway *gateway)
+{
+    start_forwards(gateway);
+    connections_wake(gateway, NULL);
 }
 
 static void on_forward(struct gateway *gateway, struct message *message)
 {
-    struct error err;
-    struct forwarding *wanted = BODY(message, order_forward);
-    int result = listener_forward(gateway, wanted->kind, wanted->port, &wanted->listen_port, &err);
-    reply(gateway, message, result < 0 ? FAILURE(&err) : MESSAGE(order_forward_reply, wanted->listen_port));
+    *ARRAY_PUSH(gateway->forwards, gateway->forward_count) =
+        (struct pending_forward){message->call, *BODY(message, order_forward)};
+    start_forwards(gateway);
 }
 
 static const struct {

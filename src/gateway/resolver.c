@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "connection.h"
-#include "lookup.h"
+#include "relay/connection.h"
+#include "relay/lookup.h"
 #include "weir/parse/dns.h"
 
 enum {

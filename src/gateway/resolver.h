@@ -2,7 +2,7 @@
 #ifndef WEIR_GATEWAY_RESOLVER_H
 #define WEIR_GATEWAY_RESOLVER_H
 
-#include "state.h"
+#include "relay/connection.h"
 
 struct resolver *resolver_new(struct gateway *gateway);
 void resolver_free(struct resolver *resolver);
@@ -15,5 +15,7 @@ void resolver_resume(struct resolver *resolver);
 
 /* The supervisor's answer on a query for other records. */
 void resolver_decide(struct resolver *resolver, int64_t id, bool allow);
+
+enum step resolver_step(struct connection *connection); /* DNS over TCP */
 
 #endif

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "reader.h"
+#include "weir/base/base64.h"
 #include "weir/parse/http.h"
 
 void http_head_release(struct http_head *head)
@@ -141,4 +142,12 @@ const char *http_request_path(const struct http_head *request)
         return request->target;
     const char *path = authority + strcspn(authority, "/?");
     return *path ? path : "/";
+}
+
+char *http_basic_credentials(const char *user_and_password)
+{
+    struct buffer value = {0};
+    buffer_add_text(&value, "Basic ");
+    base64_encode(bytes_of(user_and_password), &value);
+    return buffer_take(&value);
 }

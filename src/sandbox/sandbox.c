@@ -101,7 +101,7 @@ void sandbox_close(struct sandbox *sandbox)
      * and concerns nobody. One that is still making the container is not waited for. */
     AUTO_AWAITED struct awaited closed = {0};
     struct error ignored;
-    if (sandbox->last_id || sandbox->opened.done) {
+    if (sandbox->last_id || (sandbox->opened.done && sandbox->opened.failure.code != EINTR)) {
         struct call *call =
             channel_call(sandbox->keeper, MESSAGE(keeper_close), CLOSE_MS, awaited_done, &closed);
         sandbox->cleared |= call_await(sandbox->loop, call, &closed, NULL, &ignored) == 0;

@@ -16,7 +16,10 @@ static int try_steering(const struct sandbox_network *network, struct error *err
 {
     struct sockaddr_in wanted = {.sin_family = AF_INET, .sin_port = htons(SOME_PORT)}, seen = {0};
     inet_pton(AF_INET, SOME_OUTSIDE_ADDRESS, &wanted.sin_addr);
-    AUTO_FD int client = sandbox_socket(network->factory, AF_INET, err);
+    if (sandbox_socket_ask(network->factory, AF_INET, err) < 0)
+        return -1;
+    fd_wait(network->factory, POLLIN, SANDBOX_REPLY_MS);
+    AUTO_FD int client = sandbox_socket_take(network->factory, err);
     if (client < 0)
         return -1;
     bool arrived =

@@ -318,7 +318,7 @@ def test_a_session_that_does_not_answer_blocks_nothing(world: World) -> None:
     os.kill(supervisor, signal.SIGSTOP)
     try:
         terminal.press("3", "f")
-        terminal.wait_for("freezing one")
+        terminal.wait_for("one is frozen")
         terminal.press("?")
         terminal.wait_for("Keys")
     finally:

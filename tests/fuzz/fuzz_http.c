@@ -1,7 +1,7 @@
 /* Any bytes as a request and as a response. What is written anew must be read back the same. */
 #include <stdlib.h>
 
-#include "../../src/gateway/gate.h"
+#include "../../src/gateway/http/gate.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

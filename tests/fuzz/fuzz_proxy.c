@@ -1,7 +1,7 @@
 /* Any lines as the proxy variables. Nothing in them may add a line to a request. */
 #include <stdlib.h>
 
-#include "../../src/gateway/proxy.h"
+#include "../../src/gateway/relay/proxy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "../../src/gateway/proxy.h"
-#include "../../src/gateway/sites.h"
+#include "../../src/gateway/relay/proxy.h"
+#include "../../src/gateway/relay/sites.h"
 #include "weir/parse/dns.h"
 #include "weir/parse/sniff.h"
 #include "weir/proto/status.h"

@@ -97,4 +97,7 @@ enum parse http_body_next(struct http_body *body, struct bytes *input, struct by
 void http_body_write(enum http_framing framing, struct bytes content, struct buffer *out);
 void http_body_write_end(enum http_framing framing, struct buffer *out);
 
+/* The value of a header for Basic authentication, to be freed. */
+char *http_basic_credentials(const char *user_and_password);
+
 #endif

@@ -6,7 +6,7 @@
 #include "weir/sys.h"
 
 #include <errno.h>
-#include <poll.h>
+
 #include <sys/socket.h>
 
 enum { FACTORY_DONE = 1, FACTORY_ASK = 9 };
@@ -64,12 +64,4 @@ int sandbox_socket_take(int factory, struct error *err)
     if (socket_receive(factory, &datagram, sizeof datagram, reply.fds, &reply.fd_count) < 0)
         return error_errno(err, "taking a socket of the session's");
     return reply.fd_count ? fd_take(&reply.fds[0]) : error_set(err, "no socket can be made in the session");
-}
-
-int sandbox_socket(int factory, int family, struct error *err)
-{
-    if (sandbox_socket_ask(factory, family, err) < 0)
-        return -1;
-    fd_wait(factory, POLLIN, SANDBOX_REPLY_MS);
-    return sandbox_socket_take(factory, err);
 }

@@ -1,4 +1,4 @@
-/* The keeper's end of sandbox_socket(). */
+/* The keeper's end of sandbox_socket_ask(). */
 #ifndef WEIR_SANDBOX_NET_FACTORY_H
 #define WEIR_SANDBOX_NET_FACTORY_H
 

@@ -18,7 +18,7 @@ static int confine(const struct reader *reader, struct error *err)
         strings_take(&readable, path_join(reader->state.origins[i].git_dir, "objects"));
     AUTO_FREE char *cache = path_join(reader->session_dir, WORK_CACHE_FOLDER);
     const struct confinement confinement = {
-        .abilities = CONFINE_READ_FILES | CONFINE_WRITE_FILES | CONFINE_WATCH_FILES,
+        .abilities = CONFINE_READ_FILES | CONFINE_WRITE_FILES | CONFINE_WATCH_FILES | CONFINE_THREADS,
         .readable = (const char *const *)readable.items,
         .writable = (const char *[]){cache, NULL},
     };

@@ -1,4 +1,5 @@
 /* Noticing that the agent's writes have settled. */
+#include "events.h"
 #include "reader.h"
 
 #include <errno.h>
@@ -27,9 +28,9 @@ struct file_watch {
     int supervisor;
     struct event_base *loop;
     struct event *timer, *readable;
-    int fd;          /* the library's; -1 without inotify */
-    bool restart;    /* the watches can no longer be trusted */
-    bool incomplete; /* some folder could not be watched */
+    struct collector *collector; /* NULL without inotify */
+    bool restart;                /* the watches can no longer be trusted */
+    bool incomplete;             /* some folder could not be watched */
     size_t dead;
     int64_t first_event; /* since the last look, or 0 */
     int64_t rest_until;
@@ -54,7 +55,7 @@ static void look_when_settled(struct file_watch *watch)
 
 static bool add_watch(struct file_watch *watch, const char *path)
 {
-    bool added = watch->fd >= 0 && inotifytools_watch_file(path, EVENTS);
+    bool added = watch->collector && inotifytools_watch_file(path, EVENTS);
     watch->incomplete |= !added;
     return added;
 }
@@ -95,67 +96,52 @@ static void watch_state_and_refs(struct file_watch *watch)
     }
 }
 
-static void take_event(struct file_watch *watch, const struct inotify_event *event)
+static void take_events(struct file_watch *watch)
 {
-    /* A moved folder keeps its watch, under a path that is now wrong. */
-    if (event->mask & IN_Q_OVERFLOW || (event->mask & IN_ISDIR && event->mask & IN_MOVED_FROM) ||
-        (event->mask & IN_IGNORED && ++watch->dead > MAX_DEAD_WATCHES))
-        watch->restart = true;
-    const char *folder = event->wd > 0 ? inotifytools_filename_from_wd(event->wd) : NULL;
-    const char *path = folder ? path_below(folder, watch->reader->root) : NULL;
-    if (path)
-        stamped_touch(&watch->reader->files, path);
-}
-
-static void read_events(struct file_watch *watch)
-{
-    char events[1 << 16] __attribute__((aligned(__alignof__(struct inotify_event))));
-    /* Bounded, because a busy session may write as fast as this reads. */
-    for (int round = 0; round < 64; round++) {
-        ssize_t length = read(watch->fd, events, sizeof events);
-        if (length <= 0)
-            return;
-        for (const char *at = events; at < events + length;) {
-            const struct inotify_event *event = (const struct inotify_event *)at;
-            take_event(watch, event);
-            at += sizeof *event + event->len;
-        }
-        look_when_settled(watch);
+    struct file_events events = collector_take(watch->collector);
+    watch->dead += events.removed;
+    watch->restart |= events.lost || watch->dead > MAX_DEAD_WATCHES;
+    for (size_t i = 0; i < events.count; i++) {
+        const char *folder = inotifytools_filename_from_wd(events.watches[i]);
+        const char *path = folder ? path_below(folder, watch->reader->root) : NULL;
+        if (path)
+            stamped_touch(&watch->reader->files, path);
     }
+    if (events.count || events.lost)
+        look_when_settled(watch);
+    free(events.watches);
 }
 
 void reader_take_events(struct reader *reader)
 {
     struct file_watch *watch = reader->watch;
-    if (watch && watch->fd >= 0)
-        read_events(watch);
-    reader->scan.everything |= watch && watch->restart;
+    if (!watch || !watch->collector)
+        return;
+    bool complete = collector_catch_up(watch->collector);
+    take_events(watch);
+    reader->scan.everything |= !complete || watch->restart;
 }
 
 static void on_events(UNUSED evutil_socket_t fd, UNUSED short what, void *watch)
 {
-    read_events(watch);
+    take_events(watch);
 }
 
 static void stop_watching(struct file_watch *watch)
 {
-    if (watch->fd < 0)
+    if (!watch->collector)
         return;
     event_free(watch->readable);
-    inotifytools_cleanup();
-    watch->fd = -1;
+    collector_stop(TAKE(watch->collector));
 }
 
-/* The library does not tell its descriptor, and can only block on it. It gets the lowest free one. */
 static void start_watching(struct file_watch *watch)
 {
     stop_watching(watch);
-    int next = dup(watch->supervisor);
-    close(next);
-    if (next >= 0 && inotifytools_initialize()) {
-        watch->fd = next;
-        fd_set_nonblocking(next, true);
-        watch->readable = event_new(watch->loop, next, EV_READ | EV_PERSIST, on_events, watch);
+    watch->collector = collector_start();
+    if (watch->collector) {
+        watch->readable =
+            event_new(watch->loop, collector_fd(watch->collector), EV_READ | EV_PERSIST, on_events, watch);
         event_add(watch->readable, NULL);
     }
     watch->restart = false;
@@ -192,7 +178,7 @@ static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
         return;
     int64_t started = clock_steady_ms();
     alarm(WORK_READER_SECONDS);
-    if (watch->restart || watch->fd < 0)
+    if (watch->restart || !watch->collector)
         start_watching(watch);
     watch->incomplete = false;
     watch->first_event = 0;
@@ -237,8 +223,7 @@ static void on_supervisor(evutil_socket_t fd, UNUSED short what, void *owner)
 
 int reader_watch_files(struct reader *reader, int supervisor, struct error *err)
 {
-    struct file_watch watch = {
-        .reader = reader, .supervisor = supervisor, .fd = -1, .loop = event_base_new()};
+    struct file_watch watch = {.reader = reader, .supervisor = supervisor, .loop = event_base_new()};
     if (!watch.loop)
         return error_set(err, "cannot make an event loop");
     reader->watch = &watch;

@@ -1,6 +1,6 @@
 /* Tells the supervisor how much each connection has carried, and which have closed. */
-#ifndef WEIR_GATEWAY_METER_H
-#define WEIR_GATEWAY_METER_H
+#ifndef WEIR_GATEWAY_RELAY_METER_H
+#define WEIR_GATEWAY_RELAY_METER_H
 
 #include "connection.h"
 

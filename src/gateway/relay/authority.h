@@ -1,6 +1,6 @@
 /* The session's certificate authority. Its key exists only in this process's memory. */
-#ifndef WEIR_GATEWAY_AUTHORITY_H
-#define WEIR_GATEWAY_AUTHORITY_H
+#ifndef WEIR_GATEWAY_RELAY_AUTHORITY_H
+#define WEIR_GATEWAY_RELAY_AUTHORITY_H
 
 #include <openssl/types.h>
 

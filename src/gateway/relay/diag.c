@@ -64,6 +64,12 @@ uint32_t diag_client_inode(struct gateway *gateway, const struct sockaddr_storag
     return found.idiag_state == TCP_LISTEN ? 0 : found.idiag_inode;
 }
 
+bool diag_client_has_left(struct gateway *gateway, const struct sockaddr_storage *client,
+                          const struct sockaddr_storage *destination)
+{
+    return diag_client_inode(gateway, client, destination) == 0 && gateway->diag_works;
+}
+
 static int keep_port(const struct nlmsghdr *header, void *context)
 {
     struct listening_ports *ports = context;

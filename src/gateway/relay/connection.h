@@ -1,7 +1,7 @@
 /* One TCP connection, from its accept to its close. It is a state machine: each phase has a step function,
  * which does what can be done without waiting, and which is run again on any event. */
-#ifndef WEIR_GATEWAY_CONNECTION_H
-#define WEIR_GATEWAY_CONNECTION_H
+#ifndef WEIR_GATEWAY_RELAY_CONNECTION_H
+#define WEIR_GATEWAY_RELAY_CONNECTION_H
 
 #include "sites.h"
 #include "state.h"
@@ -20,6 +20,7 @@ enum phase {
     PHASE_DNS,
     PHASE_REFUSING, /* until it is known in which protocol to say no */
     PHASE_CLOSING,
+    PHASE_COUNT,
 };
 
 enum step { STEP_BLOCKED, STEP_MOVED, STEP_FINISHED };
@@ -61,9 +62,19 @@ struct connection {
 
     const struct site *awaited; /* its lookup */
     struct dial *dial;
-    struct exchange *exchange;
-    struct buffer passed; /* the start of client.in, sent on before it was known to be HTTP */
+    struct exchange *exchange;       /* once it speaks HTTP */
+    const struct http_head *request; /* the exchange's current one */
+    char *path;                      /* the request's, normalised, on an inspected connection */
+    struct buffer passed;            /* the start of client.in, sent on before it was known to be HTTP */
     uint64_t metered, reported;
+    uint64_t moved; /* bytes, at the last sweep */
+    unsigned stalled_sweeps;
+};
+
+/* The step of each phase. It is given from above, where the protocols are known. */
+struct phases {
+    enum step (*steps[PHASE_COUNT])(struct connection *connection);
+    void (*free_exchange)(struct exchange *exchange);
 };
 
 /* Takes over `fd`. For a forwarded port, `port` is the one to reach. */
@@ -114,11 +125,5 @@ enum step dial_step_dialling(struct connection *connection);
 enum step dial_step_tunnelling(struct connection *connection);
 enum step tls_step_server(struct connection *connection);
 enum step tls_step_client(struct connection *connection);
-enum step relay_step_sniffing(struct connection *connection);
-enum step relay_step_raw(struct connection *connection);
-enum step relay_step_refusing(struct connection *connection);
-enum step relay_step_closing(struct connection *connection);
-enum step exchange_step(struct connection *connection);
-enum step resolver_step(struct connection *connection);
 
 #endif

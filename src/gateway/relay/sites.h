@@ -1,6 +1,6 @@
 /* The hosts that the session has named. Each has a synthetic address, by which a connection finds it. */
-#ifndef WEIR_GATEWAY_SITES_H
-#define WEIR_GATEWAY_SITES_H
+#ifndef WEIR_GATEWAY_RELAY_SITES_H
+#define WEIR_GATEWAY_RELAY_SITES_H
 
 #include "weir/policy.h"
 #include "weir/proto/gateway.h"

@@ -1,10 +1,9 @@
 #include "proxy.h"
+#include "weir/parse/http.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-#include "gate.h"
 
 enum { ADDRESS_BITS = 128, V4_BITS = 32 };
 
@@ -42,7 +41,7 @@ static bool parse_url(const char *url, struct proxy *proxy)
     if (at) {
         AUTO_FREE char *given = http_unescape(authority, (size_t)(at - authority));
         AUTO_FREE char *pair = str_format("%s%s", given, strchr(given, ':') ? "" : ":");
-        proxy->authorization = basic_credentials(pair);
+        proxy->authorization = http_basic_credentials(pair);
         authority = at + 1;
     }
 

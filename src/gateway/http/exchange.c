@@ -7,12 +7,6 @@ enum {
     STATUS_UNAUTHORIZED = 401,
 };
 
-enum step exchange_start(struct connection *connection)
-{
-    connection->exchange = NEW(struct exchange);
-    return connection_enter(connection, PHASE_HTTP);
-}
-
 static enum parse copy_body(struct http_body *body, struct stream *from, struct stream *to, struct mask *mask)
 {
     struct bytes input = buffer_bytes(&from->in), content;
@@ -177,6 +171,10 @@ static enum step carry(struct connection *connection)
 
 enum step exchange_step(struct connection *connection)
 {
+    if (!connection->exchange) {
+        connection->exchange = NEW(struct exchange);
+        connection->request = &connection->exchange->request;
+    }
     switch (connection->exchange->request_stage) {
     case REQUEST_AWAITED:
         return request_step_awaited(connection);

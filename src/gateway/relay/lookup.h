@@ -1,6 +1,6 @@
 /* Questions to the machine's real DNS. Only for names that the supervisor has allowed. */
-#ifndef WEIR_GATEWAY_LOOKUP_H
-#define WEIR_GATEWAY_LOOKUP_H
+#ifndef WEIR_GATEWAY_RELAY_LOOKUP_H
+#define WEIR_GATEWAY_RELAY_LOOKUP_H
 
 #include "sites.h"
 #include "state.h"

@@ -1,6 +1,6 @@
 /* What the kernel knows of the TCP sockets inside the session. */
-#ifndef WEIR_GATEWAY_DIAG_H
-#define WEIR_GATEWAY_DIAG_H
+#ifndef WEIR_GATEWAY_RELAY_DIAG_H
+#define WEIR_GATEWAY_RELAY_DIAG_H
 
 #include <sys/socket.h>
 
@@ -10,7 +10,10 @@
 uint32_t diag_client_inode(struct gateway *gateway, const struct sockaddr_storage *client,
                            const struct sockaddr_storage *destination);
 
-/* Appends each listening port to `ports`, an array, once. */
+bool diag_client_has_left(struct gateway *gateway, const struct sockaddr_storage *client,
+                          const struct sockaddr_storage *destination);
+
+/* Adds each listening port once. */
 void diag_listening_ports(struct gateway *gateway, struct listening_ports *ports);
 
 #endif

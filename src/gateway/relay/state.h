@@ -1,6 +1,6 @@
 /* What the parts of the gateway share. */
-#ifndef WEIR_GATEWAY_STATE_H
-#define WEIR_GATEWAY_STATE_H
+#ifndef WEIR_GATEWAY_RELAY_STATE_H
+#define WEIR_GATEWAY_RELAY_STATE_H
 
 #include <event2/event.h>
 
@@ -21,6 +21,7 @@ struct gateway {
     bool diag_works; /* it has found a socket, so "not found" can be believed */
     int factory;     /* makes sockets there */
 
+    struct inside *inside; /* made on first use */
     struct sites *sites;
     int spare_socket;
     struct meter *meter;
@@ -29,13 +30,19 @@ struct gateway {
     struct tls *tls;
     struct gate *gates;
     struct listener *listeners;
+    struct pending_forward *forwards; /* orders that wait for sockets of the session's */
+    size_t forward_count;
+    void (*on_sockets)(struct gateway *gateway); /* called when inside_take() will succeed */
     struct proxies proxies;
     struct pipe_pool pipes;
 
+    const struct phases *phases;
     size_t connection_limit;
+    bool crowded;      /* the limit has refused a connection */
     size_t slots_used; /* no connection has this slot or a later one */
     int64_t connections_made;
-    struct event *wake; /* runs the connections that have work left */
+    struct event *sweep; /* looks for stalled ones */
+    struct event *wake;  /* runs the connections that have work left */
     struct connection *connections[GATEWAY_MAX_CONNECTIONS];
 };
 

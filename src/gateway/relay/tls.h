@@ -1,7 +1,7 @@
 /* TLS on an inspected connection: ended towards the client, and verified towards the server.
  * OpenSSL is set up on first use, which most sessions never reach. */
-#ifndef WEIR_GATEWAY_TLS_H
-#define WEIR_GATEWAY_TLS_H
+#ifndef WEIR_GATEWAY_RELAY_TLS_H
+#define WEIR_GATEWAY_RELAY_TLS_H
 
 #include "connection.h"
 

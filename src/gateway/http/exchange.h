@@ -1,9 +1,9 @@
 /* HTTP/1 on a connection, one request and its response at a time. Bodies stream, in both directions at once.
  */
-#ifndef WEIR_GATEWAY_EXCHANGE_H
-#define WEIR_GATEWAY_EXCHANGE_H
+#ifndef WEIR_GATEWAY_HTTP_EXCHANGE_H
+#define WEIR_GATEWAY_HTTP_EXCHANGE_H
 
-#include "connection.h"
+#include "../relay/connection.h"
 #include "gate.h"
 #include "weir/parse/git_push.h"
 
@@ -21,7 +21,7 @@ struct exchange {
     enum request_stage request_stage;
     struct http_head request;
     struct http_body request_body;
-    char *path;              /* normalised, on an inspected connection */
+
     const struct gate *gate; /* whose secret goes in */
     bool dialled;            /* for this request */
 
@@ -34,7 +34,7 @@ struct exchange {
     struct mask mask;
 };
 
-enum step exchange_start(struct connection *connection);
+enum step exchange_step(struct connection *connection);
 void exchange_free(struct exchange *exchange);
 
 /* request.c: all that happens to a request before its head leaves */

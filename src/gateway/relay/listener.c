@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "connection.h"
-#include "weir/sandbox.h"
+
 #include "weir/sys.h"
 
 enum {
@@ -61,34 +61,31 @@ void listener_add(struct gateway *gateway, int fd, enum gateway_kind kind, uint1
 }
 
 /* A `*port` of 0 becomes the one that the kernel chose. */
-static int listen_on(const struct gateway *gateway, enum gateway_kind kind, const char *loopback,
-                     uint16_t *port, struct error *err)
+static int listen_on(int *inside, const char *loopback, uint16_t *port, struct error *err)
 {
     struct address address;
     struct sockaddr_storage place;
     address_parse(loopback, &address);
     socklen_t length = address_to_socket(&address, *port, &place);
 
-    AUTO_FD int fd = kind == GATEWAY_HOST_PORT
-                         ? sandbox_socket(gateway->factory, place.ss_family, err)
-                         : socket(place.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    AUTO_FD int fd =
+        inside ? fd_take(inside) : socket(place.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
         bind(fd, (const struct sockaddr *)&place, length) < 0 || listen(fd, BACKLOG) < 0 ||
         getsockname(fd, (struct sockaddr *)&place, &length) < 0)
-        return error_errno(err, "listening on port %u %s", *port,
-                           kind == GATEWAY_HOST_PORT ? "in the session" : "of the host");
+        return error_errno(err, "listening on port %u %s", *port, inside ? "in the session" : "of the host");
     *port = ntohs(((const struct sockaddr_in *)&place)->sin_port);
     return fd_take(&fd);
 }
 
 /* Where IPv6 exists, its port must be free too, or "localhost" would lead to two different servers. */
 static int listen_on_both(struct gateway *gateway, enum gateway_kind kind, uint16_t port,
-                          uint16_t *listen_port, struct error *err)
+                          uint16_t *listen_port, int *inside, struct error *err)
 {
-    AUTO_FD int v4 = listen_on(gateway, kind, "127.0.0.1", listen_port, err);
+    AUTO_FD int v4 = listen_on(inside, "127.0.0.1", listen_port, err);
     if (v4 < 0)
         return -1;
-    int v6 = listen_on(gateway, kind, "::1", listen_port, err);
+    int v6 = listen_on(inside ? inside + 1 : NULL, "::1", listen_port, err);
     if (v6 < 0 && err->code == EADDRINUSE)
         return -1;
     listener_add(gateway, fd_take(&v4), kind, port);
@@ -98,12 +95,12 @@ static int listen_on_both(struct gateway *gateway, enum gateway_kind kind, uint1
 }
 
 int listener_forward(struct gateway *gateway, enum gateway_kind kind, uint16_t port, uint16_t *listen_port,
-                     struct error *err)
+                     int *inside, struct error *err)
 {
     unsigned wanted = *listen_port;
     for (unsigned try = 0; try < PORT_TRIES; try++) {
         *listen_port = try < NEARBY_PORTS && wanted + try <= UINT16_MAX ? (uint16_t)(wanted + try) : 0;
-        if (listen_on_both(gateway, kind, port, listen_port, err) == 0)
+        if (listen_on_both(gateway, kind, port, listen_port, inside, err) == 0)
             return 0;
         if (kind != GATEWAY_PUBLISHED || (err->code != EADDRINUSE && err->code != EACCES))
             break;

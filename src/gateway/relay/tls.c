@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "authority.h"
-#include "exchange.h"
 
 enum {
     HANDSHAKE_MS = 30 * 1000,
@@ -137,7 +136,7 @@ enum step tls_step_client(struct connection *connection)
     const char *why;
     enum parse parse = shake_hands(client, &why);
     if (parse == PARSE_DONE)
-        return exchange_start(connection);
+        return connection_enter(connection, PHASE_HTTP);
     if (parse == PARSE_BAD && why)
         return connection_refuse(connection, REFUSAL_UNREACHABLE,
                                  "TLS with the program failed (%s); it must trust the session's CA, which a "

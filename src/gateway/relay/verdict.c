@@ -3,8 +3,9 @@
 
 #include "connection.h"
 #include "diag.h"
-#include "exchange.h"
+
 #include "lookup.h"
+#include "weir/parse/http.h"
 #include "weir/sys.h"
 
 enum {
@@ -48,16 +49,10 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
     stream_close(&connection->server);
     dial_free(TAKE(connection->dial));
     connection->refusal = refusal;
-    const struct exchange *exchange = connection->inspect ? connection->exchange : NULL;
+    const struct http_head *request = connection->inspect ? connection->request : NULL;
     return verdict_ask(connection,
                        MESSAGE(report_problem, connection->id, reason, refusal != REFUSAL_UNREACHABLE,
-                               exchange ? exchange->request.method : NULL, exchange ? exchange->path : NULL));
-}
-
-static bool client_has_left(struct connection *connection)
-{
-    struct gateway *gateway = connection->gateway;
-    return diag_client_inode(gateway, &connection->peer, &connection->local) == 0 && gateway->diag_works;
+                               request ? request->method : NULL, connection->path));
 }
 
 void verdict_hold(struct connection *connection)
@@ -72,7 +67,7 @@ enum step verdict_step_asking(struct connection *connection)
 {
     if (!connection->held)
         return STEP_BLOCKED;
-    if (client_has_left(connection))
+    if (diag_client_has_left(connection->gateway, &connection->peer, &connection->local))
         return STEP_FINISHED;
     connection_set_deadline(connection, HELD_CHECK_MS);
     return STEP_BLOCKED;
@@ -158,7 +153,8 @@ void verdict_apply(struct connection *connection, const struct connection_verdic
     if (connection->phase != PHASE_ASKING)
         return;
     /* What a client wrote before it gave up must not be sent in its name later. */
-    if (connection->held && client_has_left(connection)) {
+    if (connection->held &&
+        diag_client_has_left(connection->gateway, &connection->peer, &connection->local)) {
         connection_close(connection);
         return;
     }

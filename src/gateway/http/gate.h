@@ -1,6 +1,6 @@
 /* Credentials on a gate's hosts: finding the placeholder, putting the secret in, refusing any other. */
-#ifndef WEIR_GATEWAY_GATE_H
-#define WEIR_GATEWAY_GATE_H
+#ifndef WEIR_GATEWAY_HTTP_GATE_H
+#define WEIR_GATEWAY_HTTP_GATE_H
 
 #include "weir/base/doc.h"
 #include "weir/parse/http.h"
@@ -33,8 +33,5 @@ void gate_put_secret(const struct gate *gate, struct http_head *request, struct 
 
 /* Adds the secrets of the named gates. */
 void gates_mask(const struct gate *gates, const struct strings *names, struct mask *mask);
-
-/* The value of a header for Basic authentication, to be freed. */
-char *basic_credentials(const char *user_and_password);
 
 #endif

@@ -30,7 +30,7 @@ static enum step ask_about_request(struct connection *connection)
     const struct request_report report = {
         .id = connection->id,
         .method = request->method,
-        .path = exchange->path,
+        .path = connection->path,
         .size = request->framing == HTTP_FRAMED_BY_LENGTH ? (int64_t)request->body_length : -1,
         .gate = exchange->gate ? exchange->gate->name : NULL,
         .refs = exchange->push.refs,
@@ -93,11 +93,11 @@ enum step request_step_pushing(struct connection *connection)
     return connection->client.ended ? STEP_FINISHED : step_of(moved);
 }
 
-static bool is_push(const struct exchange *exchange)
+static bool is_push(const struct connection *connection)
 {
-    const struct http_head *request = &exchange->request;
+    const struct http_head *request = connection->request;
     bool has_body = request->framing != HTTP_FRAMED_BY_LENGTH || request->body_length > 0;
-    return has_body && str_ends_with(exchange->path, "/git-receive-pack");
+    return has_body && str_ends_with(connection->path, "/git-receive-pack");
 }
 
 static enum step inspect_request(struct connection *connection)
@@ -105,11 +105,11 @@ static enum step inspect_request(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     struct http_head *request = &exchange->request;
     const char *target = http_request_path(request);
-    exchange->path = request_path_normalise(target, strlen(target));
-    if (!exchange->path)
+    connection->path = request_path_normalise(target, strlen(target));
+    if (!connection->path)
         return connection_refuse(connection, REFUSAL_MALFORMED,
                                  "servers could disagree on what its path means");
-    char *normalised = str_format("%s%s", exchange->path, target + strcspn(target, "?"));
+    char *normalised = str_format("%s%s", connection->path, target + strcspn(target, "?"));
     free(request->target);
     request->target = normalised;
     http_request_pin_host(request, &connection->target, connection->client.tls ? PORT_HTTPS : PORT_HTTP);
@@ -123,7 +123,7 @@ static enum step inspect_request(struct connection *connection)
         return connection_refuse(connection, REFUSAL_FORBIDDEN, "%s", err.message);
     if (!connection->client.tls)
         exchange->gate = NULL;
-    return is_push(exchange) ? start_push(connection) : ask_about_request(connection);
+    return is_push(connection) ? start_push(connection) : ask_about_request(connection);
 }
 
 /* After an upgrade nothing is checked, so it must not lead to another way of making requests. */
@@ -140,7 +140,7 @@ static void limit_upgrade(const struct connection *connection, struct http_head 
 static void forget_request(struct exchange *exchange)
 {
     http_head_release(&exchange->request);
-    free(exchange->path);
+
     git_push_release(&exchange->push);
     buffer_release(&exchange->early);
     mask_release(&exchange->mask);
@@ -165,6 +165,7 @@ enum step request_step_awaited(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     struct stream *client = &connection->client;
     forget_request(exchange);
+    free(TAKE(connection->path));
     bool moved = stream_flush(client);
     if (!stream_is_flushed(client))
         return step_of(moved);

@@ -1,10 +1,12 @@
 #include "connection.h"
 
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "exchange.h"
+#include "diag.h"
+
 #include "meter.h"
 #include "weir/parse/dns.h"
 #include "weir/sandbox.h"
@@ -13,22 +15,8 @@
 enum {
     STEPS_A_TURN = 8, /* so that one download cannot starve the rest */
     RESERVED_DESCRIPTORS = 256,
-};
-
-static enum step (*const steps[])(struct connection *) = {
-    [PHASE_ASKING] = verdict_step_asking,
-    [PHASE_RESOLVING] = verdict_step_resolving,
-    [PHASE_FINDING_PROXY] = dial_step_finding_proxy,
-    [PHASE_DIALLING] = dial_step_dialling,
-    [PHASE_TUNNELLING] = dial_step_tunnelling,
-    [PHASE_SERVER_TLS] = tls_step_server,
-    [PHASE_SNIFFING] = relay_step_sniffing,
-    [PHASE_CLIENT_TLS] = tls_step_client,
-    [PHASE_HTTP] = exchange_step,
-    [PHASE_RAW] = relay_step_raw,
-    [PHASE_DNS] = resolver_step,
-    [PHASE_REFUSING] = relay_step_refusing,
-    [PHASE_CLOSING] = relay_step_closing,
+    SWEEP_SECONDS = 5,
+    STALLED_SWEEPS = 6, /* after which a connection whose client has left is ended; one, at the limit */
 };
 
 void connection_close(struct connection *connection)
@@ -43,10 +31,11 @@ void connection_close(struct connection *connection)
         gateway->slots_used--;
     event_free(connection->timer);
     dial_free(connection->dial);
-    exchange_free(connection->exchange);
+    gateway->phases->free_exchange(connection->exchange);
     strings_release(&connection->gates);
     buffer_release(&connection->passed);
     free(connection->reason);
+    free(connection->path);
     free(connection);
 }
 
@@ -65,7 +54,7 @@ void connection_run(struct connection *connection)
     for (int turn = 0; turn < STEPS_A_TURN && step == STEP_MOVED; turn++) {
         if (gateway->paused || (connection->site && connection->site->stopped))
             return;
-        step = steps[connection->phase](connection);
+        step = gateway->phases->steps[connection->phase](connection);
         meter_upload(connection);
     }
     if (step == STEP_FINISHED) {
@@ -153,6 +142,47 @@ struct connection *connection_find(const struct gateway *gateway, int64_t id)
     return connection && connection->id == id ? connection : NULL;
 }
 
+/* A client that has closed its socket looks like one that has only finished sending. The session's kernel can
+ * tell them apart. For a client that it does not show, keep-alive probes do, about a minute later. */
+static bool client_is_gone(struct connection *connection)
+{
+    struct tcp_info state = {0};
+    int fd = connection->client.fd;
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){SWEEP_SECONDS * STALLED_SWEEPS}, sizeof(int));
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state});
+    return state.tcpi_state == TCP_CLOSE ||
+           (connection->kind != GATEWAY_PUBLISHED &&
+            diag_client_has_left(connection->gateway, &connection->peer, &connection->local));
+}
+
+/* What a client sent before it left is still delivered, for as long as its server takes some of it. */
+static void reap_if_stalled(struct connection *connection, unsigned sweeps)
+{
+    uint64_t moved = connection->client.written + connection->server.written;
+    bool held_back = connection->gateway->paused || (connection->site && connection->site->stopped);
+    bool stalled = connection->server.fd >= 0 && !held_back && moved == connection->moved;
+    connection->moved = moved;
+    connection->stalled_sweeps = stalled ? connection->stalled_sweeps + 1 : 0;
+    if (connection->stalled_sweeps < sweeps || !client_is_gone(connection))
+        return;
+    if (connection->server.shut)
+        connection_close(connection);
+    else
+        connection_abort(connection); /* so that a cut upload does not look whole */
+}
+
+static void on_sweep(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+{
+    struct gateway *gateway = context;
+    for (size_t slot = 0; slot < gateway->slots_used; slot++)
+        if (gateway->connections[slot])
+            reap_if_stalled(gateway->connections[slot], gateway->crowded ? 1 : STALLED_SWEEPS);
+    gateway->crowded &= gateway->slots_used == gateway->connection_limit;
+    if (gateway->slots_used)
+        timer_start(gateway->sweep, SWEEP_SECONDS * 1000L);
+}
+
 /* False for a connection that was made to the listener itself, or to an address that no lookup gave. */
 static bool find_target(struct connection *connection)
 {
@@ -197,6 +227,7 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
            (gateway->connections[slot] || meter_holds_slot(gateway->meter, slot)))
         slot++;
     if (slot == gateway->connection_limit) {
+        gateway->crowded = true;
         meter_overflow(gateway->meter);
         close(fd);
         return;
@@ -214,6 +245,8 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
     /* Last, so that the supervisor is already deciding. */
     stream_open(&connection->client, fd, gateway->loop, &gateway->pipes, on_ready, connection);
     dial_prepare(gateway);
+    if (!evtimer_pending(gateway->sweep, NULL))
+        timer_start(gateway->sweep, SWEEP_SECONDS * 1000L);
     if (!found)
         connection_abort(connection);
 }
@@ -229,6 +262,7 @@ void connections_start(struct gateway *gateway)
     gateway->connection_limit = pairs < GATEWAY_MAX_CONNECTIONS ? (size_t)pairs : GATEWAY_MAX_CONNECTIONS;
     gateway->spare_socket = -1;
     gateway->wake = evtimer_new(gateway->loop, on_wake, gateway);
+    gateway->sweep = evtimer_new(gateway->loop, on_sweep, gateway);
     gateway->meter = meter_new(gateway);
 }
 
@@ -239,5 +273,6 @@ void connections_stop(struct gateway *gateway)
             connection_close(gateway->connections[slot]);
     fd_close(&gateway->spare_socket);
     event_free(gateway->wake);
+    event_free(gateway->sweep);
     meter_free(gateway->meter);
 }

@@ -1,7 +1,7 @@
 /* One side of a connection: a non-blocking socket, plain or under TLS, with its buffers.
  * Nothing here fails: an error ends the stream. A `bool` result says whether anything happened. */
-#ifndef WEIR_GATEWAY_STREAM_H
-#define WEIR_GATEWAY_STREAM_H
+#ifndef WEIR_GATEWAY_RELAY_STREAM_H
+#define WEIR_GATEWAY_RELAY_STREAM_H
 
 #include <event2/event.h>
 

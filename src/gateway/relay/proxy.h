@@ -1,6 +1,6 @@
 /* The host's own proxy settings. They, and the credentials in them, stay outside the session. */
-#ifndef WEIR_GATEWAY_PROXY_H
-#define WEIR_GATEWAY_PROXY_H
+#ifndef WEIR_GATEWAY_RELAY_PROXY_H
+#define WEIR_GATEWAY_RELAY_PROXY_H
 
 #include "weir/policy.h"
 

@@ -76,14 +76,6 @@ void gates_mask(const struct gate *gates, const struct strings *names, struct ma
     }
 }
 
-char *basic_credentials(const char *user_and_password)
-{
-    struct buffer value = {0};
-    buffer_add_text(&value, BASIC);
-    base64_encode(bytes_of(user_and_password), &value);
-    return buffer_take(&value);
-}
-
 /* USER:PASSWORD, or NULL when the value is not of that kind. */
 static char *decode_basic(const char *value)
 {
@@ -118,7 +110,7 @@ static char *replace_in_basic(const char *plain, const char *placeholder, const 
         replaced = str_format("%.*s:%s", (int)(colon - plain), plain, secret);
     else if (after_user == colon && is_filler(colon + 1))
         replaced = str_format("%s%s", secret, colon);
-    return replaced ? basic_credentials(replaced) : NULL;
+    return replaced ? http_basic_credentials(replaced) : NULL;
 }
 
 /* The value with `secret` in place of the placeholder, or NULL unless the placeholder is the whole

@@ -1,7 +1,9 @@
-/* The look at a client's first bytes, the relay of what is not HTTP, and the two ways to end. */
-#include "connection.h"
-#include "exchange.h"
-#include "tls.h"
+/* The sniff of a client's first bytes, the relay of what is not HTTP, and the two ways to end. */
+#include "phases.h"
+
+#include "http/exchange.h"
+#include "relay/tls.h"
+#include "resolver.h"
 #include "weir/parse/http.h"
 #include "weir/parse/sniff.h"
 
@@ -37,7 +39,7 @@ static bool pass_reset(const struct stream *from, struct stream *to)
     return true;
 }
 
-enum step relay_step_raw(struct connection *connection)
+static enum step step_raw(struct connection *connection)
 {
     struct stream *client = &connection->client, *server = &connection->server;
     bool moved = relay(client, server);
@@ -95,7 +97,7 @@ static enum step open_protocol(struct connection *connection)
     if (sniffed == SNIFF_TLS)
         return open_tls(connection);
     if (sniffed == SNIFF_HTTP)
-        return exchange_start(connection);
+        return connection_enter(connection, PHASE_HTTP);
     if (sniffed == SNIFF_HTTP2 && web_port)
         return connection_refuse(connection, REFUSAL_FORBIDDEN,
                                  "HTTP/2 without TLS cannot be checked; use HTTP/1.1");
@@ -106,7 +108,7 @@ static enum step open_protocol(struct connection *connection)
     return sniffed == SNIFF_MAYBE_HTTP ? pass_unfinished_line(connection) : STEP_BLOCKED;
 }
 
-enum step relay_step_sniffing(struct connection *connection)
+static enum step step_sniffing(struct connection *connection)
 {
     struct stream *client = &connection->client, *server = &connection->server;
     bool moved = false;
@@ -121,7 +123,7 @@ enum step relay_step_sniffing(struct connection *connection)
     return step == STEP_BLOCKED ? step_of(moved) : step;
 }
 
-enum step relay_step_refusing(struct connection *connection)
+static enum step step_refusing(struct connection *connection)
 {
     struct stream *client = &connection->client;
     if (client->tls && !connection->exchange)
@@ -147,7 +149,7 @@ enum step relay_step_refusing(struct connection *connection)
 }
 
 /* Closing with bytes unread would send a reset, which can overtake the last words. */
-enum step relay_step_closing(struct connection *connection)
+static enum step step_closing(struct connection *connection)
 {
     struct stream *client = &connection->client;
     bool was_shut = client->shut;
@@ -160,3 +162,20 @@ enum step relay_step_closing(struct connection *connection)
     moved |= stream_fill(client, 1);
     return client->shut && (client->ended || connection->late) ? STEP_FINISHED : step_of(moved);
 }
+
+const struct phases all_phases = {{
+                                      [PHASE_ASKING] = verdict_step_asking,
+                                      [PHASE_RESOLVING] = verdict_step_resolving,
+                                      [PHASE_FINDING_PROXY] = dial_step_finding_proxy,
+                                      [PHASE_DIALLING] = dial_step_dialling,
+                                      [PHASE_TUNNELLING] = dial_step_tunnelling,
+                                      [PHASE_SERVER_TLS] = tls_step_server,
+                                      [PHASE_SNIFFING] = step_sniffing,
+                                      [PHASE_CLIENT_TLS] = tls_step_client,
+                                      [PHASE_HTTP] = exchange_step,
+                                      [PHASE_RAW] = step_raw,
+                                      [PHASE_DNS] = resolver_step,
+                                      [PHASE_REFUSING] = step_refusing,
+                                      [PHASE_CLOSING] = step_closing,
+                                  },
+                                  exchange_free};

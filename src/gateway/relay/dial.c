@@ -11,7 +11,8 @@
 #include "lookup.h"
 #include "tls.h"
 #include "weir/parse/http.h"
-#include "weir/sandbox.h"
+
+#include "inside.h"
 #include "weir/sys.h"
 
 enum {
@@ -32,7 +33,9 @@ struct dial {
     uint16_t port;
     struct attempt attempts[GATEWAY_MAX_ADDRESSES];
     size_t started, running;
-    int failure; /* the most telling errno so far */
+    int failure;        /* the most telling errno so far */
+    bool lacks_sockets; /* a published port is dialled with sockets of the session's */
+    int inside[2];
 };
 
 static int end_attempt(struct dial *dial, struct attempt *attempt)
@@ -48,6 +51,10 @@ void dial_free(struct dial *dial)
     for (size_t i = 0; dial && i < dial->started; i++)
         if (dial->attempts[i].event)
             close(end_attempt(dial, &dial->attempts[i]));
+    if (dial) {
+        fd_close(&dial->inside[0]);
+        fd_close(&dial->inside[1]);
+    }
     free(dial);
 }
 
@@ -70,8 +77,10 @@ static enum step begin_dialling(struct connection *connection, const struct addr
                                 uint16_t port)
 {
     connection->dial = NEW(struct dial);
-    connection->dial->port = port;
-    connection->dial->failure = ENETUNREACH;
+    *connection->dial = (struct dial){.port = port,
+                                      .failure = ENETUNREACH,
+                                      .lacks_sockets = connection->kind == GATEWAY_PUBLISHED,
+                                      .inside = {-1, -1}};
     interleave(addresses, &connection->dial->addresses);
     return connection_enter(connection, PHASE_DIALLING);
 }
@@ -139,9 +148,9 @@ void dial_prepare(struct gateway *gateway)
 static int make_socket(const struct connection *connection, int family)
 {
     struct gateway *gateway = connection->gateway;
-    struct error err;
+    errno = EAFNOSUPPORT;
     if (connection->kind == GATEWAY_PUBLISHED)
-        return kept_alive(sandbox_socket(gateway->factory, family, &err));
+        return kept_alive(fd_take(&connection->dial->inside[family == AF_INET6]));
     if (family == AF_INET && gateway->spare_socket >= 0)
         return fd_take(&gateway->spare_socket);
     return outside_socket(family);
@@ -215,6 +224,9 @@ static enum step failed(struct connection *connection, int code)
 enum step dial_step_dialling(struct connection *connection)
 {
     struct dial *dial = connection->dial;
+    if (dial->lacks_sockets && !inside_take(connection->gateway, dial->inside))
+        return STEP_BLOCKED;
+    dial->lacks_sockets = false;
     int fd = collect_attempts(dial);
     if (fd >= 0)
         return connected(connection, fd);
