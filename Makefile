@@ -57,10 +57,12 @@ define remember
 @echo '$1' | cmp -s - $@ || echo '$1' >$@
 endef
 
+COMMANDS := $(filter-out %/table.c,$(filter src/cli/commands/%,$(SOURCES)))
+
 $(BUILD)/generated/objects: FORCE
 	$(call remember,$(OBJECTS))
 $(BUILD)/generated/commands.inc: FORCE
-	$(call remember,$(patsubst src/cli/commands/%.c,COMMAND(%),$(filter src/cli/commands/%,$(SOURCES))))
+	$(call remember,$(patsubst src/cli/commands/%.c,COMMAND(%),$(COMMANDS)))
 GENERATED := $(BUILD)/generated/commands.inc
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)

@@ -13,7 +13,7 @@ FILES   ?= $(C_FILES)
 # How far clang-tidy's analyzer follows the paths of one function. This is clang's own default.
 NODES   ?= 225000
 
-.PHONY: test unit e2e bench lint tidy format clean
+.PHONY: test unit protocol e2e bench lint tidy format clean
 
 test:
 	@scripts/packages build run test
@@ -26,6 +26,9 @@ test:
 
 unit: $(UNIT_TESTS) all
 	@for test in $(UNIT_TESTS); do $$test || exit 1; done
+
+protocol: $(BUILD)/unit/test_protocol
+	WEIR_WRITE_PROTOCOL=1 $<
 
 e2e: all
 	tests/e2e/run $(BUILD) -q -n $(JOBS) $(TESTS)

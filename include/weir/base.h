@@ -96,6 +96,8 @@ const char *str_after(const char *text, const char *prefix); /* the rest, or NUL
 char *str_trim(char *text);                                  /* in place; returns a pointer into `text` */
 void str_lower(char *text);                                  /* ASCII only */
 
+const char *plural(int64_t count); /* "s", or "" for one */
+
 /* The number of edits (a swap of neighbours is one) between two words; SIZE_MAX past 255 bytes. */
 size_t str_distance(const char *a, const char *b);
 
@@ -117,12 +119,16 @@ void strings_copy(struct strings *list, const struct strings *from); /* in place
 void strings_add_until_null(struct strings *list, ...) __attribute__((sentinel));
 void strings_split(struct strings *list, const char *text, const char *separators); /* skips empty parts */
 void strings_remove(struct strings *list, size_t index);
-void strings_sort(struct strings *list);
-/* Appends what two sorted lists have in common. */
-void strings_intersect(const struct strings *a, const struct strings *b, struct strings *out);
+
 bool strings_contain(const struct strings *list, const char *text);
 char *strings_join(const struct strings *list, const char *separator);
 void strings_release(struct strings *list);
+
+/* A sorted list serves as a set. */
+void strings_sort(struct strings *list);
+size_t strings_place(const struct strings *sorted, const char *text); /* where it is, or would be */
+bool strings_search(const struct strings *sorted, const char *text);
+void strings_intersect(const struct strings *a, const struct strings *b, struct strings *out);
 
 #define STRINGS_ADD(list, ...) strings_add_until_null(list, __VA_ARGS__, NULL)
 #define AUTO_STRINGS AUTO(strings_release)

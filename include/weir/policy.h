@@ -90,7 +90,6 @@ enum verdict { VERDICT_ASK, VERDICT_ALLOW, VERDICT_DENY };
 
 /* "ask", "allow", "deny". */
 const char *verdict_name(enum verdict verdict);
-bool verdict_parse(const char *text, enum verdict *out);
 
 enum pattern_kind { PATTERN_NAME, PATTERN_BELOW, PATTERN_NETWORK };
 /* With no port written, an allow covers 80 and 443, and a deny covers all. */
@@ -145,7 +144,6 @@ enum origin {
 
 /* "admin", "user", "project", "profile", "gate", "session". */
 const char *origin_name(enum origin origin);
-bool origin_parse(const char *text, enum origin *out);
 
 struct rule {
     struct pattern pattern;

@@ -36,9 +36,9 @@ void sandbox_plan_file(struct sandbox_plan *plan, const char *target, struct byt
 void sandbox_plan_release(struct sandbox_plan *plan);
 
 /* Adds `path` (absolute, or under ~/) read-only, at its own place. Refuses one that overlaps weir's own
- * folders or `project`. Appends what the user should know, such as a socket in it, to `warnings`. */
+ * folders or `project`. Appends what the user should know, such as a socket in it, to `notices`. */
 int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *project,
-                       struct strings *warnings, struct error *err);
+                       struct strings *notices, struct error *err);
 
 /* The home's path inside: the user's own, with links resolved. */
 char *sandbox_home(void);

@@ -112,6 +112,4 @@ int term_saved_text(struct bytes saved, bool styled, struct buffer *out, struct 
 /* Whether `text` is the start of a UTF-8 character, and no more. */
 bool term_utf8_is_cut(struct bytes text);
 
-const char *term_activity_name(enum term_activity activity);
-
 #endif

@@ -41,13 +41,11 @@ uint64_t work_spare_size(const char *project_dir);
 int work_spare_remove(const char *project_dir, struct error *err);
 
 /* What a session's folder says, read without a helper. */
-int work_stored_load(const char *session_dir, struct work_stored *out, struct error *err);
-uint64_t work_stored_stamp(const char *session_dir); /* changes when that does; 0 when there is nothing */
-void work_stored_release(struct work_stored *stored);
+int work_saved_load(const char *session_dir, struct work_saved *out, struct error *err);
+uint64_t work_saved_stamp(const char *session_dir); /* changes when that does; 0 when there is nothing */
+void work_saved_release(struct work_saved *stored);
 
-#define AUTO_WORK_STORED AUTO(work_stored_release)
-
-void work_files_release(struct work_files *files);
+#define AUTO_WORK_SAVED AUTO(work_saved_release)
 
 /* Asking a helper */
 

@@ -41,21 +41,11 @@ void doc_release(struct doc **doc)
     *doc = NULL;
 }
 
-static struct doc *tagged(const char *key, const char *tag)
-{
-    struct doc *object = doc_object();
-    doc_set_string(object, key, tag);
-    return object;
-}
-
-struct doc *doc_message(const char *type)
-{
-    return tagged("type", type);
-}
-
 struct doc *doc_event(const char *name)
 {
-    return tagged("event", name);
+    struct doc *object = doc_object();
+    doc_set_string(object, "event", name);
+    return object;
 }
 
 void doc_set(struct doc *object, const char *key, struct doc *value)

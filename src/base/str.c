@@ -128,3 +128,8 @@ const char *str_nearest(const char *typed, const char *const *words, size_t coun
     }
     return nearest;
 }
+
+const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}

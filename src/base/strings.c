@@ -157,6 +157,25 @@ void strings_copy(struct strings *list, const struct strings *from)
     strings_add_all(list, from->items);
 }
 
+size_t strings_place(const struct strings *sorted, const char *text)
+{
+    size_t low = 0;
+    for (size_t high = sorted->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(sorted->items[middle], text) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool strings_search(const struct strings *sorted, const char *text)
+{
+    size_t place = strings_place(sorted, text);
+    return place < sorted->count && str_equal(sorted->items[place], text);
+}
+
 void strings_intersect(const struct strings *a, const struct strings *b, struct strings *out)
 {
     for (size_t i = 0, j = 0; i < a->count && j < b->count;) {

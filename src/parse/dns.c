@@ -75,17 +75,17 @@ bool dns_query_parse(struct bytes message, struct dns_query *out)
     return true;
 }
 
-static void add_words(struct buffer *out, const unsigned *words, size_t count)
+static void add_fields(struct buffer *out, const unsigned *fields, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        buffer_add(out, (uint8_t[]){(uint8_t)(words[i] >> 8), (uint8_t)words[i]}, 2);
+        buffer_add(out, (uint8_t[]){(uint8_t)(fields[i] >> 8), (uint8_t)fields[i]}, 2);
 }
 
 static void add_head(const struct dns_query *query, unsigned flags, unsigned answers, struct buffer *out)
 {
     flags |= FLAG_RESPONSE | FLAG_RECURSION_AVAILABLE | (query->recursive ? FLAG_RECURSION_DESIRED : 0);
     const unsigned header[] = {query->id, flags, 1, answers, 0, 0};
-    add_words(out, header, ARRAY_LENGTH(header));
+    add_fields(out, header, ARRAY_LENGTH(header));
     buffer_add(out, query->question, query->question_length);
 }
 
@@ -99,7 +99,7 @@ void dns_answer(const struct dns_query *query, enum dns_result result, const str
     unsigned type = address_is_v4(address) ? DNS_TYPE_A : DNS_TYPE_AAAA;
     unsigned length = type == DNS_TYPE_A ? 4 : sizeof address->bytes;
     const unsigned record[] = {POINTER_TO_QUESTION, type, CLASS_INTERNET, 0, ANSWER_TTL_SECONDS, length};
-    add_words(out, record, ARRAY_LENGTH(record));
+    add_fields(out, record, ARRAY_LENGTH(record));
     buffer_add(out, address->bytes + sizeof address->bytes - length, length);
 }
 
@@ -112,7 +112,7 @@ void dns_answer_relayed(const struct dns_query *query, struct bytes upstream, si
     } else if (upstream.length > limit) {
         add_head(query, FLAG_TRUNCATED, 0, out);
     } else {
-        add_words(out, (const unsigned[]){query->id}, 1);
+        add_fields(out, (const unsigned[]){query->id}, 1);
         buffer_add(out, upstream.data + 2, HEADER_BYTES - 2);
         buffer_add(out, query->question, query->question_length);
         buffer_add(out, upstream.data + head, upstream.length - head);

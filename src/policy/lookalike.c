@@ -1,4 +1,4 @@
-/* Names that a hurried reader could take for an allowed one. This only ever adds a warning. */
+/* Names that a hurried reader could take for an allowed one. This only ever adds a caution. */
 #include "weir/policy.h"
 
 #include <idn2.h>

@@ -10,17 +10,6 @@ const char *verdict_name(enum verdict verdict)
     return verdict_names[verdict];
 }
 
-bool verdict_parse(const char *text, enum verdict *out)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(verdict_names); i++) {
-        if (str_equal(text, verdict_names[i])) {
-            *out = (enum verdict)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 void pattern_from_target(const struct target *target, struct pattern *out)
 {
     *out = (struct pattern){.ports = PORTS_ONE, .port = target->port};

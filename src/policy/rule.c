@@ -7,17 +7,6 @@ const char *origin_name(enum origin origin)
     return origin_names[origin];
 }
 
-bool origin_parse(const char *text, enum origin *out)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(origin_names); i++) {
-        if (str_equal(text, origin_names[i])) {
-            *out = (enum origin)i;
-            return true;
-        }
-    }
-    return false;
-}
-
 static const char *const scope_names[] = {"once", "session", "project", "always"};
 
 const char *scope_name(enum scope scope)

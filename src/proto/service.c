@@ -48,7 +48,7 @@ SHAPE(review_request, INLINE(about, about), OPTIONAL_AS(from, work_id), OPTIONAL
       OPTIONAL(listed), OPTIONAL(most_files), OPTIONAL(with_diff), OPTIONAL(path), OPTIONAL(old_path),
       OPTIONAL(binary))
 SHAPE(work_changes, REQUIRED_AS(from, work_id), REQUIRED_AS(to, work_id), REQUIRED_AS(files, work_files),
-      OPTIONAL(unlisted), REQUIRED(warnings), OPTIONAL(diff_path), OPTIONAL(diff_problem),
+      OPTIONAL(unlisted), REQUIRED(omissions), OPTIONAL(diff_path), OPTIONAL(diff_problem),
       REQUIRED_AS(diff, work_diff))
 SHAPE(session_transfer, INLINE(about, about), INLINE(options, work_options))
 SHAPE(session_drift, INLINE(behind, work_drift), REQUIRED(disk))
@@ -70,7 +70,7 @@ SHAPE(finding, REQUIRED(name), REQUIRED_AS(result, finding_result), REQUIRED(tex
 SHAPE(known_names, REQUIRED(profiles), REQUIRED(gates))
 SHAPE(scratch, REQUIRED(folder), REQUIRED(root), OPTIONAL(command))
 SHAPE(demo_request, INLINE(about, about), REQUIRED(port))
-SHAPE(session_work, REQUIRED(id), REQUIRED_AS(stored, work_stored), OPTIONAL(problem))
+SHAPE(session_work, REQUIRED(id), REQUIRED_AS(saved, work_saved), OPTIONAL(problem))
 SHAPE(session_overlap, REQUIRED(id), OPTIONAL(with), REQUIRED(paths))
 SHAPE(session_event, REQUIRED(id), REQUIRED_AS(event, json))
 SHAPE(session_notice, REQUIRED(id), REQUIRED(text))

@@ -36,7 +36,7 @@ SHAPE(work_summary, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRE
       REQUIRED(unlanded), OPTIONAL(set_aside), REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id))
 SHAPE(work_checkpoint, REQUIRED(n), REQUIRED(time), REQUIRED(files), REQUIRED_AS(commit, work_id),
       REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id), REQUIRED(why))
-SHAPE(work_stored, REQUIRED(exists), REQUIRED(in_place), REQUIRED_AS(summary, work_summary), REQUIRED(paths),
+SHAPE(work_saved, REQUIRED(exists), REQUIRED(in_place), REQUIRED_AS(summary, work_summary), REQUIRED(paths),
       LIST(checkpoints, checkpoint_count, work_checkpoint))
 SHAPE(work_file, REQUIRED(path), OPTIONAL(old_path), REQUIRED(old_mode), REQUIRED(new_mode), OPTIONAL(added),
       OPTIONAL(removed), OPTIONAL(binary), OPTIONAL(flag))
@@ -62,7 +62,7 @@ SHAPE(work_removal, INLINE(place, work_place), REQUIRED(force), REQUIRED(only_ch
 SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options))
 SHAPE(work_mount, REQUIRED(source), REQUIRED(target), REQUIRED(writable))
 SHAPE(work_report, POINTER(summary, work_summary), OPTIONAL(branch), LIST(mounts, mount_count, work_mount),
-      OPTIONAL(warnings), REQUIRED(kept), OPTIONAL(exit_summary, .key = "farewell"))
+      OPTIONAL(omissions, .key = "warnings"), REQUIRED(kept), OPTIONAL(exit_summary, .key = "farewell"))
 SHAPE(work_notice, REQUIRED(text), OPTIONAL(waits))
 SHAPE(work_event, REQUIRED_AS(entry, json))
 
@@ -78,7 +78,7 @@ SHAPE(snapshot_request, INLINE(place, work_place), REQUIRED_AS(head, work_id), R
 SHAPE(work_counts, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(paths))
 SHAPE(pack_report, OPTIONAL(objects))
 SHAPE(snapshot_report, INLINE(pack, pack_report), REQUIRED_AS(tree, work_id), INLINE(counts, work_counts),
-      REQUIRED(warnings), OPTIONAL(missing), OPTIONAL(tracked))
+      REQUIRED(omissions, .key = "warnings"), OPTIONAL(missing), OPTIONAL(tracked))
 
 #define REPLY_TYPE "done"
 DEFINE_PROTOCOL(writer_orders, WRITER_ORDERS, "To the writer")

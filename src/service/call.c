@@ -14,7 +14,7 @@ void call_notice(const struct service_call *call, const char *text)
     call_say(call, MESSAGE(service_says_notice, text));
 }
 
-void call_bring(struct service_call *call, int fd)
+void call_attach(struct service_call *call, int fd)
 {
     call->reply.fds[call->reply.fd_count++] = fd;
 }

@@ -26,7 +26,7 @@ typedef int service_handler(struct service_call *call, struct error *err);
 
 void call_say(const struct service_call *call, struct outgoing report);
 void call_notice(const struct service_call *call, const char *text);
-void call_bring(struct service_call *call, int fd); /* with the reply, which takes it over */
+void call_attach(struct service_call *call, int fd); /* with the reply, which takes it over */
 
 /* find.c */
 

@@ -1,7 +1,10 @@
-/* A project's mode, which its new sessions take. */
+/* A project as a whole: the mode that its new sessions take, and its first .weir.ini. */
 #include "handlers.h"
+#include "init/proposal.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { WHY_MAX_BYTES = 1024 };
 
@@ -56,4 +59,28 @@ int serve_mode(struct service_call *call, struct error *err)
         return -1;
     store_announce();
     return 0;
+}
+
+/* It trusts nothing: part of the text comes from the repository. */
+static int write_new_file(const char *path, const char *text, struct error *err)
+{
+    if (strlen(text) > INI_MAX_BYTES)
+        return error_set(err, "%s would pass 1 MB, the limit for a configuration file", path);
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0 && errno == EEXIST)
+        return error_set(err, "%s exists; `weir init --print` shows what a new one would hold", path);
+    if (fd >= 0 && fd_write_all(fd, bytes_of(text)) == 0)
+        return 0;
+    error_format_errno(err, "writing %s", path);
+    if (fd >= 0)
+        unlink(path);
+    return -1;
+}
+
+int serve_init(struct service_call *call, struct error *err)
+{
+    struct proposal_report *report = REPLY(call, service_init);
+    report->text = proposal_text(call->project, &report->notes);
+    report->path = config_path(ORIGIN_PROJECT, call->project->root);
+    return REQUEST(call, service_init)->chosen ? write_new_file(report->path, report->text, err) : 0;
 }

@@ -6,7 +6,7 @@
 
 int serve_work(struct service_call *call, struct error *err)
 {
-    return work_stored_load(call->session->dir, REPLY(call, service_work), err);
+    return work_saved_load(call->session->dir, REPLY(call, service_work), err);
 }
 
 static int take_snapshot(const struct service_call *call, struct work_changes *out, struct error *err)
@@ -20,7 +20,7 @@ static int take_snapshot(const struct service_call *call, struct work_changes *o
         return error_set(err, "'%s' has no files of its own", call->session->name);
     out->from = report->summary->base;
     out->to = report->summary->tree;
-    strings_copy(&out->warnings, &report->warnings);
+    strings_copy(&out->omissions, &report->omissions);
     return 0;
 }
 
@@ -33,7 +33,7 @@ static int list_files(const struct work_call *reader, const struct work_comparis
     const struct work_listing *listing = BODY(&reply, reader_changes_reply);
     struct work_files listed = listing->files;
     if (listing->count > (int64_t)listed.count)
-        strings_addf(&out->warnings, "only %zu of %lld changed files are listed", listed.count,
+        strings_addf(&out->omissions, "only %zu of %lld changed files are listed", listed.count,
                      (long long)listing->count);
     listed.count = most && most < listed.count ? most : listed.count;
     out->unlisted = (int64_t)(listing->files.count - listed.count);
@@ -97,7 +97,7 @@ int serve_patch(struct service_call *call, struct error *err)
         return -1;
     if (lseek(patch, 0, SEEK_SET) < 0)
         return error_errno(err, "cannot read the patch");
-    call_bring(call, fd_take(&patch));
+    call_attach(call, fd_take(&patch));
     return 0;
 }
 

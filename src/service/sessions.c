@@ -95,7 +95,7 @@ int serve_start(struct service_call *call, struct error *err)
         call, &request, call->request.fd_count == STREAM_COUNT ? call->request.fds : NULL, &record, err);
     if (socket < 0)
         return wanted->restart ? error_wrap(err, "%s has stopped, but cannot resume", stopped.name) : -1;
-    call_bring(call, socket);
+    call_attach(call, socket);
     status_of_record(&record, REPLY(call, service_start));
     return 0;
 }
@@ -110,12 +110,12 @@ int serve_exec(struct service_call *call, struct error *err)
         err->code = 0; /* as for a start */
         return -1;
     }
-    call_bring(call, socket);
+    call_attach(call, socket);
     if (supervisor_exchange(call, socket, with_fds(request, call->request.fds, call->request.fd_count),
                             &reply, err) < 0)
         return -1;
     if (reply.fd_count)
-        call_bring(call, fd_take(&reply.fds[0]));
+        call_attach(call, fd_take(&reply.fds[0]));
     return 0;
 }
 

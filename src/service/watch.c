@@ -26,7 +26,7 @@ struct entry {
     /* What the client has been told */
     struct session_status status;
     struct session_overlap overlap;
-    struct work_stored work;
+    struct work_saved work;
     uint64_t work_stamp;
 };
 
@@ -86,12 +86,12 @@ static void tell_overlaps(struct service_watch *watch)
 static void tell_work(struct entry *entry)
 {
     struct error err;
-    uint64_t stamp = work_stored_stamp(entry->record.dir);
+    uint64_t stamp = work_saved_stamp(entry->record.dir);
     if (stamp == entry->work_stamp)
         return;
     entry->work_stamp = stamp;
-    work_stored_release(&entry->work);
-    bool failed = work_stored_load(entry->record.dir, &entry->work, &err) < 0;
+    work_saved_release(&entry->work);
+    bool failed = work_saved_load(entry->record.dir, &entry->work, &err) < 0;
     strings_sort(&entry->work.paths);
     tell(entry->watch,
          MESSAGE(service_says_work, entry->record.id, entry->work, failed ? err.message : NULL));
@@ -250,7 +250,7 @@ static void entry_free(struct entry *entry)
     record_release(&entry->record);
     RELEASE(session_status, &entry->status);
     RELEASE(session_overlap, &entry->overlap);
-    work_stored_release(&entry->work);
+    work_saved_release(&entry->work);
     free(entry);
 }
 
@@ -299,25 +299,25 @@ static void on_rescan(UNUSED evutil_socket_t fd, UNUSED short what, void *watch)
     scan(watch);
 }
 
-struct file_news {
+struct file_changes {
     bool announced, moved;
 };
 
 /* The bell is watched as a file, so its events have no name. */
 static void note_file(void *owner, const struct inotify_event *event)
 {
-    struct file_news *news = owner;
-    news->announced |= !event->len;
-    news->moved |= event->len > 0;
+    struct file_changes *changes = owner;
+    changes->announced |= !event->len;
+    changes->moved |= event->len > 0;
 }
 
 static void on_files_changed(evutil_socket_t fd, UNUSED short what, void *watch)
 {
-    struct file_news news = {0};
-    watcher_read(fd, note_file, &news);
-    if (news.announced)
+    struct file_changes changes = {0};
+    watcher_read(fd, note_file, &changes);
+    if (changes.announced)
         scan(watch);
-    if (news.moved)
+    if (changes.moved)
         tell(watch, MESSAGE(service_says_moved));
 }
 

@@ -172,6 +172,6 @@ int identity_on_rename(struct session *session, struct request *request, struct 
         return -1;
     session_log(session, MESSAGE(event_rename, old_name, session->record.name));
     session_changed(session);
-    work_rename(session, request->caller);
+    work_follow_name(session, request->caller);
     return REPLY_LATER;
 }

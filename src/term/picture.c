@@ -147,8 +147,3 @@ struct term_span term_span_bounded(struct term_span span)
 {
     return (struct term_span){bounded(span.start), bounded(span.end)};
 }
-
-const char *term_activity_name(enum term_activity activity)
-{
-    return activity == TERM_WORKING ? "working" : activity == TERM_CALLING ? "calling" : "idle";
-}

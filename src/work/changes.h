@@ -13,7 +13,7 @@ int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_f
                  struct error *err);
 struct delta changes_delta(const git_diff_delta *found); /* borrows the new path */
 
-/* The hunks of one file. Showing and picking both use this, so their numbers agree. */
+/* The hunks of one file. Showing and selecting both use this, so their numbers agree. */
 int changes_patch(git_repository *repo, const struct delta *delta, git_patch **out, struct error *err);
 
 /* Sets "files", "added", "removed" and "paths". */

@@ -109,7 +109,7 @@ static bool segments_match(const struct strings *pattern, const struct strings *
     return at == pattern->count;
 }
 
-enum glob_verdict globs_judge(const struct globs *globs, const char *path, bool is_folder)
+enum glob_match globs_judge(const struct globs *globs, const char *path, bool is_folder)
 {
     const char *slash = strrchr(path, '/');
     int flags = globs->any_case ? FNM_CASEFOLD : 0;

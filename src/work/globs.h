@@ -13,7 +13,7 @@ struct globs {
     bool any_case;
 };
 
-enum glob_verdict { GLOB_UNMATCHED, GLOB_MATCHED, GLOB_NEGATED };
+enum glob_match { GLOB_UNMATCHED, GLOB_MATCHED, GLOB_NEGATED };
 
 /* Adds each line of `text`. As in git, a malformed pattern matches nothing. */
 void globs_add(struct globs *globs, struct bytes text);
@@ -23,7 +23,7 @@ void globs_release(struct globs *globs);
 #define AUTO_GLOBS AUTO(globs_release)
 
 /* What the last matching pattern says of this path itself. */
-enum glob_verdict globs_judge(const struct globs *globs, const char *path, bool is_folder);
+enum glob_match globs_judge(const struct globs *globs, const char *path, bool is_folder);
 
 /* Whether the path, or a folder above it, is matched. */
 bool globs_cover(const struct globs *globs, const char *path, bool is_folder);

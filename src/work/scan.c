@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_WARNINGS = 20 };
+enum { MAX_OMISSIONS = 20 };
 
 /* A folder on the way down. */
 struct level {
@@ -60,11 +60,11 @@ static bool is_ignored(const struct walk *walk, const struct level *level, bool 
         return true;
     for (;; level = level->parent) {
         const char *path = walk->path.data + level->prefix;
-        enum glob_verdict verdict = globs_judge(&level->ignores, path, is_folder);
-        if (verdict == GLOB_UNMATCHED && level->is_repository)
+        enum glob_match match = globs_judge(&level->ignores, path, is_folder);
+        if (match == GLOB_UNMATCHED && level->is_repository)
             return globs_judge(&walk->excludes, path, is_folder) == GLOB_MATCHED;
-        if (verdict != GLOB_UNMATCHED)
-            return verdict == GLOB_MATCHED;
+        if (match != GLOB_UNMATCHED)
+            return match == GLOB_MATCHED;
     }
 }
 
@@ -72,13 +72,13 @@ static bool is_tracked(const struct walk *walk)
 {
     struct scan *scan = walk->scan;
     const char *path = walk->path.data;
-    return tree_has(scan->repo, scan->state->footing.base, path) ||
+    return tree_has(scan->repo, scan->state->merge_base.base, path) ||
            tree_has(scan->repo, scan->head_tree, path) || (scan->is_tracked && scan->is_tracked(scan, path));
 }
 
 static void leave_out(const struct walk *walk, const struct level *level, const char *why)
 {
-    if (level->node->odd.count < MAX_WARNINGS)
+    if (level->node->odd.count < MAX_OMISSIONS)
         strings_addf(&level->node->odd, "%s is not saved: %s", walk->path.data, why);
 }
 
@@ -97,7 +97,7 @@ static int keep_unreadable(const struct walk *walk, const struct level *level, s
     leave_out(walk, level, strerror(code));
     node->stamp = (struct stamp){0};
     if (!oid_is_set(node->leaf.id) || !object_exists(walk->scan->repo, node->leaf.id))
-        node->leaf = tree_leaf(walk->scan->repo, walk->scan->state->footing.base, walk->path.data);
+        node->leaf = tree_leaf(walk->scan->repo, walk->scan->state->merge_base.base, walk->path.data);
     return 0;
 }
 
@@ -167,7 +167,7 @@ static int visit_entry(struct walk *walk, const struct level *level, struct stam
     if ((!is_folder && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) ||
         (is_git && level->is_repository) || str_equal(node->name, WORK_DRAFT_NAME) ||
         globs_judge(&walk->hidden, path, is_folder) == GLOB_MATCHED ||
-        strings_contain(&scan->state->brought, path)) {
+        strings_contain(&scan->state->copied, path)) {
         node->leaf.mode = 0;
     } else if (ignored && !is_tracked(walk)) {
         node->leaf.mode = 0;
@@ -327,11 +327,11 @@ int scan_folder(struct scan *scan, int folder, struct stamped *root, struct erro
     return result;
 }
 
-void scan_warnings(const struct stamped *root, struct strings *out)
+void scan_omissions(const struct stamped *root, struct strings *out)
 {
-    for (size_t i = 0; i < root->odd.count && out->count < MAX_WARNINGS; i++)
+    for (size_t i = 0; i < root->odd.count && out->count < MAX_OMISSIONS; i++)
         strings_add_once(out, root->odd.items[i]);
     for (size_t i = 0; i < root->count; i++)
         if (root->children[i].leaf.mode == GIT_FILEMODE_TREE)
-            scan_warnings(&root->children[i], out);
+            scan_omissions(&root->children[i], out);
 }

@@ -8,7 +8,7 @@
 #include "globs.h"
 #include "stamps.h"
 #include "state.h"
-#include "words.h"
+#include <string.h>
 
 enum left_out { LEFT_IGNORED, LEFT_TOO_LARGE };
 
@@ -32,7 +32,7 @@ struct scan {
 int scan_folder(struct scan *scan, int folder, struct stamped *root, struct error *err);
 
 /* Appends sentences on what the snapshot does not hold, though it is neither ignored nor hidden. */
-void scan_warnings(const struct stamped *root, struct strings *out);
+void scan_omissions(const struct stamped *root, struct strings *out);
 
 /* Reads a file, or a link's target, that `status` describes. Returns its mode in git, or -1. */
 int leaf_read(int folder, const char *name, const struct stat *status, struct buffer *out, struct error *err);

@@ -3,26 +3,26 @@
 #include <errno.h>
 #include <stdlib.h>
 
-struct footing footing_at(git_oid snapshot, git_oid head)
+struct merge_base merge_base_at(git_oid snapshot, git_oid head)
 {
-    return (struct footing){snapshot, head, head, snapshot, head};
+    return (struct merge_base){snapshot, head, head, snapshot, head};
 }
 
-struct footing footing_read(const struct doc *object, const char *key)
+struct merge_base merge_base_read(const struct doc *object, const char *key)
 {
     const struct doc *in = doc_get(object, key);
-    return (struct footing){oid_read(in, "base"), oid_read(in, "base_head"), oid_read(in, "user_head"),
-                            oid_read(in, "carried"), oid_read(in, "carried_head")};
+    return (struct merge_base){oid_read(in, "base"), oid_read(in, "base_head"), oid_read(in, "user_head"),
+                               oid_read(in, "carried"), oid_read(in, "carried_head")};
 }
 
-void footing_write(struct doc *object, const char *key, const struct footing *footing)
+void merge_base_write(struct doc *object, const char *key, const struct merge_base *merge_base)
 {
     struct doc *out = doc_child_object(object, key);
-    oid_write(out, "base", footing->base);
-    oid_write(out, "base_head", footing->base_head);
-    oid_write(out, "user_head", footing->user_head);
-    oid_write(out, "carried", footing->carried);
-    oid_write(out, "carried_head", footing->carried_head);
+    oid_write(out, "base", merge_base->base);
+    oid_write(out, "base_head", merge_base->base_head);
+    oid_write(out, "user_head", merge_base->user_head);
+    oid_write(out, "carried", merge_base->carried);
+    oid_write(out, "carried_head", merge_base->carried_head);
 }
 
 void tips_add(struct tips *tips, const char *name, git_oid id)
@@ -88,9 +88,9 @@ bool work_state_is_exported(const struct work_state *state)
 
 bool work_state_is_unlanded(const struct work_state *state)
 {
-    bool changed = !oid_same(state->tree, state->footing.base) || state->commits;
+    bool changed = !oid_same(state->tree, state->merge_base.base) || state->commits;
     return !state->in_place &&
-           ((changed && !work_state_is_exported(state)) || state->stranded.count || state->warnings.count);
+           ((changed && !work_state_is_exported(state)) || state->stranded.count || state->omissions.count);
 }
 
 bool work_state_has_set_aside(const struct work_state *state)
@@ -116,7 +116,7 @@ struct work_summary work_state_summary(const struct work_state *state)
         .unlanded = work_state_is_unlanded(state),
         .set_aside = work_state_guards_checkpoints(state),
         .tree = oid_text(state->tree),
-        .base = oid_text(state->footing.base),
+        .base = oid_text(state->merge_base.base),
     };
 }
 
@@ -139,15 +139,15 @@ static void read_lists(const struct doc *in, struct work_state *state)
             .commit = oid_read(each, "commit"),
             .tree = oid_read(each, "tree"),
             .head = oid_read(each, "head"),
-            .footing = footing_read(each, "footing"),
+            .merge_base = merge_base_read(each, "footing"),
             .why = str_copy(doc_string(each, "why", "")),
             .of_commit = doc_bool(each, "of_commit"),
         };
     }
     doc_strings(in, "borrowed", &state->borrowed);
     doc_strings(in, "hide", &state->hide);
-    doc_strings(in, "brought", &state->brought);
-    doc_strings(in, "warnings", &state->warnings);
+    doc_strings(in, "brought", &state->copied);
+    doc_strings(in, "warnings", &state->omissions);
     doc_strings(in, "paths", &state->paths);
     doc_strings(in, "stranded", &state->stranded);
     tips_read(in, "kept", &state->kept);
@@ -171,14 +171,14 @@ static void write_lists(struct doc *out, const struct work_state *state)
         oid_write(each, "commit", checkpoint->commit);
         oid_write(each, "tree", checkpoint->tree);
         oid_write(each, "head", checkpoint->head);
-        footing_write(each, "footing", &checkpoint->footing);
+        merge_base_write(each, "footing", &checkpoint->merge_base);
         doc_set_string(each, "why", checkpoint->why);
         doc_set_bool(each, "of_commit", checkpoint->of_commit);
     }
     doc_set_strings(out, "borrowed", &state->borrowed);
     doc_set_strings(out, "hide", &state->hide);
-    doc_set_strings(out, "brought", &state->brought);
-    doc_set_strings(out, "warnings", &state->warnings);
+    doc_set_strings(out, "brought", &state->copied);
+    doc_set_strings(out, "warnings", &state->omissions);
     doc_set_strings(out, "paths", &state->paths);
     doc_set_strings(out, "stranded", &state->stranded);
     tips_write(out, "kept", &state->kept);
@@ -203,7 +203,7 @@ static int load(const char *session_dir, bool ready, struct work_state *out, str
         .branch = str_copy(doc_string(in, "branch", NULL)),
         .branch_tip = oid_read(in, "branch_tip"),
         .given = oid_read(in, "given"),
-        .footing = footing_read(in, "footing"),
+        .merge_base = merge_base_read(in, "footing"),
         .tree = oid_read(summary, "tree"),
         .export = {str_copy(doc_string(export, "branch", NULL)), oid_read(export, "tree"),
                    oid_read(export, "head")},
@@ -244,7 +244,7 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
     doc_set_string(out, "branch", state->branch);
     oid_write(out, "branch_tip", state->branch_tip);
     oid_write(out, "given", state->given);
-    footing_write(out, "footing", &state->footing);
+    merge_base_write(out, "footing", &state->merge_base);
     const struct work_summary summary = work_state_summary(state);
     doc_set(out, "summary", ENCODE(work_summary, &summary));
     struct doc *export = doc_child_object(out, "export");
@@ -275,8 +275,8 @@ void work_state_release(struct work_state *state)
     free(state->hooks_path);
     free(state->branch);
     free(state->export.branch);
-    struct strings *lists[] = {&state->borrowed, &state->hide,  &state->brought,
-                               &state->warnings, &state->paths, &state->stranded};
+    struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->copied,
+                               &state->omissions, &state->paths, &state->stranded};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         strings_release(lists[i]);
     tips_release(&state->kept);

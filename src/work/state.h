@@ -5,7 +5,7 @@
 #include "objects.h"
 
 /* What the session and the checkout last had in common. */
-struct footing {
+struct merge_base {
     git_oid base;         /* the snapshot against which the agent's changes are measured */
     git_oid base_head;    /* the session's commit up to which there is nothing to land */
     git_oid user_head;    /* the user's commit that stands for it */
@@ -13,14 +13,14 @@ struct footing {
     git_oid carried_head; /* the commit that they are changes to */
 };
 
-struct footing footing_at(git_oid snapshot, git_oid head);
-struct footing footing_read(const struct doc *object, const char *key);
-void footing_write(struct doc *object, const char *key, const struct footing *footing);
+struct merge_base merge_base_at(git_oid snapshot, git_oid head);
+struct merge_base merge_base_read(const struct doc *object, const char *key);
+void merge_base_write(struct doc *object, const char *key, const struct merge_base *merge_base);
 
 struct checkpoint {
     int64_t n, time, files;
     git_oid commit, tree, head;
-    struct footing footing;
+    struct merge_base merge_base;
     char *why;
     bool of_commit; /* what differs from the base is as git stores it, not as a snapshot would */
 };
@@ -65,21 +65,21 @@ struct work_state {
     size_t origin_count;
     struct strings borrowed; /* further object folders, which the origins' own name as alternates */
 
-    char *excludes;         /* the user's ignore rules from outside the tree */
-    char *hooks_path;       /* the user's core.hooksPath, if it is in the project */
-    struct strings hide;    /* patterns */
-    struct strings brought; /* paths that were copied in, and stay out of snapshots */
+    char *excludes;        /* the user's ignore rules from outside the tree */
+    char *hooks_path;      /* the user's core.hooksPath, if it is in the project */
+    struct strings hide;   /* patterns */
+    struct strings copied; /* paths that were copied in, and stay out of snapshots */
 
     char *name;         /* the session's, when the branch was named */
     char *branch;       /* in the user's repository, without refs/heads/ */
     git_oid branch_tip; /* where weir last put it */
     git_oid given;      /* a commit whose parents are the commits that the session was given */
 
-    struct footing footing;
+    struct merge_base merge_base;
     git_oid tree;     /* the last snapshot */
     struct tips kept; /* the agent's other branches, and its stashes */
-    struct oids seen; /* the agent's commits that have been brought out */
-    struct strings warnings;
+    struct oids seen; /* the agent's commits that have been copied out */
+    struct strings omissions;
     struct export export;
     bool has_landed;
     int64_t size;    /* about how many files it started with, copies included */

@@ -166,3 +166,31 @@ class TestInit:
         ]
         file.write_text("{")
         assert "nothing was taken from" in world.weir("init", "--print").err
+
+
+def test_another_repository_at_the_same_path_gets_neither_mode_nor_trust(world: World) -> None:
+    wishes = "[session]\nenv = WISH=granted\n"
+    report = 'echo "$WEIR_MODE $WISH"'
+    world.write(".weir.ini", wishes)
+    world.weir("trust", "--yes")
+    assert world.inside(report).out == "sandboxed granted\n"
+    world.weir("mode", "trusted", "--why", "a test", "--yes")
+    assert world.inside(report).out.startswith("trusted")
+
+    world.sh(f"rm -rf {world.project}", cwd=world.home)
+    world.new_project(world.project)
+    world.write(".weir.ini", wishes)
+    result = world.inside(report)
+    assert result.out == "sandboxed \n" and "weir trust" in result.err
+
+
+def test_a_list_of_requests_restricts_before_it_is_trusted_and_allows_nothing(
+    world: World, net: Network
+) -> None:
+    sites = [net.web("api.example"), net.web("other.example")]
+    world.config("[network]\nask = 0\n[hosts]\napi.example = allow\n")
+    world.write(".weir.ini", "[hosts]\napi.example = GET /v1/**\nother.example = GET /v1/**\n")
+    world.inside(
+        "for host in api other; do for method in GET DELETE; do curl -s -X $method https://$host.example/v1/x || true; done; done"
+    )
+    assert [[request.method for request in site.requests] for site in sites] == [["GET"], []]

@@ -32,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         check_round_trip(parsed);
 
     AUTO_FREE char *text = str_copy_n((const char *)data, size);
-    AUTO_DOC struct doc *built = doc_message(text);
+    AUTO_DOC struct doc *built = doc_object();
+    doc_set_string(built, "type", text);
     check_round_trip(built);
     return 0;
 }

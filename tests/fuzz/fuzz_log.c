@@ -32,7 +32,9 @@ static void show_and_judge(const struct doc *event, struct tripwire_memory *memo
     static const struct config config = {
         .tripwires = {.upload = 10, .refused = 3, .deleted = 50, .tor = true, .doh = true}};
     enum tripwire wire;
-    free(tripwire_judge(memory, &config, event, 0, &wire));
+    AUTO_MESSAGE struct message typed = {.body = doc_copy(event)};
+    if (message_decode(&typed, &log_events, NULL, &(struct error){0}) == 0)
+        free(tripwire_judge(memory, &config, &typed, 0, &wire));
     AUTO_FREE char *sentence = audit_describe(event);
     if (strpbrk(sentence, "\033\n\r"))
         abort();

@@ -1,8 +1,6 @@
-/* What messages and stored files hold. Reading is lenient, but what it gives must then survive being written
- * and read again. */
+/* What stored files hold. What reading gives must survive being written and read again. */
 #include <stdlib.h>
 
-#include "weir/client/network.h"
 #include "weir/proto/rules.h"
 #include "weir/store.h"
 
@@ -10,16 +8,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct doc *record_rewritten(const struct doc *doc)
 {
-    AUTO_RECORD struct record record = {0};
-    project_at("/project", &record.project);
-    record_decode(doc, &record);
-    return record_encode(&record);
+    struct record record;
+    if (DECODE(record, doc, &record, &(struct error){0}) < 0)
+        return NULL;
+    struct doc *again = ENCODE(record, &record);
+    RELEASE(record, &record);
+    return again;
 }
 
 static struct doc *policy_rewritten(const struct doc *doc)
 {
+    struct error err;
     AUTO_POLICY struct policy *policy = policy_new();
-    return policy_decode(doc, policy, &(struct error){0}) < 0 ? NULL : policy_encode(policy);
+    struct rule_entries read = {0}, written = {0};
+    bool valid =
+        doc && DECODE(rule_entries, doc, &read, &err) == 0 && policy_add_entries(policy, &read, &err) == 0;
+    rule_entries_add_policy(&written, policy);
+    struct doc *again = valid ? ENCODE(rule_entries, &written) : NULL;
+    RELEASE(rule_entries, &read);
+    RELEASE(rule_entries, &written);
+    return again;
 }
 
 static void check_settles(const struct doc *doc, struct doc *(*rewritten)(const struct doc *))
@@ -37,12 +45,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     check_settles(doc, record_rewritten);
     check_settles(doc_get(doc, "rules"), policy_rewritten);
-
-    struct network_status status;
-    network_status_decode(doc_get(doc, "status"), &status);
-    if (status.forward_count > GATEWAY_MAX_FORWARDS || status.server_count > GATEWAY_MAX_SERVERS)
-        abort();
-    AUTO(network_report_release) struct network_report report = {0};
-    network_report_decode(doc, &report);
     return 0;
 }

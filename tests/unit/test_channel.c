@@ -12,6 +12,17 @@
 #include "weir/channel.h"
 #include "weir/sys.h"
 
+struct count {
+    uint64_t n;
+};
+SHAPE(count, REQUIRED(n))
+
+#define REPLY_TYPE "done"
+#define TEST_MESSAGES(TELL, CALL) \
+    TELL(tell_count, "count", count, "") CALL(ask_count, "ask", count, count, "")
+DECLARE_PROTOCOL(test_messages, TEST_MESSAGES)
+DEFINE_PROTOCOL(test_messages, TEST_MESSAGES, "")
+
 struct pair {
     struct event_base *loop;
     int near, far;
@@ -23,7 +34,7 @@ struct pair {
 static void on_message(void *owner, struct message *message)
 {
     struct pair *pair = owner;
-    assert_int_equal(doc_int(message->body, "n", -1), pair->received);
+    assert_int_equal(BODY(message, tell_count)->n, pair->received);
     assert_int_equal(message->fd_count, pair->received++ % 3);
     pair->payload_bytes += message->payload.length;
 }
@@ -36,7 +47,7 @@ static void on_closed(void *owner, const struct error *why)
     channel_close(TAKE(pair->receiver));
 }
 
-static const struct channel_handlers handlers = {on_message, on_closed};
+static const struct channel_handlers handlers = {on_message, on_closed, .protocol = &test_messages};
 
 static int open_pair(void **state)
 {
@@ -66,9 +77,8 @@ static void a_backlog_arrives_in_order_with_its_descriptors(void **state)
     struct channel *sender = channel_open(pair->loop, fd_take(&pair->near), &handlers, pair);
     AUTO_FREE uint8_t *payload = mem_zeroed(SIZE, 1);
     for (size_t n = 0; n < COUNT; n++) {
-        AUTO_DOC struct doc *body = doc_message("count");
-        doc_set_int(body, "n", n);
-        channel_send_doc(sender, body, &(struct attachment){{payload, SIZE}, (int[]){1, 2}, n % 3});
+        struct outgoing count = with_payload(MESSAGE(tell_count, n), (struct bytes){payload, SIZE});
+        channel_send(sender, with_fds(count, (int[]){1, 2}, n % 3));
     }
     assert_true(channel_backlog(sender) > 0);
     while (channel_backlog(sender))
@@ -110,17 +120,56 @@ static void a_peer_that_has_stopped_writing_hears_a_last_word(void **state)
     assert_true(pair->closed);
 
     struct error err;
-    AUTO_DOC struct doc *word = doc_message("totals");
+
     AUTO_MESSAGE struct message heard = {0};
-    channel_send_doc(pair->receiver, word, NULL);
-    assert_int_equal(message_expect(pair->near, "totals", 0, &heard, &err), 0);
+    channel_send(pair->receiver, MESSAGE(tell_count, 7));
+    assert_int_equal(message_receive(pair->near, &test_messages, 0, &heard, &err), 0);
+    assert_int_equal(BODY(&heard, tell_count)->n, 7);
+}
+
+static void replies_find_their_calls_in_any_order(void **state)
+{
+    struct pair *pair = *state;
+    struct error err;
+    AUTO_AWAITED struct awaited first = {0}, second = {0};
+    AUTO_MESSAGE struct message asked_first = {0}, asked_second = {0};
+    pair->receiver = channel_open(pair->loop, fd_take(&pair->far), &handlers, pair);
+    struct call *call = channel_call(pair->receiver, MESSAGE(ask_count, 1), -1, awaited_done, &first);
+    channel_call(pair->receiver, MESSAGE(ask_count, 2), -1, awaited_done, &second);
+    assert_int_equal(message_receive(pair->near, &test_messages, 0, &asked_first, &err), 0);
+    assert_int_equal(message_receive(pair->near, &test_messages, 0, &asked_second, &err), 0);
+    message_answer(pair->near, &asked_second, -1, MESSAGE(ask_count_reply),
+                   &(struct error){ENOENT, "no two"});
+    message_answer(pair->near, &asked_first, 0, MESSAGE(ask_count_reply, 10), NULL);
+
+    assert_int_equal(call_await(pair->loop, call, &first, NULL, &err), 0);
+    assert_int_equal(BODY(&first.reply, ask_count_reply)->n, 10);
+    assert_int_equal(second.failure.code, ENOENT);
+    assert_string_equal(second.failure.message, "no two");
+}
+
+static void a_call_ends_at_its_deadline_or_with_its_peer(void **state)
+{
+    struct pair *pair = *state;
+    struct error err;
+    AUTO_AWAITED struct awaited late = {0}, orphaned = {0};
+    pair->receiver = channel_open(pair->loop, fd_take(&pair->far), &handlers, pair);
+    struct call *patient = channel_call(pair->receiver, MESSAGE(ask_count), -1, awaited_done, &orphaned);
+    struct call *hasty = channel_call(pair->receiver, MESSAGE(ask_count), 1, awaited_done, &late);
+    assert_int_equal(call_await(pair->loop, hasty, &late, NULL, &err), -1);
+    assert_int_equal(err.code, ETIMEDOUT);
+    assert_false(orphaned.done);
+
+    fd_close(&pair->near);
+    assert_int_equal(call_await(pair->loop, patient, &orphaned, NULL, &err), -1);
+    assert_int_equal(err.code, EPIPE);
 }
 
 static int refusal_of(const struct pair *pair, const char *header, struct error *err)
 {
     assert_int_equal(write(pair->near, header, FRAME_HEADER_BYTES), FRAME_HEADER_BYTES);
     AUTO_MESSAGE struct message message = {0};
-    assert_int_equal(message_read(pair->far, 0, &message, err), -1);
+    assert_int_equal(message_receive(pair->far, &test_messages, 0, &message, err), -1);
     return err->code;
 }
 
@@ -159,6 +208,8 @@ int main(void)
                                         close_pair),
         cmocka_unit_test_setup_teardown(a_peer_that_has_stopped_writing_hears_a_last_word, open_pair,
                                         close_pair),
+        cmocka_unit_test_setup_teardown(replies_find_their_calls_in_any_order, open_pair, close_pair),
+        cmocka_unit_test_setup_teardown(a_call_ends_at_its_deadline_or_with_its_peer, open_pair, close_pair),
         cmocka_unit_test(any_bytes_survive_as_a_string_or_a_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

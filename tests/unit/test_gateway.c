@@ -53,7 +53,7 @@ static void a_long_relayed_answer_is_truncated(UNUSED void **state)
     assert_int_equal(whole.length, sizeof upstream);
 }
 
-static void openings_are_told_apart(UNUSED void **state)
+static void protocols_are_told_apart(UNUSED void **state)
 {
     const struct {
         struct bytes sent;
@@ -76,7 +76,7 @@ static void openings_are_told_apart(UNUSED void **state)
         {BYTES("\x15\3\1"), true, SNIFF_TLS},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
-        if (sniff_classify(cases[i].sent, cases[i].web_port) != cases[i].opening)
+        if (sniff_classify(cases[i].sent, cases[i].web_port) != cases[i].sniffed)
             fail_msg("case %zu", i);
 }
 
@@ -166,10 +166,10 @@ static void a_history_survives_its_journey_and_ages(UNUSED void **state)
 {
     enum { LAST = TRAFFIC_HISTORY_SECONDS - 1 };
     const struct traffic sent = {1, 2, {.second = 100, .bytes = {[LAST - 2] = 5, [LAST] = 7}}};
-    AUTO_DOC struct doc *object = doc_object();
-    struct traffic received;
-    traffic_encode(&sent, object);
-    traffic_decode(object, &received);
+    struct network_status status = {.traffic = sent}, copy;
+    COPY(network_status, &status, &copy);
+    struct traffic received = copy.traffic;
+    RELEASE(network_status, &copy);
     assert_memory_equal(&sent, &received, sizeof sent);
 
     traffic_advance(&received.history, 103);
@@ -183,7 +183,7 @@ int main(void)
         cmocka_unit_test(an_answer_repeats_its_question),
         cmocka_unit_test(odd_names_are_not_hosts),
         cmocka_unit_test(a_long_relayed_answer_is_truncated),
-        cmocka_unit_test(openings_are_told_apart),
+        cmocka_unit_test(protocols_are_told_apart),
         cmocka_unit_test(a_long_first_line_is_still_http),
         cmocka_unit_test(a_hello_has_one_name_at_most),
         cmocka_unit_test(a_flood_of_names_spares_those_in_use),

@@ -314,9 +314,14 @@ static void a_policy_survives_json(UNUSED void **state)
     AUTO_POLICY struct policy *policy =
         POLICY("*.com", "deny", "!a.example:8443", "GET /a, PUT /b", "::1", "allow");
     AUTO_POLICY struct policy *again = policy_new();
-    AUTO_DOC struct doc *doc = policy_encode(policy);
+    struct rule_entries sent = {0}, received;
     struct error err;
-    assert_int_equal(policy_decode(doc, again, &err), 0);
+    rule_entries_add_policy(&sent, policy);
+    AUTO_DOC struct doc *doc = ENCODE(rule_entries, &sent);
+    assert_int_equal(DECODE(rule_entries, doc, &received, &err), 0);
+    assert_int_equal(policy_add_entries(again, &received, &err), 0);
+    RELEASE(rule_entries, &sent);
+    RELEASE(rule_entries, &received);
     assert_int_equal(policy_count(again), 3);
     AUTO_FREE char *text = rule_describe(policy_rule(again, 1));
     assert_string_equal(text, "allow a.example:8443 (GET /a, PUT /b)");

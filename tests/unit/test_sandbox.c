@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../src/sandbox/packet.h"
 #include "../../src/sandbox/rootfs/host_table.h"
 #include "../../src/sandbox/rootfs/plan.h"
 #include "../../src/sandbox/rootfs/program.h"
@@ -19,13 +18,14 @@
 
 #define AUTO_PLAN AUTO(sandbox_plan_release)
 
-static int carry(const struct sandbox_plan *sent, struct sandbox_plan *received, struct error *err)
+static int carry(struct sandbox_plan *sent, struct sandbox_plan *received, struct error *err)
 {
-    AUTO_STRINGS struct strings words = {0}, arrived = {0};
-    plan_encode(sent, &words);
-    AUTO_FD int file = packet_words_write(&words, err);
-    assert_int_equal(packet_words_read(file, &arrived, err), 0);
-    return plan_decode(&arrived, received, err);
+    AUTO_BUFFER struct buffer files = {0};
+    AUTO_DOC struct doc *json = ENCODE(sandbox_plan, sent);
+    AUTO_PLAN struct sandbox_plan arrived = {0};
+    plan_join_files(sent, &files);
+    assert_int_equal(DECODE(sandbox_plan, json, &arrived, err), 0);
+    return plan_take(&arrived, buffer_bytes(&files), received, err);
 }
 
 static void a_plan_arrives_whole(UNUSED void **state)
@@ -142,26 +142,6 @@ static void a_mount_point_is_made_through_no_link(UNUSED void **state)
     assert_int_equal(tree_remove(AT_FDCWD, root, &err), 0);
 }
 
-static void a_reply_without_its_descriptors_is_refused(UNUSED void **state)
-{
-    int pair[2];
-    struct error err;
-    assert_int_equal(packet_pair(pair, &err), 0);
-    AUTO_FD int ours = pair[0], theirs = pair[1];
-    AUTO_PACKET struct packet reply = {0};
-    packet_reply(theirs, 0, &(struct packet){0}, &err);
-    assert_int_equal(packet_await(ours, 1, &reply, &err), -1);
-    assert_int_equal(packet_receive(ours, 0, &reply, &err), -1);
-    assert_int_equal(err.code, ETIMEDOUT);
-
-    packet_reply(theirs, 0, &(struct packet){.fds = {theirs}, .fd_count = 1}, &err);
-    assert_int_equal(packet_await(ours, 1, &reply, &err), 0);
-    packet_release(&reply);
-    fd_close(&theirs);
-    assert_int_equal(packet_await(ours, 0, &reply, &err), -1);
-    assert_int_equal(err.code, EPIPE);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,7 +152,7 @@ int main(void)
         cmocka_unit_test(a_bad_table_line_is_named),
         cmocka_unit_test(a_programs_needs_are_read_from_its_head),
         cmocka_unit_test(a_mount_point_is_made_through_no_link),
-        cmocka_unit_test(a_reply_without_its_descriptors_is_refused),
+
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,7 +14,7 @@ static char *marks(const char *text, const char *other)
     AUTO_FREE bool *changed = mem_zeroed(length + 1, sizeof(bool));
     char *shown = mem_zeroed(length + 1, 1);
 
-    words_compare(text, other, changed);
+    changed_words_find(text, other, changed);
     for (size_t i = 0; i < length; i++)
         shown[i] = changed[i] ? '^' : '.';
     return shown;
@@ -39,7 +39,7 @@ static void only_the_words_that_differ_are_marked(UNUSED void **state)
 static void a_change_in_a_very_long_line_is_found(UNUSED void **state)
 {
     AUTO_BUFFER struct buffer text = {0};
-    for (int i = 0; i < 4 * WORDS_MAX; i++)
+    for (int i = 0; i < 4 * CHANGED_WORDS_MAX; i++)
         buffer_add_text(&text, "a,");
     AUTO_FREE char *other = str_copy(text.data);
     text.data[1000] = 'b';

@@ -134,7 +134,7 @@ static int accept_removal(struct ui *ui, const struct dialog *dialog, struct err
 
 static void remove_session(struct ui *ui)
 {
-    const struct work_stored *work = &ui_selected(ui)->work;
+    const struct work_saved *work = &ui_selected(ui)->work;
     bool loses = (work->summary.unlanded || work->summary.set_aside) && !work->in_place;
     struct dialog *dialog = ask_about(ui, loses ? ROLE_DANGER : ROLE_WARNING, "Remove",
                                       loses ? "It has work that has not landed, which would be lost for good."
@@ -203,7 +203,7 @@ static void report_panic(struct task *task, struct message *reply)
         ui_fail(task->ui, "Freezing every session failed", reached->problem);
     else
         task->said = str_format("froze %zu session%s; thaw one here, or all with `weir thaw --all`", count,
-                                count == 1 ? "" : "s");
+                                plural((int64_t)count));
 }
 
 void panic(struct ui *ui)

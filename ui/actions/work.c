@@ -38,7 +38,7 @@ static void follow_up(struct task *task, struct message *reply)
 
     bool conflict = outcome->result == WORK_CONFLICT;
     AUTO_FREE char *title = str_format("%s: %s", task->name, conflict ? "conflicts" : "flagged files");
-    AUTO_FREE char *text = work_describe(outcome);
+    AUTO_FREE char *text = outcome_describe(outcome);
     struct dialog *dialog = dialog_new(ROLE_DANGER, title, "%s", text);
     dialog->subject = str_copy(again.about.session);
     dialog->unasked = true;
@@ -73,7 +73,7 @@ static void land(struct ui *ui)
     const struct work_summary *summary = &row->work.summary;
     AUTO_BUFFER struct buffer text = {0};
     buffer_addf(&text, "Its work goes into %s: %lld file%s, +%lld -%lld. %s takes it back.\n",
-                row->session.project, (long long)summary->files, summary->files == 1 ? "" : "s",
+                row->session.project, (long long)summary->files, plural((int64_t)summary->files),
                 (long long)summary->added, (long long)summary->removed, ui_key_for(ui, "undo_land"));
     work_name_files(&text, &row->work.paths, (size_t)summary->files);
     struct dialog *dialog = ask_about(ui, ROLE_FOCUS, "Land", text.data, accept_work);
@@ -107,7 +107,7 @@ static void land_on_branch(struct ui *ui)
 static void report_undo(struct task *task, struct message *reply)
 {
     const struct work_outcome *outcome = BODY(reply, service_undo_reply);
-    AUTO_FREE char *text = work_describe(outcome);
+    AUTO_FREE char *text = outcome_describe(outcome);
     drift_look_at_all(task->ui);
     if (outcome->result != WORK_DONE && outcome->result != WORK_NOTHING)
         ui_fail(task->ui, "The land was not taken back", text);

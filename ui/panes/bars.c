@@ -135,7 +135,7 @@ void draw_session_facts(struct ui *ui, struct pen *pen, const struct row *row)
     int64_t count = behind->commits ? behind->commits : behind->files;
     if (count)
         draw_fact(pen, ROLE_ACCENT, "%lld %s%s behind: %s syncs", (long long)count,
-                  behind->commits ? "commit" : "file", count == 1 ? "" : "s", ui_keys_now(ui, "sync").text);
+                  behind->commits ? "commit" : "file", plural((int64_t)count), ui_keys_now(ui, "sync").text);
 
     if (session->mode == MODE_SANDBOXED)
         draw_runtime(pen, session);

@@ -15,7 +15,7 @@ static int domain_cols(const struct target *target)
     return (int)strlen(domain ? domain : target->host.text) + (int)sizeof("~[]:65535");
 }
 
-static char *warning_for(const struct question *question)
+static char *caution_for(const struct question *question)
 {
     const char *class = question->address_class;
     if (question->lookalike)
@@ -27,7 +27,7 @@ static char *warning_for(const struct question *question)
     return host_is_address(&question->target.host, NULL) ? str_copy("a bare address, with no name") : NULL;
 }
 
-static bool has_warning(const struct question *question)
+static bool has_caution(const struct question *question)
 {
     return question->lookalike || question->address || host_is_address(&question->target.host, NULL);
 }
@@ -147,10 +147,10 @@ static void draw_question(struct ui *ui, const struct canvas *area, const struct
     if (pen_width(&pen, history) <= pen_room(&pen) && !question->method)
         pen_text(&pen, question->seen_before ? ROLE_MUTED : ROLE_WARNING, history);
 
-    AUTO_FREE char *warning = warning_for(question);
-    if (warning) {
+    AUTO_FREE char *caution = caution_for(question);
+    if (caution) {
         pen = pen_at(area, row++, 0);
-        pen_printf(&pen, ROLE_DANGER, "%s %s", canvas_glyph(area, GLYPH_WARNING), warning);
+        pen_printf(&pen, ROLE_DANGER, "%s %s", canvas_glyph(area, GLYPH_WARNING), caution);
     }
     if (question->method) {
         pen = pen_at(area, row++, 0);
@@ -181,7 +181,7 @@ static int detail_rows(const struct inbox_item *item, const struct canvas *area)
 {
     const struct question *question = item ? item->question : NULL;
     if (question)
-        return 2 + has_warning(question) + !!question->method + !!question->detail;
+        return 2 + has_caution(question) + !!question->method + !!question->detail;
     return item && item->alert ? 1 + MIN(canvas_paragraph(area, area->rows, ROLE_TEXT, item->alert->text), 3)
                                : 2;
 }
@@ -211,7 +211,7 @@ static void draw_item(struct ui *ui, struct pen pen, const struct inbox_item *it
     pen_right(&pen, ROLE_MUTED, hold_label(ui, question).text);
     pen.canvas.cols--;
     draw_target(&pen, &question->target, pen_room(&pen) - 3);
-    if (has_warning(question))
+    if (has_caution(question))
         pen_printf(&pen, ROLE_DANGER, " %s", canvas_glyph(&pen.canvas, GLYPH_WARNING));
     draw_count(&pen, question->count);
     if (question->method)
@@ -310,7 +310,7 @@ void inbox_draw_line(struct ui *ui, const struct inbox_list *list, struct pen *p
     pen_text(pen, ROLE_TEXT, " ");
     if (list->count > 1)
         pen_printf(pen, ROLE_STRONG, "%zu/%zu ", (size_t)(item - list->items) + 1, list->count);
-    if (!question || has_warning(question))
+    if (!question || has_caution(question))
         pen_printf(pen, ROLE_STRONG, "%s ", canvas_glyph(&pen->canvas, GLYPH_WARNING));
     const char *name = item->row->session.name;
     if (item->row != ui_selected(ui)) {
@@ -327,12 +327,12 @@ void inbox_draw_line(struct ui *ui, const struct inbox_list *list, struct pen *p
     draw_count(pen, question->count);
     pen_text(pen, ROLE_TEXT, pen_room(pen) > 2 ? "  " : "");
 
-    AUTO_FREE char *warning = warning_for(question);
+    AUTO_FREE char *caution = caution_for(question);
     const char *chain = question->command ? question->command : "";
     for (const char *link; (link = strstr(chain, " › "));)
         chain = link + strlen(" › ");
-    if (warning || question->detail)
-        pen_text(pen, ROLE_STRONG, warning ? warning : question->detail);
+    if (caution || question->detail)
+        pen_text(pen, ROLE_STRONG, caution ? caution : question->detail);
     else if (question->method)
         pen_printf(pen, ROLE_STRONG, "%s %s", question->method, question->path ? question->path : "");
     else

@@ -41,10 +41,10 @@ static void take_work(struct ui *ui, struct session_work *work)
     struct row *row = rows_find(&ui->rows, work->id);
     if (!row)
         return;
-    struct work_stored old = row->work;
-    row->drift_due |= !str_equal(old.summary.base.hex, work->stored.summary.base.hex);
-    row->work = work->stored;
-    work->stored = old;
+    struct work_saved old = row->work;
+    row->drift_due |= !str_equal(old.summary.base.hex, work->saved.summary.base.hex);
+    row->work = work->saved;
+    work->saved = old;
     str_replace(&row->work_problem, work->problem);
     tell_if_selected(ui, row);
 }

@@ -86,7 +86,7 @@ void rows_remove(struct rows *rows, struct row *row)
             rows->items[kept++] = rows->items[i];
     rows->count = kept;
     RELEASE(session_status, &row->session);
-    RELEASE(work_stored, &row->work);
+    RELEASE(work_saved, &row->work);
     RELEASE(session_overlap, &row->overlap);
     free(row->work_problem);
     free(row);

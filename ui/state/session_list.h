@@ -20,7 +20,7 @@ struct row {
     struct session_status session;
     bool running;
     enum row_state state;
-    struct work_stored work;
+    struct work_saved work;
     char *work_problem;
     struct session_overlap overlap;
 

@@ -290,14 +290,3 @@ void view_confirm(struct view *view, const char *title, const char *text, void (
     dialog->view_confirmed = yes;
     ui_push_dialog(view->ui, dialog);
 }
-
-void view_ask(struct view *view, const char *title, const char *hint, const char *initial,
-              void (*entered)(struct view *view, const char *text))
-{
-    struct dialog *dialog = dialog_new(ROLE_FOCUS, title, "%s", hint ? hint : "");
-    dialog_add_field(dialog, "", NULL, initial);
-    dialog->accepted = accept_for_view;
-    dialog->view = view;
-    dialog->view_entered = entered;
-    ui_push_dialog(view->ui, dialog);
-}

@@ -104,8 +104,6 @@ const char *ui_key_for(const struct ui *ui, const char *name);
 /* Dialogs. The callback is not called if the user declines, or if the view has closed since.
  * A confirmation takes only a typed `y`, and not in its first 500 ms. */
 void view_confirm(struct view *view, const char *title, const char *text, void (*yes)(struct view *view));
-void view_ask(struct view *view, const char *title, const char *hint, const char *initial,
-              void (*entered)(struct view *view, const char *text));
 
 /* A call to the service, during which the screen goes on. */
 struct view_call {

@@ -64,7 +64,7 @@ static void keep(struct words a, struct words b, bool *kept)
     }
     for (; a.count && b.count && bytes_equal(a.items[a.count - 1], b.items[b.count - 1]); b.count--)
         kept[--a.count] = true;
-    if (a.count <= WORDS_MAX && b.count <= WORDS_MAX)
+    if (a.count <= CHANGED_WORDS_MAX && b.count <= CHANGED_WORDS_MAX)
         keep_common(a, b, kept);
 }
 

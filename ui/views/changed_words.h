@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
-enum { WORDS_MAX = 200 }; /* a line with more, between its unchanged start and end, is marked as one piece */
+enum {
+    CHANGED_WORDS_MAX = 200
+}; /* a line with more, between its unchanged start and end, is marked as one piece */
 
 /* Sets `changed[i]` for each byte of `text` that is in a word which `other` lacks at that place. Sets none
  * when the lines have too little in common for that to help. `changed` is as long as `text`. */

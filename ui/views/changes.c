@@ -15,7 +15,7 @@ static struct changes_tab *tab_of(const struct view *view)
 
 static void open_tab(struct view *view)
 {
-    tab_of(view)->stored = &view_row(view)->work;
+    tab_of(view)->saved = &view_row(view)->work;
 }
 
 static void close_tab(struct view *view)
@@ -138,7 +138,7 @@ static bool can_pick(const struct view *view)
 {
     const struct changes_tab *tab = tab_of(view);
     return changes_chosen_file(tab) && !tab->stepping && !tab->shows_step && !tab->working && !tab->problem &&
-           tab->stored->exists && !tab->stored->in_place && (!tab->reading || changes_chosen_diff(tab));
+           tab->saved->exists && !tab->saved->in_place && (!tab->reading || changes_chosen_diff(tab));
 }
 
 static void toggle_mark(struct view *view)
@@ -162,13 +162,13 @@ static void land_marked(struct view *view)
 static size_t step_index(const struct changes_tab *tab)
 {
     const struct work_checkpoint *step = changes_checkpoint(tab);
-    return step ? (size_t)(step - tab->stored->checkpoints) : tab->stored->checkpoint_count;
+    return step ? (size_t)(step - tab->saved->checkpoints) : tab->saved->checkpoint_count;
 }
 
 static void step_to(struct changes_tab *tab, size_t index)
 {
-    tab->stepping = index < tab->stored->checkpoint_count;
-    tab->checkpoint = tab->stepping ? tab->stored->checkpoints[index].n : 0;
+    tab->stepping = index < tab->saved->checkpoint_count;
+    tab->checkpoint = tab->stepping ? tab->saved->checkpoints[index].n : 0;
     tab->reading = false;
 }
 

@@ -46,10 +46,10 @@ struct changes_tab {
     struct view view;
     bool focused;
 
-    const struct work_stored *stored; /* the row's */
-    bool stepping;                    /* a checkpoint is on show, in place of the session's work */
-    int64_t checkpoint;               /* its number */
-    struct work_id from, to;          /* what should be on show */
+    const struct work_saved *saved; /* the row's */
+    bool stepping;                  /* a checkpoint is on show, in place of the session's work */
+    int64_t checkpoint;             /* its number */
+    struct work_id from, to;        /* what should be on show */
 
     struct work_changes changes; /* what is on show */
     bool shows_step;             /* whether that is a checkpoint's */

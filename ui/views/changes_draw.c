@@ -8,11 +8,6 @@
 
 enum { SIDE_BY_SIDE_COLS = 120, SLOW_MS = 400, LEAST_TEXT_COLS = 8 };
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void write_counts(struct pen *pen, int64_t added, int64_t removed)
 {
     AUTO_FREE char *minus =
@@ -48,8 +43,8 @@ static void draw_summary(const struct changes_tab *tab, struct pen pen)
         pen_printf(&pen, ROLE_ACCENT, "  %zu marked", tab->marks.count);
     if (tab->marks.count && !changes_are_current(tab))
         pen_text(&pen, ROLE_WARNING, "  unmark to see newer changes");
-    if (tab->changes.warnings.count)
-        pen_printf(&pen, ROLE_WARNING, "  %s", tab->changes.warnings.items[0]);
+    if (tab->changes.omissions.count)
+        pen_printf(&pen, ROLE_WARNING, "  %s", tab->changes.omissions.items[0]);
 }
 
 static void draw_file(const struct changes_tab *tab, struct pen pen, const struct work_file *file,
@@ -246,7 +241,7 @@ static void draw_absence(const struct changes_tab *tab, const struct canvas *can
                    ui_key_for(tab->view.ui, "older_checkpoint"));
     if (tab->problem)
         canvas_notice(canvas, "The changes cannot be read", tab->problem);
-    else if (!tab->stored->exists)
+    else if (!tab->saved->exists)
         canvas_notice(canvas, "Nothing to review", "weir keeps no files for this session.");
     else if (tab->changes.files.count)
         canvas_notice(canvas, "No file matches the filter", "Esc clears it.");
@@ -270,7 +265,7 @@ void changes_draw(struct view *view, const struct canvas *canvas, bool focused)
     struct changes_tab *tab = (struct changes_tab *)view;
     changes_refresh(tab);
 
-    bool empty = tab->problem || !tab->stored->exists || tab->files.count == 0;
+    bool empty = tab->problem || !tab->saved->exists || tab->files.count == 0;
     if (!empty || tab->stepping)
         draw_summary(tab, pen_at(canvas, 0, 0));
     if (empty) {

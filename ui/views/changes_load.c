@@ -38,9 +38,9 @@ const struct diff_line *changes_chosen_line(const struct changes_tab *tab)
 
 const struct work_checkpoint *changes_checkpoint(const struct changes_tab *tab)
 {
-    for (size_t i = 0; tab->stepping && i < tab->stored->checkpoint_count; i++)
-        if (tab->stored->checkpoints[i].n == tab->checkpoint)
-            return &tab->stored->checkpoints[i];
+    for (size_t i = 0; tab->stepping && i < tab->saved->checkpoint_count; i++)
+        if (tab->saved->checkpoints[i].n == tab->checkpoint)
+            return &tab->saved->checkpoints[i];
     return NULL;
 }
 
@@ -181,10 +181,10 @@ void changes_choose(struct changes_tab *tab)
 static void aim(struct changes_tab *tab)
 {
     const struct work_checkpoint *step = changes_checkpoint(tab);
-    struct work_id from = !step                              ? tab->stored->summary.base
-                          : step == tab->stored->checkpoints ? step->base
-                                                             : step[-1].tree;
-    struct work_id to = step ? step->tree : tab->stored->summary.tree;
+    struct work_id from = !step                             ? tab->saved->summary.base
+                          : step == tab->saved->checkpoints ? step->base
+                                                            : step[-1].tree;
+    struct work_id to = step ? step->tree : tab->saved->summary.tree;
 
     if (!same_id(from, tab->from) || !same_id(to, tab->to))
         free(TAKE(tab->problem));

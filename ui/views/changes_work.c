@@ -59,7 +59,7 @@ static char *place_order(struct changes_tab *tab, const char *lead)
     buffer_addf(&text, "%s\n", lead);
     for (size_t i = 0; i < selection->count && i < OUTCOME_NAMED_FILES; i++) {
         size_t hunks = selection->paths[i].hunk_count;
-        AUTO_FREE char *note = hunks ? str_format("%zu hunk%s", hunks, hunks == 1 ? "" : "s") : NULL;
+        AUTO_FREE char *note = hunks ? str_format("%zu hunk%s", hunks, plural((int64_t)hunks)) : NULL;
         work_name_file(&text, selection->paths[i].path, note);
     }
     if (selection->count > OUTCOME_NAMED_FILES)
@@ -73,7 +73,7 @@ static void finished(struct view *view, struct message *reply, const struct erro
 {
     struct changes_tab *tab = (struct changes_tab *)view;
     const struct work_outcome *outcome = failure ? NULL : reply->content;
-    AUTO_FREE char *text = failure ? str_copy(failure->message) : work_describe(outcome);
+    AUTO_FREE char *text = failure ? str_copy(failure->message) : outcome_describe(outcome);
     tab->working = false;
     if (outcome && outcome->result == WORK_FLAGGED && tab->focused) {
         tab->order.confirmed = outcome->confirmation;
@@ -132,7 +132,7 @@ void changes_rewind(struct view *view)
     AUTO_FREE char *title = str_format("Rewind to checkpoint %lld?", (long long)tab->checkpoint);
     AUTO_FREE char *text =
         str_format("%s go back to how they were then. A checkpoint is taken first.",
-                   tab->stored->in_place ? "The files in your checkout" : "The session's files");
+                   tab->saved->in_place ? "The files in your checkout" : "The session's files");
     RELEASE(work_options, &tab->order);
     tab->order.checkpoint = tab->checkpoint;
     view_confirm(view, title, text, start_rewinding);

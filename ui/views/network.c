@@ -158,7 +158,7 @@ static void draw_details(struct ui *ui, const struct canvas *area, const struct 
     struct pen pen = pen_at(area, 1, 1);
     draw_target(&pen, &host->target, pen_room(&pen));
     pen_printf(&pen, ROLE_TEXT, "  %llu connection%s, %zu open  ", (unsigned long long)host->connections,
-               host->connections == 1 ? "" : "s", host->open);
+               plural((int64_t)host->connections), host->open);
     draw_recent_traffic(ui, &pen, &host->traffic, pen_room(&pen) - 1);
     pen = pen_at(area, 2, 1);
     if (host->reason)

@@ -21,7 +21,7 @@ void work_name_files(struct buffer *text, const struct strings *paths, size_t to
 }
 
 /* The outcome's advice is left out: it names commands, and here keys do the same. */
-char *work_describe(const struct work_outcome *outcome)
+char *outcome_describe(const struct work_outcome *outcome)
 {
     struct buffer text = {0};
     buffer_addf(&text, "%s\n", outcome->message);

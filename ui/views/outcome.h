@@ -7,7 +7,7 @@
 enum { OUTCOME_NAMED_FILES = 200 }; /* in a dialog */
 
 /* Why it did not go through, with the files in the way. To be freed. */
-char *work_describe(const struct work_outcome *outcome);
+char *outcome_describe(const struct work_outcome *outcome);
 
 /* Adds a line to a dialog. The name is escaped, so that one with a newline cannot pass for two. */
 void work_name_file(struct buffer *text, const char *path, const char *note);

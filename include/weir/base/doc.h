@@ -25,9 +25,6 @@ void doc_release(struct doc **doc); /* frees it and stores NULL */
 
 #define AUTO_DOC AUTO(doc_release)
 
-/* An object whose "type" is `type`: the form of every message. */
-struct doc *doc_message(const char *type) RETURNS_NONNULL;
-
 /* An object whose "event" is `name`: the form of every entry of a session's log. */
 struct doc *doc_event(const char *name) RETURNS_NONNULL;
 

@@ -179,7 +179,7 @@ struct work_changes {
     struct work_id from, to;
     struct work_files files;
     int64_t unlisted;
-    struct strings warnings; /* what the snapshot does not hold, as sentences */
+    struct strings omissions; /* what the snapshot does not hold, as sentences */
     char *diff_path;
     char *diff_problem; /* why that diff could not be read */
     struct work_diff diff;
@@ -308,7 +308,7 @@ struct demo_request {
 
 struct session_work {
     char *id;
-    struct work_stored stored;
+    struct work_saved saved;
     char *problem; /* why that cannot be read */
 };
 
@@ -376,7 +376,7 @@ struct session_ending {
     CALL(service_revoke, "revoke", rule_removal, sentences, "Fails, saying why, when it removes nothing.") \
     CALL(service_trust, "trust", about_text, nothing, \
          "Keeps that text as the trusted copy of the project's file.") \
-    CALL(service_work, "work", about, work_stored, "A session's counts and checkpoints.") \
+    CALL(service_work, "work", about, work_saved, "A session's counts and checkpoints.") \
     CALL(service_changes, "changes", review_request, work_changes, \
          "The files that differ between two snapshots.") \
     CALL(service_patch, "patch", review_request, nothing, "The reply brings the same as a patch.") \

@@ -173,6 +173,6 @@ struct ending {
 void ending_release(struct ending *ending);
 
 shape_getter mode_shape, runtime_kind_shape, run_options_shape, question_shape, inbox_shape, answer_shape,
-    forward_shape, network_report_shape, live_status_shape, ending_shape;
+    forward_shape, network_status_shape, network_report_shape, live_status_shape, ending_shape;
 
 #endif

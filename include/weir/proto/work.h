@@ -45,7 +45,7 @@ struct work_checkpoint {
 };
 
 /* What a session's folder says of its work. */
-struct work_stored {
+struct work_saved {
     bool exists;   /* false after a clean-up, and for a trusted session outside a repository */
     bool in_place; /* a trusted session: its files are the checkout's */
     struct work_summary summary;
@@ -176,9 +176,9 @@ struct work_report {
     char *branch;
     struct work_mount *mounts;
     size_t mount_count;
-    struct strings warnings; /* what the snapshot does not hold, as sentences */
-    bool kept;               /* the session has ended with work to land */
-    char *exit_summary;      /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
+    struct strings omissions; /* what the snapshot does not hold, as sentences */
+    bool kept;                /* the session has ended with work to land */
+    char *exit_summary;       /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
 };
 
 struct work_notice {
@@ -248,7 +248,7 @@ struct snapshot_report {
     struct pack_report pack;
     struct work_id tree;
     struct work_counts counts;
-    struct strings warnings;
+    struct strings omissions;
     int64_t missing, tracked; /* of the files of its own HEAD, for the tripwire on mass deletion */
 };
 
@@ -296,7 +296,7 @@ DECLARE_PROTOCOL(reader_orders, READER_ORDERS)
 DECLARE_PROTOCOL(reader_reports, READER_REPORTS)
 
 shape_getter work_id_shape, work_outcome_shape, work_place_shape, work_ids_shape, work_summary_shape,
-    work_stored_shape, work_files_shape, selection_shape, selected_path_shape, work_options_shape,
+    work_saved_shape, work_files_shape, selection_shape, selected_path_shape, work_options_shape,
     work_counts_shape;
 
 #endif

@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 static const struct flag flags[] = {
     {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},
@@ -10,7 +10,7 @@ static const struct flag flags[] = {
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return verdict_run(arguments, VERDICT_ALLOW, err);
+    return rule_command_run(arguments, VERDICT_ALLOW, err);
 }
 
 const struct command cmd_allow = {

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

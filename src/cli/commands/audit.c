@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 static int print_key(struct error *err)
 {

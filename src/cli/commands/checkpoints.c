@@ -1,4 +1,4 @@
-#include "../outcome.h"
+#include "../shared/outcome.h"
 
 /* A row of --json. */
 struct checkpoint_row {
@@ -12,11 +12,11 @@ struct checkpoint_row {
 SHAPE(checkpoint_row, REQUIRED(n), REQUIRED(time), REQUIRED_AS(commit, work_id), REQUIRED(files),
       REQUIRED(why))
 
-static void print_as_json(const struct work_stored *stored)
+static void print_as_json(const struct work_saved *saved)
 {
     struct json_list rows = {0};
-    for (size_t i = 0; i < stored->checkpoint_count; i++) {
-        const struct work_checkpoint *each = &stored->checkpoints[i];
+    for (size_t i = 0; i < saved->checkpoint_count; i++) {
+        const struct work_checkpoint *each = &saved->checkpoints[i];
         const struct label time = time_label(each->time);
         JSON_ADD(&rows, checkpoint_row,
                  &(struct checkpoint_row){each->n, time.text, each->commit, each->files, each->why});
@@ -24,12 +24,12 @@ static void print_as_json(const struct work_stored *stored)
     print_json(&rows);
 }
 
-static void print_as_table(const struct work_stored *stored)
+static void print_as_table(const struct work_saved *saved)
 {
     struct table table = {0};
     table_headings(&table, "N", "AGE", "COMMIT", "FILES", "WHY", NULL);
-    for (size_t i = 0; i < stored->checkpoint_count; i++) {
-        const struct work_checkpoint *checkpoint = &stored->checkpoints[i];
+    for (size_t i = 0; i < saved->checkpoint_count; i++) {
+        const struct work_checkpoint *checkpoint = &saved->checkpoints[i];
         table_add(&table, TONE_STRONG, "%lld", (long long)checkpoint->n);
         table_add(&table, TONE_PLAIN, "%s", duration_label((clock_unix_ms() - checkpoint->time) / 1000).text);
         table_add(&table, TONE_FAINT, "%.12s", checkpoint->commit.hex);
@@ -44,11 +44,11 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO_MESSAGE struct message reply = {0};
     if (client_call(MESSAGE(service_work, .session = operand(arguments, 0)), NULL, &reply, err) < 0)
         return -1;
-    const struct work_stored *stored = reply.content;
+    const struct work_saved *saved = reply.content;
     if (flag_given(arguments, "json"))
-        print_as_json(stored);
-    else if (stored->checkpoint_count)
-        print_as_table(stored);
+        print_as_json(saved);
+    else if (saved->checkpoint_count)
+        print_as_table(saved);
     else
         say("'%s' has no checkpoints", operand(arguments, 0));
     return EXIT_DONE;

@@ -1,7 +1,7 @@
 /* The logic of all three shells' completions. */
 #include <string.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 static void offer(const char *typed, const char *word, const char *description)
 {

@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 static const struct flag flags[] = {
     {"json", 0, NULL, "for scripts"},

@@ -1,5 +1,5 @@
 /* Real sessions and the real dashboard, with a state, a configuration and a web server of their own. */
-#include "../command.h"
+#include "../shared/command.h"
 
 #include <errno.h>
 #include <netinet/in.h>

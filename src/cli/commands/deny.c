@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 static const struct flag flags[] = {
     {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},
@@ -9,7 +9,7 @@ static const struct flag flags[] = {
 
 static int run(const struct arguments *arguments, struct error *err)
 {
-    return verdict_run(arguments, VERDICT_DENY, err);
+    return rule_command_run(arguments, VERDICT_DENY, err);
 }
 
 const struct command cmd_deny = {

@@ -1,4 +1,4 @@
-#include "../outcome.h"
+#include "../shared/outcome.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -30,7 +30,7 @@ static void print_stat(const struct work_changes *changes)
         removed += file->removed;
     }
     print_toned(TONE_STRONG, "%zu file%s changed, +%lld -%lld\n", changes->files.count,
-                changes->files.count == 1 ? "" : "s", added, removed);
+                plural((int64_t)changes->files.count), added, removed);
 }
 
 static void print_patch_line(struct bytes line, bool *in_hunk)
@@ -93,8 +93,8 @@ static int run(const struct arguments *arguments, struct error *err)
     else if (print_patch(operand_session(arguments), changes, flag_given(arguments, "binary"), err) < 0)
         return -1;
     fflush(stdout);
-    for (size_t i = 0; i < changes->warnings.count; i++) {
-        AUTO_FREE char *shown = text_escape(changes->warnings.items[i]);
+    for (size_t i = 0; i < changes->omissions.count; i++) {
+        AUTO_FREE char *shown = text_escape(changes->omissions.items[i]);
         say("%s", shown);
     }
     return EXIT_DONE;

@@ -1,4 +1,4 @@
-#include "../command.h"
+#include "../shared/command.h"
 
 static void print_finding(void *owner, const struct message *report)
 {

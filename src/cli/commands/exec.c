@@ -1,6 +1,6 @@
 #include <stdlib.h>
 
-#include "../relay.h"
+#include "../shared/relay.h"
 
 static const struct flag flags[] = {
     {"detach", 'd', NULL, "start it and return; its output is dropped"},

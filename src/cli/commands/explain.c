@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 static const struct flag flags[] = {
     {"session", 's', "NAME", "as that session decides it"},

@@ -1,4 +1,4 @@
-#include "../freezing.h"
+#include "../shared/freezing.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "../clearing.h"
+#include "../shared/clearing.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "../forward.h"
+#include "../shared/forward.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "../clearing.h"
+#include "../shared/clearing.h"
 
 enum { SHORT_DIGEST_LENGTH = 19 };
 

@@ -1,4 +1,4 @@
-#include "../outcome.h"
+#include "../shared/outcome.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 static void print_entry(const struct log_entry *entry)
 {

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 enum { COMMAND_COLUMN_BYTES = 40 };
 

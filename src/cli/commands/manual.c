@@ -1,7 +1,7 @@
 /* The COMMANDS section of weir(1), from the table of commands. */
 #include <stdio.h>
 
-#include "../command.h"
+#include "../shared/command.h"
 
 static void print_roff(const char *text)
 {

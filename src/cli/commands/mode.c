@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 #include <stdio.h>
 #include <termios.h>

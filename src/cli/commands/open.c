@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 static const struct flag flags[] = {
     {"for", 0, "DURATION", "how long, up to 24h"},

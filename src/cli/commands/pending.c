@@ -1,4 +1,4 @@
-#include "../command.h"
+#include "../shared/command.h"
 
 static const struct flag flags[] = {
     {"json", 0, NULL, "for scripts"},

@@ -1,4 +1,4 @@
-#include "../launch.h"
+#include "../shared/launch.h"
 
 static const struct flag flags[] = {
     {"all", 0, NULL, "every stopped session of this project, detached"},

@@ -1,4 +1,4 @@
-#include "../rules.h"
+#include "../shared/rules.h"
 
 #include "weir/proto/rules.h"
 

@@ -1,5 +1,5 @@
-#include "../launch.h"
-#include "../rules.h"
+#include "../shared/launch.h"
+#include "../shared/rules.h"
 
 enum { ASK_MAX_SECONDS = 24 * 60 * 60 };
 

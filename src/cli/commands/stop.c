@@ -1,4 +1,4 @@
-#include "../command.h"
+#include "../shared/command.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "../outcome.h"
+#include "../shared/outcome.h"
 
 static int run(const struct arguments *arguments, struct error *err)
 {

@@ -1,4 +1,4 @@
-#include "../command.h"
+#include "../shared/command.h"
 
 static const struct {
     const char *word;

@@ -85,7 +85,7 @@ static void adopt_variables(struct rootfs *rootfs, const struct sandbox_plan *pl
     strings_set_variable(variables, "USER", user);
 }
 
-int image_view_add(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err)
+int rootfs_add_image(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err)
 {
     rootfs->root = rootfs_overlay(rootfs, plan->image_root, plan->image_root, err);
     if (!rootfs->root)

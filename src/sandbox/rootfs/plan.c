@@ -87,7 +87,7 @@ bool plan_path_is_plain(const char *path)
 }
 
 /* Sockets and FIFOs work through a read-only mount. */
-static void warn_of_sockets(char *folder, struct strings *warnings)
+static void note_sockets(char *folder, struct strings *notices)
 {
     FTS *walk = fts_open((char *[]){folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     if (!walk)
@@ -97,7 +97,7 @@ static void warn_of_sockets(char *folder, struct strings *warnings)
         if (entry->fts_info == FTS_DEFAULT &&
             (S_ISSOCK(entry->fts_statp->st_mode) || S_ISFIFO(entry->fts_statp->st_mode))) {
             strings_addf(
-                warnings,
+                notices,
                 "[files] read lets in %s, a socket or FIFO: the session can talk to what is behind it",
                 entry->fts_path);
             break;
@@ -107,7 +107,7 @@ static void warn_of_sockets(char *folder, struct strings *warnings)
 }
 
 int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *project,
-                       struct strings *warnings, struct error *err)
+                       struct strings *notices, struct error *err)
 {
     AUTO_FREE char *home = sandbox_home();
     AUTO_FREE char *target = path_below(path, "~") ? str_format("%s%s", home, path + 1) : str_copy(path);
@@ -119,7 +119,7 @@ int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *
 
     AUTO_FREE char *source = realpath(target, NULL);
     if (!source) {
-        strings_addf(warnings, "[files] read: leaving out %s: %s", path, strerror(errno));
+        strings_addf(notices, "[files] read: leaving out %s: %s", path, strerror(errno));
         return 0;
     }
     AUTO_STRINGS struct strings places = {0};
@@ -129,7 +129,7 @@ int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *
     if (place)
         return error_set(err, "[files] read: %s overlaps %s, which must stay outside; name a narrower path",
                          path, place);
-    warn_of_sockets(source, warnings);
+    note_sockets(source, notices);
     sandbox_plan_mount(plan, SANDBOX_READ_ONLY, source, target);
     return 0;
 }

@@ -180,7 +180,7 @@ static void sort_parents_first(struct rootfs *rootfs)
 
 int rootfs_finish(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err)
 {
-    if (plan->image_root && image_view_add(rootfs, plan, err) < 0)
+    if (plan->image_root && rootfs_add_image(rootfs, plan, err) < 0)
         return -1;
     variables_complete(rootfs);
     strings_apply_variables(&rootfs->variables, plan->variables.items, plan->variables.count);

@@ -78,7 +78,7 @@ int mount_point_clear(int dir, const char *name, struct error *err);
 int host_tools_add(struct rootfs *rootfs, struct error *err);
 
 /* The image as the root, and the session's program when the image lacks it. */
-int image_view_add(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err);
+int rootfs_add_image(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err);
 
 /* The host's /etc, as a folder of the keeper's whose entries can be replaced. */
 int etc_begin(struct rootfs *rootfs, struct error *err);

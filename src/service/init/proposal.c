@@ -1,6 +1,5 @@
 #include "proposal.h"
 
-#include "../handlers.h"
 #include "weir/sys.h"
 
 #include <errno.h>
@@ -156,7 +155,7 @@ static void write_network(struct buffer *text, const struct proposal *proposal, 
     }
 }
 
-static char *propose(const struct project *project, struct strings *notes)
+char *proposal_text(const struct project *project, struct strings *notes)
 {
     AUTO(proposal_release) struct proposal proposal = {0};
     AUTO_STRINGS struct strings unused = {0};
@@ -173,28 +172,4 @@ static char *propose(const struct project *project, struct strings *notes)
     buffer_add_text(&text, "\n[files]\n; copy = .env.test         ; ignored files to carry in\n"
                            "; hide = secrets/, *.pem   ; kept out of the working tree inside\n");
     return buffer_take(&text);
-}
-
-/* It trusts nothing: part of the text comes from the repository. */
-static int write_new_file(const char *path, const char *text, struct error *err)
-{
-    if (strlen(text) > INI_MAX_BYTES)
-        return error_set(err, "%s would pass 1 MB, the limit for a configuration file", path);
-    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0 && errno == EEXIST)
-        return error_set(err, "%s exists; `weir init --print` shows what a new one would hold", path);
-    if (fd >= 0 && fd_write_all(fd, bytes_of(text)) == 0)
-        return 0;
-    error_format_errno(err, "writing %s", path);
-    if (fd >= 0)
-        unlink(path);
-    return -1;
-}
-
-int serve_init(struct service_call *call, struct error *err)
-{
-    struct proposal_report *report = REPLY(call, service_init);
-    report->text = propose(call->project, &report->notes);
-    report->path = config_path(ORIGIN_PROJECT, call->project->root);
-    return REQUEST(call, service_init)->chosen ? write_new_file(report->path, report->text, err) : 0;
 }

@@ -5,6 +5,9 @@
 #include "weir/config/ini.h"
 #include "weir/store.h"
 
+/* The text of a .weir.ini for this project, to be freed. `notes` gains what the developer should know. */
+char *proposal_text(const struct project *project, struct strings *notes);
+
 /* Every value is spelled for the file already. */
 struct proposal {
     char *image, *setup;

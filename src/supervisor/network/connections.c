@@ -65,7 +65,7 @@ void connections_on_connect(struct session *session, const struct message *messa
     struct connection read = {.session = session, .opened = clock_unix_ms()};
     if (!read_connection(report, &read) || network->connections[read.id % GATEWAY_MAX_CONNECTIONS] ||
         (read.kind != GATEWAY_OUTBOUND && !ports_serve(network, read.kind, read.target.port))) {
-        connection_close(&read, RULED_BY_RULE, NULL);
+        connection_cut(&read, RULED_BY_RULE, NULL);
         return;
     }
 
@@ -123,7 +123,7 @@ void connections_on_request(struct session *session, const struct message *messa
     if (!connection)
         return;
     if (!read_request(connection, report)) {
-        connection_close(connection, RULED_BY_RULE, "its request could not be read");
+        connection_cut(connection, RULED_BY_RULE, "its request could not be read");
         return;
     }
     AUTO_FREE char *detail = gate_request_detail(connection, report);
@@ -146,7 +146,7 @@ void connections_on_problem(struct session *session, const struct message *messa
         connection_record_unreachable(connection, reason);
     AUTO_FREE char *sentence =
         connection_sentence(connection, refused ? "was refused" : "could not be reached", reason);
-    connection_refuse(connection, sentence, false);
+    connection_deny(connection, sentence, false);
 }
 
 static uint64_t growth(uint64_t *total, uint64_t reported)

@@ -130,7 +130,7 @@ static void answer_with_secret(struct connection *connection, const struct gate_
     AUTO_FREE char *why = str_format("the secret of gate '%s' could not be read on the host", gate->name);
     connection_record(connection, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR}, why);
     AUTO_FREE char *sentence = connection_sentence(connection, "was refused", why);
-    connection_refuse(connection, sentence, false);
+    connection_deny(connection, sentence, false);
 }
 
 void gate_grant_request(struct connection *connection)

@@ -59,7 +59,7 @@ static void follow_log(struct session *session)
                                   : MESSAGE(event_network, "restored"));
     for (size_t slot = 0; unlogged && slot < network->slots_used; slot++)
         if (network->connections[slot] && !network->connections[slot]->ended)
-            connection_close(network->connections[slot], RULED_BY_WEIR, UNLOGGED_REASON);
+            connection_cut(network->connections[slot], RULED_BY_WEIR, UNLOGGED_REASON);
 }
 
 /* Reports */

@@ -52,7 +52,7 @@ static void remove_forward(struct session *session, size_t index)
     for (size_t slot = 0; slot < network->slots_used; slot++) {
         struct connection *connection = network->connections[slot];
         if (connection && connection->kind == forward.kind && connection->target.port == far_port(&forward))
-            connection_close(connection, RULED_BY_RULE, NULL);
+            connection_cut(connection, RULED_BY_RULE, NULL);
     }
     record_forward(session, &forward, false);
 }

@@ -141,9 +141,9 @@ struct event_connection connection_in_log(const struct connection *connection);
 int connection_record(struct connection *connection, const struct ruling *ruling, const char *reason);
 void connection_record_unreachable(const struct connection *connection, const char *reason);
 void connection_grant(struct connection *connection);
-void connection_refuse(struct connection *connection, const char *sentence, bool quiet);
-void connection_close(struct connection *connection, enum ruled_by by,
-                      const char *why); /* silently, without `why` */
+void connection_deny(struct connection *connection, const char *sentence, bool quiet);
+void connection_cut(struct connection *connection, enum ruled_by by,
+                    const char *why); /* silently, without `why` */
 char *connection_sentence(const struct connection *connection, const char *outcome, const char *why);
 char *ruling_explanation(const struct ruling *ruling);
 

@@ -130,13 +130,13 @@ void connection_settle(struct connection *connection, const struct ruling *rulin
     bool unlogged =
         connection_record(connection, ruling, NULL) < 0 || session_log_problem(connection->session);
     if (unlogged) {
-        connection_close(connection, RULED_BY_WEIR, UNLOGGED_REASON);
+        connection_cut(connection, RULED_BY_WEIR, UNLOGGED_REASON);
     } else if (ruling->verdict == VERDICT_ALLOW) {
         go_on(connection, ruling);
     } else {
         AUTO_FREE char *why = ruling_explanation(ruling),
                        *sentence = connection_sentence(connection, "was refused", why);
-        connection_refuse(connection, sentence, ruling->rule && ruling->rule->quiet);
+        connection_deny(connection, sentence, ruling->rule && ruling->rule->quiet);
     }
 }
 
@@ -177,7 +177,7 @@ static void decide(struct connection *connection, const struct query *query, con
 {
     struct ruling ruling = rules_decide(connection->session, query);
     if (session_log_problem(connection->session))
-        connection_close(connection, RULED_BY_WEIR, UNLOGGED_REASON);
+        connection_cut(connection, RULED_BY_WEIR, UNLOGGED_REASON);
     else if (ruling.verdict == VERDICT_ASK || (detail && ruling.verdict == VERDICT_ALLOW))
         ask(connection, query, detail);
     else
@@ -299,5 +299,5 @@ void connection_recheck(struct connection *connection)
                           ? lost_allowance(connection)
                           : NULL;
     if (why)
-        connection_close(connection, RULED_BY_RULE, why);
+        connection_cut(connection, RULED_BY_RULE, why);
 }

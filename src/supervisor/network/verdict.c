@@ -62,7 +62,7 @@ void connection_grant(struct connection *connection)
     session_follow_up(connection->session);
 }
 
-void connection_refuse(struct connection *connection, const char *sentence, bool quiet)
+void connection_deny(struct connection *connection, const char *sentence, bool quiet)
 {
     connection->ended = true;
     str_replace(&connection->row->reason, sentence);
@@ -73,7 +73,7 @@ void connection_refuse(struct connection *connection, const char *sentence, bool
     gateway_send(connection->session, MESSAGE(order_verdict, connection->id, .reason = sentence));
 }
 
-void connection_close(struct connection *connection, enum ruled_by by, const char *why)
+void connection_cut(struct connection *connection, enum ruled_by by, const char *why)
 {
     if (why) {
         connection->step = STEP_HOST;

@@ -95,7 +95,7 @@ static void on_written(void *owner, struct message *reply, const struct error *f
 }
 
 /* The writer gets a socket to the watching reader, which knows what has changed. */
-void writer_ask(struct session *session, struct outgoing request, call_done *done, void *owner)
+void work_ask_writer(struct session *session, struct outgoing request, call_done *done, void *owner)
 {
     struct work *work = session->work;
     struct error err;
@@ -135,7 +135,7 @@ void work_follow_up(struct session *session)
     const struct work_place place = work_place_of(session);
     work->saving = true;
     work->save_again = false;
-    writer_ask(session, MESSAGE_OF(writer_checkpoint, &place), on_saved, session);
+    work_ask_writer(session, MESSAGE_OF(writer_checkpoint, &place), on_saved, session);
 }
 
 /* The reader */
@@ -143,15 +143,15 @@ void work_follow_up(struct session *session)
 static void on_reader(void *owner, struct message *message)
 {
     struct session *session = owner;
-    AUTO_WORK_STORED struct work_stored stored = {0};
+    AUTO_WORK_SAVED struct work_saved saved = {0};
     if (message->kind == &reader_settled) {
         session->work->save_again = true;
         session_follow_up(session);
     }
     /* As after a land. The reader's word is not taken for what the state says. */
     if (message->kind == &reader_saved &&
-        work_stored_load(session->record.dir, &stored, &(struct error){0}) == 0 && stored.exists)
-        take_summary(session, &stored.summary);
+        work_saved_load(session->record.dir, &saved, &(struct error){0}) == 0 && saved.exists)
+        take_summary(session, &saved.summary);
 }
 
 static void on_reader_gone(void *owner, UNUSED const struct error *why)

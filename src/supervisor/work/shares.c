@@ -19,11 +19,11 @@ static int spare_link(struct session *session, struct sandbox_mount *shared, str
     return 0;
 }
 
-static int share(struct session *session, const char *path, struct strings *warnings, struct error *err)
+static int share(struct session *session, const char *path, struct strings *notices, struct error *err)
 {
     struct sandbox_plan *plan = container_plan(session);
     size_t before = plan->mount_count;
-    if (sandbox_plan_share(plan, path, session->record.project.root, warnings, err) < 0)
+    if (sandbox_plan_share(plan, path, session->record.project.root, notices, err) < 0)
         return -1;
     return plan->mount_count > before ? spare_link(session, &plan->mounts[before], err) : 0;
 }
@@ -31,12 +31,12 @@ static int share(struct session *session, const char *path, struct strings *warn
 int work_add_shares(struct session *session, struct error *err)
 {
     const struct strings *paths = &session->config->files.read;
-    AUTO_STRINGS struct strings warnings = {0};
+    AUTO_STRINGS struct strings notices = {0};
     for (size_t i = 0; i < paths->count; i++)
-        if (share(session, paths->items[i], &warnings, err) < 0)
+        if (share(session, paths->items[i], &notices, err) < 0)
             return -1;
-    for (size_t i = 0; i < warnings.count; i++)
-        session_tell(session, "%s", warnings.items[i]);
+    for (size_t i = 0; i < notices.count; i++)
+        session_tell(session, "%s", notices.items[i]);
     return 0;
 }
 

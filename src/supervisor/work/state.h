@@ -38,7 +38,7 @@ struct work_place work_place_of(const struct session *session);
 void helper_dismiss(struct session *session, struct helper *helper);
 int writer_start(struct session *session, struct error *err); /* unless it runs */
 /* `done` gets the reply, once its summary has been taken, or the failure; it may get that at once. */
-void writer_ask(struct session *session, struct outgoing request, call_done *done, void *owner);
+void work_ask_writer(struct session *session, struct outgoing request, call_done *done, void *owner);
 int reader_start(struct session *session, struct error *err); /* unless it runs */
 int reader_start_watching(struct session *session, struct error *err);
 

@@ -52,10 +52,10 @@ int work_begin(struct session *session, struct error *err)
     /* The writer still has the client's standard error, which the supervisor has left since. */
     channel_send(work->writer.channel, with_fd(MESSAGE(writer_diagnostics), &(int){STDERR_FILENO}));
     session->keeps_work = work->opening = true;
-    writer_ask(session,
-               MESSAGE(writer_open, work_place_of(session), !session_is_isolated(session),
-                       session->record.options.base, config->files.hide, config->files.copy),
-               on_opened, session);
+    work_ask_writer(session,
+                    MESSAGE(writer_open, work_place_of(session), !session_is_isolated(session),
+                            session->record.options.base, config->files.hide, config->files.copy),
+                    on_opened, session);
     return 0;
 }
 
@@ -149,20 +149,19 @@ void work_finish(struct session *session)
 {
     struct work *work = session->work;
     struct record *record = &session->record;
-    AUTO_WORK_STORED struct work_stored stored = {0};
+    AUTO_WORK_SAVED struct work_saved saved = {0};
     if (work->opening)
         await_writer(session);
     if (!work->opened) {
-        session->keeps_work =
-            session->keeps_work &&
-            (work_stored_load(record->dir, &stored, &(struct error){0}) < 0 || stored.exists);
+        session->keeps_work = session->keeps_work &&
+                              (work_saved_load(record->dir, &saved, &(struct error){0}) < 0 || saved.exists);
         return;
     }
     AUTO_AWAITED struct awaited finished = {0};
-    writer_ask(session,
-               MESSAGE(writer_finish, work_place_of(session),
-                       record->options.remove && session->command_started, .leave_trash = true),
-               awaited_done, &finished);
+    work_ask_writer(session,
+                    MESSAGE(writer_finish, work_place_of(session),
+                            record->options.remove && session->command_started, .leave_trash = true),
+                    awaited_done, &finished);
     await_writer(session);
     if (finished.failed) {
         session->exit_summary = str_format("%s; the session's files are kept",
@@ -216,13 +215,13 @@ static void on_renamed(void *owner, struct message *reply, const struct error *f
                 record_save(&session->record, &err) < 0 ? &err : NULL);
 }
 
-void work_rename(struct session *session, struct caller caller)
+void work_follow_name(struct session *session, struct caller caller)
 {
     const struct work_place place = work_place_of(session);
     struct renaming *renaming = NEW(struct renaming);
     *renaming = (struct renaming){session, caller};
     if (session->work->opened)
-        writer_ask(session, MESSAGE_OF(writer_rename, &place), on_renamed, renaming);
+        work_ask_writer(session, MESSAGE_OF(writer_rename, &place), on_renamed, renaming);
     else
         on_renamed(renaming, NULL, NULL);
 }

@@ -23,7 +23,7 @@ void work_release(struct session *session);
 void work_follow_up(struct session *session);
 void work_describe(const struct session *session, struct live_status *status);
 /* Renames the branch after the session, and then answers `caller`. */
-void work_rename(struct session *session, struct caller caller);
+void work_follow_name(struct session *session, struct caller caller);
 
 /* A client that is about to write the session's files pauses it for as long as its connection lasts. */
 request_handler work_on_hold, work_on_let_go;

@@ -18,15 +18,15 @@ int reader_scan(struct reader *reader, git_oid head, struct error *err)
     scan->state = &reader->state;
     scan->entries = 0;
     /* These two say which ignored files are tracked. */
-    scan->everything |=
-        !oid_same(reader->scanned_base, reader->state.footing.base) || !oid_same(reader->scanned_head, head);
+    scan->everything |= !oid_same(reader->scanned_base, reader->state.merge_base.base) ||
+                        !oid_same(reader->scanned_head, head);
     AUTO_FD int root = dir_open(AT_FDCWD, reader->root, err);
     if (root < 0 || dir_make(AT_FDCWD, reader->scratch, 0700, err) < 0 ||
         commit_tree_id(reader->repo, head, &scan->head_tree, err) < 0)
         return -1;
     int result = scan_folder(scan, root, &reader->files, err);
     scan->everything = result < 0;
-    reader->scanned_base = reader->state.footing.base;
+    reader->scanned_base = reader->state.merge_base.base;
     reader->scanned_head = head;
     return result;
 }
@@ -73,7 +73,7 @@ static void count_missing(const struct reader *reader, struct snapshot_report *o
     deltas_between(reader->repo, reader->scan.head_tree, reader->files.leaf.id, &deltas, &ignored);
     for (size_t i = 0; i < deltas.count; i++)
         missing += !deltas.items[i].to.mode &&
-                   tree_leaf(reader->repo, reader->state.footing.base, deltas.items[i].path).mode;
+                   tree_leaf(reader->repo, reader->state.merge_base.base, deltas.items[i].path).mode;
     if (missing)
         deltas_between(reader->repo, NO_OID, reader->scan.head_tree, &tracked, &ignored);
     out->missing = missing;
@@ -90,11 +90,11 @@ int reader_take_snapshot(struct reader *reader, const struct snapshot_request *r
     if (reader_scan(reader, oid_parse(request->head.hex), err) < 0)
         return -1;
     git_oid tree = reader->files.leaf.id;
-    scan_warnings(&reader->files, &out->warnings);
+    scan_omissions(&reader->files, &out->omissions);
     out->tree = oid_text(tree);
     if (!oid_same(tree, reader->state.tree))
         count_missing(reader, out);
-    if (changes_count(reader->repo, reader->state.footing.base, tree, &out->counts, err) < 0 ||
+    if (changes_count(reader->repo, reader->state.merge_base.base, tree, &out->counts, err) < 0 ||
         pack_scratch(reader, output, &out->pack, err) < 0)
         return -1;
     reader->reported_tree = tree;

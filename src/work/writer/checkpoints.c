@@ -32,16 +32,16 @@ int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *wh
     bool protective = str_starts_with(why, "before");
     if (last && !(protective && last->of_commit) && oid_same(last->tree, tree) &&
         oid_same(last->head, head) &&
-        (!protective || memcmp(&last->footing, &state->footing, sizeof last->footing) == 0)) {
+        (!protective || memcmp(&last->merge_base, &state->merge_base, sizeof last->merge_base) == 0)) {
         if (protective && str_equal(last->why, "edits"))
             str_replace(&last->why, why);
         return 0;
     }
     AUTO_DELTAS struct deltas deltas = {0};
     struct checkpoint added = {state->last_checkpoint + 1, clock_unix_ms(), .tree = tree, .head = head,
-                               .footing = state->footing};
+                               .merge_base = state->merge_base};
     AUTO_FREE char *message = str_format("Checkpoint %lld of %s", (long long)added.n, task->place.name);
-    if (deltas_between(task->repo, state->footing.base, tree, &deltas, err) < 0 ||
+    if (deltas_between(task->repo, state->merge_base.base, tree, &deltas, err) < 0 ||
         commit_store(task->repo, tree, &(struct oids){&head, 1}, message, &added.commit, err) < 0)
         return -1;
     added.files = (int64_t)deltas.count;

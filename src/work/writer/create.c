@@ -153,7 +153,7 @@ static int make_files(struct task *task, bool from_commit, const struct strings 
         if (private_git_create(task, i, from_commit ? INDEX_IN_PLACE : INDEX_OF_USER, err) < 0)
             return -1;
     pin_index(task);
-    return bring_in(task, path, err);
+    return copy_ignored(task, path, err);
 }
 
 /* As a repository of dotfiles does. Snapshots would take in keys, and a land could write weir's policy. */
@@ -189,7 +189,7 @@ static int create(struct task *task, struct error *err)
     if (!state->in_place) {
         branch_choose(task);
         /* Saved now, so that what follows can be cleared away after a kill. */
-        if (bring_choose(task, &left_out, err) < 0 ||
+        if (copy_ignored_choose(task, &left_out, err) < 0 ||
             work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err) < 0 ||
             register_worktree(task, err) < 0)
             return -1;
@@ -197,7 +197,7 @@ static int create(struct task *task, struct error *err)
         if (make_files(task, oid_is_set(base), &empty, err) < 0)
             return -1;
     }
-    state->footing = footing_at(state->tree, work_state_head(state));
+    state->merge_base = merge_base_at(state->tree, work_state_head(state));
     state->ready = true;
     if (checkpoint_add(task, state->tree, work_state_head(state), "start", err) < 0 ||
         task_save(task, DURABLE_ACROSS_KILL, err) < 0)

@@ -49,8 +49,8 @@ static int check_connected(git_repository *repo, const struct oids *tips, struct
 }
 
 /* By a reader of its own, since the agent's objects may hang or crash it. */
-static int bring_out(struct task *task, git_repository *repo, size_t origin, const struct oids *tips,
-                     struct error *err)
+static int import_commits(struct task *task, git_repository *repo, size_t origin, const struct oids *tips,
+                          struct error *err)
 {
     AUTO_FD int pack = intake_open(task, err);
     const struct pack_request request = {task->place, origin, oids_text(tips)};
@@ -66,7 +66,7 @@ static int bring_out(struct task *task, git_repository *repo, size_t origin, con
 }
 
 /* git-lfs stores what it is fed under its own hash, so a wrong name can do no harm. */
-static int bring_out_lfs(git_repository *repo, int git_dir, const char *path, size_t depth, struct error *err)
+static int import_lfs(git_repository *repo, int git_dir, const char *path, size_t depth, struct error *err)
 {
     AUTO_FD int fd = file_open_beneath(git_dir, path, O_RDONLY, 0);
     AUTO_FREE char *users = path_join(git_repository_commondir(repo), path);
@@ -80,7 +80,7 @@ static int bring_out_lfs(git_repository *repo, int git_dir, const char *path, si
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_join(path, names.items[i]);
-        if (bring_out_lfs(repo, git_dir, child, depth - 1, err) < 0)
+        if (import_lfs(repo, git_dir, child, depth - 1, err) < 0)
             return -1;
     }
     return 0;
@@ -91,13 +91,13 @@ struct intake {
     struct task *task;
     size_t origin;
     git_repository *repo;
-    struct strings *warnings;
+    struct strings *omissions;
     struct tips named; /* HEAD first */
     struct tips made;
     struct oids arrived;
 };
 
-static void bring_out_all(struct intake *intake, const struct oids *known)
+static void import_all(struct intake *intake, const struct oids *known)
 {
     AUTO_OIDS struct oids wanted = {0};
     const struct tips *lists[] = {&intake->named, &intake->made};
@@ -110,9 +110,9 @@ static void bring_out_all(struct intake *intake, const struct oids *known)
         return;
     AUTO_FREE char *folder = task_path(intake->task, WORK_GIT_FOLDER, intake->origin);
     AUTO_FD int git_dir = dir_open(AT_FDCWD, folder, &err);
-    if (bring_out_lfs(intake->repo, git_dir, "lfs/objects", 3, &err) < 0)
-        strings_addf(intake->warnings, "its LFS files are not all saved: %s", err.message);
-    if (bring_out(intake->task, intake->repo, intake->origin, &wanted, &err) == 0) {
+    if (import_lfs(intake->repo, git_dir, "lfs/objects", 3, &err) < 0)
+        strings_addf(intake->omissions, "its LFS files are not all saved: %s", err.message);
+    if (import_commits(intake->task, intake->repo, intake->origin, &wanted, &err) == 0) {
         intake->arrived = wanted;
         wanted = (struct oids){0};
         return;
@@ -122,10 +122,12 @@ static void bring_out_all(struct intake *intake, const struct oids *known)
         struct tip *tip = &intake->named.items[i];
         if (!oids_contain(&wanted, tip->id) || oids_contain(&intake->arrived, tip->id))
             continue;
-        if (bring_out(intake->task, intake->repo, intake->origin, &(struct oids){&tip->id, 1}, &err) == 0)
+        if (import_commits(intake->task, intake->repo, intake->origin, &(struct oids){&tip->id, 1}, &err) ==
+            0)
             oids_add(&intake->arrived, tip->id);
         else
-            strings_addf(intake->warnings, "the commits of its %s are not saved: %s", tip->name, err.message);
+            strings_addf(intake->omissions, "the commits of its %s are not saved: %s", tip->name,
+                         err.message);
     }
 }
 
@@ -135,7 +137,7 @@ static void read_report(struct intake *intake, const struct origin_refs *report)
     for (size_t i = 0; i < report->own_count && i < MAX_KEPT; i++)
         tips_add(&intake->named, report->own[i].name, oid_parse(report->own[i].id.hex));
     if (report->own_count > MAX_KEPT)
-        strings_addf(intake->warnings, "only %d of its branches and stashes are saved", MAX_KEPT);
+        strings_addf(intake->omissions, "only %d of its branches and stashes are saved", MAX_KEPT);
 }
 
 static void intake_release(struct intake *intake)
@@ -159,10 +161,10 @@ static void intake_project(struct intake *intake, const struct origin_refs *repo
     for (size_t i = 0; i < state->seen.count; i++)
         *ARRAY_PUSH(known.items, known.count) = state->seen.items[i];
     oids_add(&known, work_state_head(state));
-    oids_add(&known, state->footing.base_head);
+    oids_add(&known, state->merge_base.base_head);
     for (size_t i = 0; i < report->made_count; i++)
         tips_add(&intake->made, report->made[i].name, oid_parse(report->made[i].id.hex));
-    bring_out_all(intake, &known);
+    import_all(intake, &known);
 
     const struct tips *lists[] = {&intake->made, &intake->named};
     for (size_t list = 0; list < ARRAY_LENGTH(lists); list++) {
@@ -201,19 +203,19 @@ static void intake_submodule(struct intake *intake)
         if (git_reference_name_to_id(&saved, intake->repo, refs.items[i]) == 0)
             oids_add(&known, saved);
     }
-    bring_out_all(intake, &known);
+    import_all(intake, &known);
     for (size_t i = 0; i < refs.count; i++) {
         struct error err;
         if (!oids_contain(&intake->arrived, intake->named.items[i].id))
             continue;
         if (own_ref_set(intake->repo, refs.items[i], intake->named.items[i].id, &err) < 0)
-            strings_addf(intake->warnings, "its commits in %s are not saved: %s", origin->path, err.message);
+            strings_addf(intake->omissions, "its commits in %s are not saved: %s", origin->path, err.message);
         else if (i == 0)
             origin->head = intake->named.items[0].id;
     }
 }
 
-int intake_commits(struct task *task, struct tips *fresh, struct strings *warnings, struct error *err)
+int intake_commits(struct task *task, struct tips *fresh, struct strings *omissions, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0};
     if (task_ask_reader(task, MESSAGE_OF(reader_refs, &task->place), &reply, err) < 0)
@@ -223,7 +225,7 @@ int intake_commits(struct task *task, struct tips *fresh, struct strings *warnin
         return error_set(err, "the reader has left out a repository");
     for (size_t i = 0; i < task->state.origin_count; i++) {
         const struct origin_refs *report = &refs->origins[i];
-        AUTO(intake_release) struct intake intake = {task, i, task->repo, warnings};
+        AUTO(intake_release) struct intake intake = {task, i, task->repo, omissions};
         AUTO_GIT(repository) *submodule = NULL;
         read_report(&intake, report);
         if (i == 0) {
@@ -232,7 +234,7 @@ int intake_commits(struct task *task, struct tips *fresh, struct strings *warnin
         } else if (intake.named.count > 1 ||
                    !oid_same(intake.named.items[0].id, task->state.origins[i].head)) {
             if (origin_open(task, i, &submodule, err) < 0) {
-                strings_addf(warnings, "its commits in a submodule are not saved: %s", err->message);
+                strings_addf(omissions, "its commits in a submodule are not saved: %s", err->message);
                 continue;
             }
             intake.repo = submodule;

@@ -34,8 +34,8 @@ struct change change_read(const struct doc *record)
         move_read(record, "head"),
         move_read(record, "index"),
         doc_string(record, "head_ref", NULL),
-        footing_read(record, "before"),
-        footing_read(record, "after"),
+        merge_base_read(record, "before"),
+        merge_base_read(record, "after"),
         oid_read(record, "tree"),
         oid_read(record, "commit"),
     };
@@ -50,8 +50,8 @@ static struct doc *change_record(const struct task *task, const struct change *c
     move_write(record, "head", change->head);
     move_write(record, "index", change->index);
     doc_set_string(record, "head_ref", change->head_ref);
-    footing_write(record, "before", &change->before);
-    footing_write(record, "after", &change->after);
+    merge_base_write(record, "before", &change->before);
+    merge_base_write(record, "after", &change->after);
     oid_write(record, "tree", change->tree);
     oid_write(record, "commit", change->commit);
     return record;
@@ -189,8 +189,8 @@ static int pin_change(struct task *task, const struct change *change, const char
     oids_add(&pins.commits, change->head.from);
     oids_add(&pins.commits, change->head.to);
     oids_add(&pins.commits, change->commit);
-    pins_add_footing(&pins, &change->before);
-    pins_add_footing(&pins, &change->after);
+    pins_add_merge_base(&pins, &change->before);
+    pins_add_merge_base(&pins, &change->after);
     AUTO_FREE char *ref = change_ref(task, role);
     return pins_store(task->repo, ref, &pins, err);
 }
@@ -202,7 +202,7 @@ static int settle_checkout(struct task *task, struct doc *record, struct error *
     const char *project = task->place.project_dir;
     bool landing = str_equal(change.what, "land");
     if (task->state.ready) {
-        task->state.footing = change.after;
+        task->state.merge_base = change.after;
         task->state.has_landed = true;
         if (session_recount(task, err) < 0 || task_save(task, DURABLE_ACROSS_POWER_LOSS, err) < 0)
             return -1;
@@ -320,7 +320,7 @@ static int take_back_session(struct task *task, const struct change *change, str
 static int settle_session(struct task *task, const struct change *change, struct error *err)
 {
     struct work_state *state = &task->state;
-    state->footing = change->after;
+    state->merge_base = change->after;
     state->tree = change->files.to;
     state->origins[0].head = change->head.to;
     if (session_recount(task, err) < 0 ||

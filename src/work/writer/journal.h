@@ -1,7 +1,10 @@
 /* Changes to the checkout or to a session's files that are all or nothing, whatever is killed and when.
  *
  * The change is written down first. Until it is marked as made, whoever next takes the lock takes it back;
- * after that, they finish it. Taking back never touches a file that someone has edited since. */
+ * after that, they finish it. Taking back never touches a file that someone has edited since.
+ *
+ * Say that a land changes a and b, and is killed after writing a. The user then edits b. The next writer
+ * finds the record unmarked, sees that a holds the land's content and restores it, and leaves b alone. */
 #ifndef WEIR_WORK_WRITER_JOURNAL_H
 #define WEIR_WORK_WRITER_JOURNAL_H
 
@@ -18,20 +21,20 @@ struct change {
     struct move files, head;
     struct move index;    /* the checkout's, as trees */
     const char *head_ref; /* what HEAD named */
-    struct footing before, after;
+    struct merge_base before, after;
     git_oid tree, commit; /* the session's snapshot and HEAD, for undoing a land after its session has gone */
 };
 
 struct change change_read(const struct doc *record); /* borrows from it */
 
-/* Each returns 1, or 0 with the verdict "conflict" when something is in the way. They save the state. */
+/* Each returns 1, or 0 with the result "conflict" when something is in the way. They save the state. */
 int journal_change_checkout(struct task *task, const struct change *change, struct error *err);
 int journal_change_session(struct task *task, const struct change *change, struct error *err);
 
 int journal_recover_checkout(struct task *task, struct error *err);
 int journal_recover_session(struct task *task, struct error *err);
 
-/* The verdict "conflict" on these paths. Returns 0. */
+/* The result "conflict" on these paths. Returns 0. */
 int task_conflict(struct task *task, const struct strings *paths, const char *why, const char *advice);
 
 #endif

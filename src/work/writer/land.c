@@ -1,13 +1,28 @@
-/* Landing a session's work in the checkout or on a branch, and taking a land back. */
+/* Landing a session's work in the checkout or on a branch, and taking a land back.
+ *
+ * A land moves three things: the files, HEAD and the index. Say that the session started at commit A, while
+ * the user had an uncommitted edit u. The agent committed c and then edited d. Meanwhile the user committed
+ * B.
+ *
+ *                          before         after
+ *     checkout's files     A+B+u          A+B+u+c+d      merged with the session's, from the base A+u
+ *     checkout's HEAD      A - B          A - B - c'     c replayed on B, without u (replay.h)
+ *     checkout's index     B + staged     c' + staged
+ *     session's files      A+u+c+d        the same
+ *     session's base       A+u            A+u+c+d        so that the next land takes only what is newer
+ *
+ * So u and d are uncommitted afterwards, as they were before. The plan_ steps work all of that out in
+ * objects, and the check_ steps may still refuse it. Only then does the journal change the checkout. An undo
+ * is the same three moves the other way, merged with whatever the user has done since. */
 #include "journal.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#include "picks.h"
 #include "replay.h"
+#include "selection.h"
 
-/* The steps below return 1 to go on, or 0 once they have given a verdict. */
+/* The steps below return 1 to go on, or 0 once they have given a result. */
 
 static int flag_changes(struct task *task, const struct run_flags *flags, struct move move,
                         struct strings *paths, struct buffer *digest, struct error *err)
@@ -117,12 +132,15 @@ static int plan_files(struct task *task, struct change *change, struct error *er
     const struct work_state *state = &task->state;
     AUTO_MERGED struct merged merged = {0};
     bool markers = task->options.markers;
-    if (picks_apply(task, PICKED_ONTO_BASE, &change->after.base, err) < 0 ||
+    if (selection_apply(task, SELECTED_ONTO_BASE, &change->after.base, err) < 0 ||
         checkout_snapshot(task, &change->files.from, NULL, err) < 0)
         return -1;
-    const struct merge merge = {state->footing.base, change->files.from,
-                                change->after.base,  markers ? CONFLICT_IS_MARKED : CONFLICT_STOPS,
-                                "checkout",          task->place.name};
+    const struct merge merge = {state->merge_base.base,
+                                change->files.from,
+                                change->after.base,
+                                markers ? CONFLICT_IS_MARKED : CONFLICT_STOPS,
+                                "checkout",
+                                task->place.name};
     if (merge_trees(task->repo, &merge, &merged, err) < 0)
         return -1;
     if (merged.conflicts.count)
@@ -141,7 +159,7 @@ static int plan_commits(struct task *task, struct change *change, struct replay 
 {
     git_oid head = work_state_head(&task->state);
     bool marked = task->outcome.paths.count;
-    if (picks_given(task))
+    if (selection_given(task))
         return 1;
     if (!marked && replay_run(replay, err) < 0)
         return -1;
@@ -161,7 +179,7 @@ static int plan_commits(struct task *task, struct change *change, struct replay 
                   replay->mixed.items[i]);
     change->head.to = replay->tip;
     if (replay->uncommitted == ALL_IN_ONE_COMMIT)
-        change->after = footing_at(change->after.base, head);
+        change->after = merge_base_at(change->after.base, head);
     if (task->state.commits || replay->made.count)
         change->after.base_head = head;
     change->after.user_head = replay->made.count ? replay->tip : change->before.user_head;
@@ -197,18 +215,18 @@ static int land_in_checkout(struct task *task, struct error *err)
     struct change change = {"land",
                             .head = {head, head},
                             .head_ref = head_ref,
-                            .before = state->footing,
-                            .after = state->footing,
+                            .before = state->merge_base,
+                            .after = state->merge_base,
                             .tree = state->tree,
                             .commit = work_state_head(state)};
     AUTO_REPLAY struct replay replay = {
-        task,           state->footing,   head,
-        CONFLICT_STOPS, SIGN_IF_POSSIBLE, task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
+        task,           state->merge_base, head,
+        CONFLICT_STOPS, SIGN_IF_POSSIBLE,  task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
     int go = user_repo_check_idle(task->repo, err) < 0 ? -1 : plan_files(task, &change, err);
     if (go > 0)
         go = plan_commits(task, &change, &replay, err);
     if (go > 0 && oid_same(change.files.from, change.files.to) && oid_same(head, change.head.to)) {
-        state->footing = change.after;
+        state->merge_base = change.after;
         if (session_recount(task, err) < 0 || task_save(task, DURABLE_ACROSS_KILL, err) < 0)
             return -1;
         return task_result(task, WORK_NOTHING, "'%s' has nothing new to land", task->place.name);
@@ -269,11 +287,14 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
     git_oid old;
     if (check_branch(task, branch, &old, err) < 0)
         return -1;
-    struct move head = {oid_is_set(old) ? old : state->footing.user_head};
+    struct move head = {oid_is_set(old) ? old : state->merge_base.user_head};
     AUTO_REPLAY struct replay replay = {
-        task,         oid_is_set(old) ? footing_at(state->export.tree, state->export.head) : state->footing,
-        head.from,    CONFLICT_STOPS,
-        SIGN_OR_FAIL, task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_IN_LAST_COMMIT};
+        task,
+        oid_is_set(old) ? merge_base_at(state->export.tree, state->export.head) : state->merge_base,
+        head.from,
+        CONFLICT_STOPS,
+        SIGN_OR_FAIL,
+        task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_IN_LAST_COMMIT};
     if (replay_run(&replay, err) < 0)
         return -1;
     if (replay.conflicts.count || replay.mixed.count)
@@ -307,12 +328,12 @@ int task_land(struct task *task, struct error *err)
     if (task->state.in_place)
         return task_result(task, WORK_NOTHING, "'%s' is trusted, so its work is in the checkout already",
                            task->place.name);
-    if (picks_given(task) && (branch || task->options.squash))
-        return error_set(err, "picked files land uncommitted, so not with --squash or --branch");
+    if (selection_given(task) && (branch || task->options.squash))
+        return error_set(err, "selected files land uncommitted, so not with --squash or --branch");
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
-    for (size_t i = 0; i < task->state.warnings.count; i++)
-        task_note(task, "%s", task->state.warnings.items[i]);
+    for (size_t i = 0; i < task->state.omissions.count; i++)
+        task_note(task, "%s", task->state.omissions.items[i]);
     for (size_t i = 0; i < task->state.stranded.count; i++)
         task_note(task, "its %s does not land; `weir checkpoints %s` lists it, to rewind to",
                   task->state.stranded.items[i], task->place.name);
@@ -321,15 +342,15 @@ int task_land(struct task *task, struct error *err)
 
 /* Undoing */
 
-/* The session may have synced since, and its base keeps what that brought. */
-static int footing_before(struct task *task, const struct change *land, struct footing *out,
-                          struct error *err)
+/* The session may have synced since, and its base keeps what that copied. */
+static int merge_base_before(struct task *task, const struct change *land, struct merge_base *out,
+                             struct error *err)
 {
     AUTO_MERGED struct merged merged = {0};
     *out = land->before;
     if (!task->state.ready)
         return 0;
-    const struct merge merge = {land->after.base, task->state.footing.base, land->before.base};
+    const struct merge merge = {land->after.base, task->state.merge_base.base, land->before.base};
     if (merge_trees(task->repo, &merge, &merged, err) < 0)
         return -1;
     if (!merged.conflicts.count)
@@ -365,7 +386,7 @@ static int plan_undo(struct task *task, const struct change *land, struct change
         checkout_snapshot(task, &change->files.from, NULL, err) < 0 ||
         merge_trees(task->repo, &(struct merge){land->files.to, change->files.from, land->files.from},
                     &merged, err) < 0 ||
-        footing_before(task, land, &change->after, err) < 0)
+        merge_base_before(task, land, &change->after, err) < 0)
         return -1;
     if (merged.conflicts.count)
         return task_conflict(task, &merged.conflicts, "you have since changed the landed lines of these",
@@ -397,7 +418,7 @@ int task_undo(struct task *task, struct error *err)
     struct change change = {"undo", .head = {head, head}, .head_ref = head_ref, .tree = land.tree,
                             .commit = land.commit};
     if (!task->state.ready) {
-        task->state.footing.base = land.files.to;
+        task->state.merge_base.base = land.files.to;
         strings_release(&task->state.hide);
         doc_strings(record, "hide", &task->state.hide);
         free(task->state.excludes);

@@ -76,7 +76,7 @@ int task_refresh(struct task *task, struct error *err)
     fd_close(&task->project_lock);
     if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
-    strings_copy(&task->report.warnings, &task->state.warnings);
+    strings_copy(&task->report.omissions, &task->state.omissions);
     return 0;
 }
 
@@ -92,8 +92,8 @@ static char *describe_work(const struct work_state *state)
         const char *branch = str_after(state->stranded.items[i], "refs/heads/");
         strings_addf(&parts, "work on %s", branch ? branch : state->stranded.items[i]);
     }
-    if (state->warnings.count)
-        strings_addf(&parts, "more than weir can land (%s)", state->warnings.items[0]);
+    if (state->omissions.count)
+        strings_addf(&parts, "more than weir can land (%s)", state->omissions.items[0]);
     if (!parts.count)
         strings_add(&parts, "earlier work that was taken back");
     return strings_join(&parts, ", ");
@@ -138,9 +138,9 @@ static bool checkout_has_it_all(struct task *task)
     AUTO_MERGED struct merged merged = {0};
     struct error ignored;
     git_oid checkout;
-    return !state->commits && !state->stranded.count && !state->warnings.count &&
+    return !state->commits && !state->stranded.count && !state->omissions.count &&
            checkout_snapshot(task, &checkout, NULL, &ignored) == 0 &&
-           merge_trees(task->repo, &(struct merge){state->footing.base, checkout, state->tree}, &merged,
+           merge_trees(task->repo, &(struct merge){state->merge_base.base, checkout, state->tree}, &merged,
                        &ignored) == 0 &&
            !merged.conflicts.count && oid_same(merged.tree, checkout);
 }
@@ -192,10 +192,10 @@ int task_drift(struct task *task, struct error *err)
     if (state->in_place)
         return 0;
     fd_close(&task->session_lock);
-    oids_add(&known, state->footing.user_head);
+    oids_add(&known, state->merge_base.user_head);
     oids_add(&known, work_state_head(state));
     if (checkout_snapshot(task, &checkout, NULL, err) < 0 ||
-        deltas_between(task->repo, state->footing.base, checkout, &deltas, err) < 0 ||
+        deltas_between(task->repo, state->merge_base.base, checkout, &deltas, err) < 0 ||
         user_git_commits(task->repo, user_repo_head(task->repo), &known, &commits, err) < 0)
         return -1;
     task->drift.commits = (int64_t)commits.count;

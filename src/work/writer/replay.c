@@ -38,7 +38,7 @@ static int leave_carried_out(const struct course *course, struct step *step, con
 {
     git_repository *repo = course->repo;
     struct leaf committed = tree_leaf(repo, course->carried_from, delta->path);
-    struct leaf carried = tree_leaf(repo, course->replay->footing.carried, delta->path);
+    struct leaf carried = tree_leaf(repo, course->replay->merge_base.carried, delta->path);
     if (committed.mode == GIT_FILEMODE_COMMIT || leaf_same(committed, carried))
         return 0;
     if (leaf_as_stored(repo, delta->path, carried, &carried, err) < 0)
@@ -190,7 +190,7 @@ static void chain_release(struct chain *chain)
 static int find_chain(const struct replay *replay, struct chain *chain, struct error *err)
 {
     git_repository *repo = replay->task->repo;
-    git_oid base_head = replay->footing.base_head;
+    git_oid base_head = replay->merge_base.base_head;
     git_oid fork = work_state_head(&replay->task->state);
     AUTO_OIDS struct oids known = {0};
     AUTO_OIDS struct oids beyond = {0};
@@ -241,7 +241,7 @@ static int tree_of_all_work(const struct course *course, git_oid start, git_oid 
     AUTO_DELTAS struct deltas edits = {0};
     git_oid head;
     if (commit_tree_id(repo, work_state_head(state), &head, err) < 0 ||
-        deltas_between(repo, course->replay->footing.carried, state->tree, &touched, err) < 0)
+        deltas_between(repo, course->replay->merge_base.carried, state->tree, &touched, err) < 0)
         return -1;
     size_t changed_files = touched.count;
     if (deltas_between(repo, start, head, &touched, err) < 0)
@@ -250,7 +250,7 @@ static int tree_of_all_work(const struct course *course, git_oid start, git_oid 
         const struct delta *delta = &touched.items[i];
         struct leaf stored;
         bool listed_twice =
-            i >= changed_files && !leaf_same(tree_leaf(repo, course->replay->footing.carried, delta->path),
+            i >= changed_files && !leaf_same(tree_leaf(repo, course->replay->merge_base.carried, delta->path),
                                              tree_leaf(repo, state->tree, delta->path));
         if (listed_twice || is_in_submodule(state, delta->path) || delta->to.mode == GIT_FILEMODE_COMMIT)
             continue;
@@ -295,7 +295,7 @@ static int run_course(struct course *course, struct error *err)
     AUTO(chain_release) struct chain chain = {0};
     git_oid start;
     if (find_chain(replay, &chain, err) < 0 || commit_tree_id(course->repo, chain.start, &start, err) < 0 ||
-        commit_tree_id(course->repo, replay->footing.carried_head, &course->carried_from, err) < 0 ||
+        commit_tree_id(course->repo, replay->merge_base.carried_head, &course->carried_from, err) < 0 ||
         commit_tree_id(course->repo, replay->tip, &course->onto, err) < 0)
         return -1;
     if (replay->uncommitted == ALL_IN_ONE_COMMIT)

@@ -2,7 +2,20 @@
  *
  * The user's uncommitted work is in the session from the start, so `git commit -a` there sweeps it up. It is
  * taken out again, hunk by hunk; so is any change to a hidden file. A commit that needs no change keeps its
- * id. */
+ * id.
+ *
+ * Say that the user had an uncommitted change to line 1 of a file. The agent changes line 9, and commits
+ * both:
+ *
+ *                          line 1   line 9
+ *     the user's commit    old      old
+ *     carried work         user     old
+ *     the agent's commit   user     agent
+ *     the replayed commit  old      agent
+ *
+ * Each commit is replayed as a three-way merge onto the tip. For this file the merge's ancestor is the
+ * carried work, in place of the commit's parent, so line 1 is no change of the agent's. Had the agent changed
+ * line 1 itself, the two could not be parted: the file would go in whole, and be listed in `mixed`. */
 #ifndef WEIR_WORK_WRITER_REPLAY_H
 #define WEIR_WORK_WRITER_REPLAY_H
 
@@ -15,7 +28,7 @@ enum uncommitted { UNCOMMITTED_STAYS, UNCOMMITTED_IN_LAST_COMMIT, ALL_IN_ONE_COM
 
 struct replay {
     struct task *task;
-    struct footing footing;
+    struct merge_base merge_base;
     git_oid tip; /* where to start; afterwards, the result */
     enum on_conflict on_conflict;
     enum signing signing;

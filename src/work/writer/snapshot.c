@@ -70,11 +70,11 @@ int checkout_snapshot(struct task *task, git_oid *out, struct strings *left_out,
         task->state.size = (int64_t)checkout.scan.entries;
     if (left_out && task->state.in_place)
         stamps_save(task->place.session_dir, WORK_STAMPS_FILE, &files);
-    AUTO_STRINGS struct strings warnings = {0};
-    scan_warnings(&files, &warnings);
-    for (size_t i = 0; left_out && i < warnings.count; i++)
-        if (!str_ends_with(warnings.items[i], "history"))
-            task_note(task, "in the checkout, %s", warnings.items[i]);
+    AUTO_STRINGS struct strings omissions = {0};
+    scan_omissions(&files, &omissions);
+    for (size_t i = 0; left_out && i < omissions.count; i++)
+        if (!str_ends_with(omissions.items[i], "history"))
+            task_note(task, "in the checkout, %s", omissions.items[i]);
     *out = files.leaf.id;
     return 0;
 }
@@ -92,7 +92,7 @@ static int count_commits(struct task *task, struct error *err)
     struct work_state *state = &task->state;
     AUTO_OIDS struct oids known = {0};
     AUTO_OIDS struct oids own = {0};
-    oids_add(&known, state->footing.base_head);
+    oids_add(&known, state->merge_base.base_head);
     oids_add(&known, user_repo_head(task->repo));
     if (!state->in_place && user_git_commits(task->repo, work_state_head(state), &known, &own, err) < 0)
         return -1;
@@ -114,7 +114,7 @@ static int count_commits(struct task *task, struct error *err)
 int session_recount(struct task *task, struct error *err)
 {
     struct work_counts counts;
-    if (changes_count(task->repo, task->state.footing.base, task->state.tree, &counts, err) < 0)
+    if (changes_count(task->repo, task->state.merge_base.base, task->state.tree, &counts, err) < 0)
         return -1;
     take_counts(&task->state, &counts);
     strings_release(&counts.paths);
@@ -158,7 +158,7 @@ static int files_at_commit(struct task *task, git_oid commit, git_oid *out, stru
     git_oid from;
     git_oid to;
     globs_add_all(&hidden, &state->hide);
-    if (commit_tree_id(task->repo, state->footing.base_head, &from, err) < 0 ||
+    if (commit_tree_id(task->repo, state->merge_base.base_head, &from, err) < 0 ||
         commit_tree_id(task->repo, commit, &to, err) < 0 ||
         deltas_between(task->repo, from, to, &all, err) < 0)
         return -1;
@@ -173,7 +173,7 @@ static int files_at_commit(struct task *task, git_oid commit, git_oid *out, stru
         if (delta->to.mode != GIT_FILEMODE_COMMIT && !globs_cover(&hidden, delta->path, false))
             deltas_add(&edits, delta->path, delta->from, delta->to);
     }
-    return tree_edit(task->repo, state->footing.base, &edits, out, err);
+    return tree_edit(task->repo, state->merge_base.base, &edits, out, err);
 }
 
 /* A commit may be amended, stashed, left or deleted before writes settle, so each gets a checkpoint. */
@@ -215,11 +215,11 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
     AUTO_TIPS struct tips fresh = {0};
     git_oid old_head = work_state_head(state);
     int64_t last_checkpoint = state->last_checkpoint;
-    size_t old_warnings = state->warnings.count;
-    strings_release(&state->warnings);
+    size_t old_omissions = state->omissions.count;
+    strings_release(&state->omissions);
     if (state->in_place)
         state->origins[0].head = user_repo_head(task->repo);
-    else if (intake_commits(task, &fresh, &state->warnings, err) < 0)
+    else if (intake_commits(task, &fresh, &state->omissions, err) < 0)
         return error_wrap(err, "saving the commits of '%s'", task->place.name);
     AUTO_MESSAGE struct message reply = {0};
     const struct snapshot_report *report = take_files(task, thoroughness, &reply, err);
@@ -229,7 +229,7 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
     state->tree = oid_parse(report->tree.hex);
     take_counts(state, &report->counts);
     if (!state->in_place)
-        strings_add_all(&state->warnings, report->warnings.items);
+        strings_add_all(&state->omissions, report->omissions.items);
     if (count_commits(task, err) < 0 || checkpoint_commits(task, &fresh, state->tree, err) < 0 ||
         checkpoint_add(task, state->tree, work_state_head(state), why, err) < 0)
         return -1;
@@ -238,7 +238,7 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
     const struct work_summary after = work_state_summary(state);
     bool same = EQUAL(work_summary, &before, &after) && oid_same(old_head, work_state_head(state)) &&
                 !fresh.count && last_checkpoint == state->last_checkpoint &&
-                old_warnings == state->warnings.count && oid_same(old_tip, state->branch_tip) &&
+                old_omissions == state->omissions.count && oid_same(old_tip, state->branch_tip) &&
                 state->origin_count == 1;
     if (!same && task_save(task, DURABLE_ACROSS_KILL, err) < 0)
         return -1;

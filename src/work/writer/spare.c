@@ -42,13 +42,13 @@ static bool is_intact(const char *spare, const struct doc *record)
 static int drop_unwanted_copies(const struct task *task, int tree, const struct doc *record,
                                 struct error *err)
 {
-    AUTO_STRINGS struct strings brought = {0};
+    AUTO_STRINGS struct strings copied = {0};
     AUTO_FREE char *hide = strings_join(&task->state.hide, "\n");
-    doc_strings(record, "brought", &brought);
-    for (size_t i = 0; i < brought.count; i++)
-        if ((!strings_contain(&task->state.brought, brought.items[i]) ||
+    doc_strings(record, "brought", &copied);
+    for (size_t i = 0; i < copied.count; i++)
+        if ((!strings_contain(&task->state.copied, copied.items[i]) ||
              !str_equal(hide, doc_string(record, "hide", ""))) &&
-            tree_remove(tree, brought.items[i], err) < 0)
+            tree_remove(tree, copied.items[i], err) < 0)
             return -1;
     return 0;
 }
@@ -63,7 +63,7 @@ static int bring_up_to_date(struct task *task, const char *spare, struct error *
         deltas_between(task->repo, oid_read(record, "tree"), task->state.tree, &deltas, err) < 0 ||
         files_apply(&(struct files){task->repo, tree, DURABLE_ACROSS_KILL}, &deltas, err) < 0)
         return -1;
-    return bring_again(task, path, doc_int(record, "time", 0), err);
+    return copy_ignored_again(task, path, doc_int(record, "time", 0), err);
 }
 
 static int move(const char *from_folder, const char *from, const char *to_folder, const char *to,
@@ -118,11 +118,11 @@ static int write_spare(struct task *task, const char *spare, struct error *err)
     doc_set_int(record, "time", clock_unix_ms());
     doc_set_string(record, "boot", boot);
     doc_set_string(record, "hide", hide);
-    doc_set_strings(record, "brought", &task->state.brought);
+    doc_set_strings(record, "brought", &task->state.copied);
     oid_write(record, "tree", task->state.tree);
     AUTO_FD int tree = dir_make(AT_FDCWD, path, 0777, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
     if (tree < 0 || tree_write_out(task, task->state.tree, tree, &files, err) < 0 ||
-        bring_in(task, path, err) < 0)
+        copy_ignored(task, path, err) < 0)
         return -1;
     stamps_save(spare, "stamps", &files);
     return work_record_save(spare, WORK_SPARE_RECORD, record, DURABLE_ACROSS_KILL, err);

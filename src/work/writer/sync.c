@@ -1,8 +1,8 @@
 /* Changing a session's files: bringing in the checkout's work, going back, and discarding. */
 #include "journal.h"
 
-#include "picks.h"
 #include "replay.h"
+#include "selection.h"
 
 static struct change change_of(const struct task *task, const char *what)
 {
@@ -12,8 +12,8 @@ static struct change change_of(const struct task *task, const char *what)
                            {state->tree, state->tree},
                            {head, head},
                            .head_ref = task->head_ref,
-                           .before = state->footing,
-                           .after = state->footing};
+                           .before = state->merge_base,
+                           .after = state->merge_base};
 }
 
 /* The checkpoint that holds the session as it was before this request. */
@@ -41,8 +41,8 @@ static int plan_sync(struct task *task, struct change *change, struct error *err
     bool markers = task->options.markers;
     git_oid head = user_repo_head(task->repo);
     AUTO_MERGED struct merged merged = {0};
-    AUTO_REPLAY struct replay replay = {task, state->footing, head, CONFLICT_GOES_TO_THEIRS};
-    struct merge merge = {state->footing.base, state->tree,
+    AUTO_REPLAY struct replay replay = {task, state->merge_base, head, CONFLICT_GOES_TO_THEIRS};
+    struct merge merge = {state->merge_base.base, state->tree,
                           .on_conflict = markers ? CONFLICT_IS_MARKED : CONFLICT_STOPS, task->place.name,
                           "checkout"};
     if (checkout_snapshot(task, &merge.theirs, NULL, err) < 0 ||
@@ -61,7 +61,7 @@ static int plan_sync(struct task *task, struct change *change, struct error *err
     strings_copy(&task->outcome.paths, &merged.resolved);
     change->files.to = merged.tree;
     change->head.to = replay.conflicts.count ? head : replay.tip;
-    change->after = footing_at(merge.theirs, head);
+    change->after = merge_base_at(merge.theirs, head);
     return 1;
 }
 
@@ -114,9 +114,9 @@ int task_rewind(struct task *task, struct error *err)
     long long back = way_back(task);
     struct change change = change_of(task, "rewind");
     change.files.to = wanted.tree;
-    change.after = wanted.footing;
+    change.after = wanted.merge_base;
     if (wanted.of_commit &&
-        tree_as_checked_out(task->repo, wanted.footing.base, wanted.tree, &change.files.to, err) < 0)
+        tree_as_checked_out(task->repo, wanted.merge_base.base, wanted.tree, &change.files.to, err) < 0)
         return -1;
     if (!task->state.in_place)
         change.head.to = wanted.head;
@@ -124,7 +124,7 @@ int task_rewind(struct task *task, struct error *err)
     if (go <= 0)
         return go;
     AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
-    if (!task->state.in_place && bring_in(task, tree, err) < 0)
+    if (!task->state.in_place && copy_ignored(task, tree, err) < 0)
         task_note(task, "%s", err->message);
     if (!oid_same(change.head.to, wanted.head))
         task_note(task, "only the files went back; HEAD was then at %.12s", oid_text(wanted.head).hex);
@@ -141,7 +141,7 @@ int task_discard(struct task *task, struct error *err)
         return -1;
     long long back = way_back(task);
     struct change change = change_of(task, "discard");
-    if (picks_apply(task, PICKED_OFF_SESSION, &change.files.to, err) < 0)
+    if (selection_apply(task, SELECTED_OFF_SESSION, &change.files.to, err) < 0)
         return -1;
     if (oid_same(change.files.from, change.files.to))
         return task_result(task, WORK_NOTHING, "'%s' has no changes to discard", task->place.name);

@@ -154,7 +154,7 @@ int task_save(struct task *task, enum durability durability, struct error *err)
 {
     const struct work_state *state = &task->state;
     struct pins pins = {0};
-    pins_add_footing(&pins, &state->footing);
+    pins_add_merge_base(&pins, &state->merge_base);
     oids_add(&pins.trees, state->tree);
     oids_add(&pins.trees, state->export.tree);
     oids_add(&pins.commits, state->export.head);
@@ -164,7 +164,7 @@ int task_save(struct task *task, enum durability durability, struct error *err)
         oids_add(&pins.commits, state->seen.items[i]);
     for (size_t i = 0; i < state->checkpoint_count; i++) {
         oids_add(&pins.commits, state->checkpoints[i].commit);
-        pins_add_footing(&pins, &state->checkpoints[i].footing);
+        pins_add_merge_base(&pins, &state->checkpoints[i].merge_base);
     }
     AUTO_FREE char *ref = task_pin_ref(task);
     if (pins_store(task->repo, ref, &pins, err) < 0)

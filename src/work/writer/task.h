@@ -76,7 +76,7 @@ enum thoroughness { SNAPSHOT_STALE_FOLDERS, SNAPSHOT_EVERYTHING };
 /* Brings out the agent's commits and files, takes a checkpoint if they have changed, and saves the state. */
 int session_snapshot(struct task *task, const char *why, enum thoroughness thoroughness, struct error *err);
 
-/* Updates the state's counts after its footing or its snapshot has moved. */
+/* Updates the state's counts after its merge base or its snapshot has moved. */
 int session_recount(struct task *task, struct error *err);
 
 /* Checks a pack that the reader wrote to `pack`, and stores its objects. */
@@ -85,10 +85,10 @@ int intake_open(const struct task *task, struct error *err);
 int intake_pack(git_repository *repo, int pack, int64_t objects, enum pack_source source, struct error *err);
 
 /* Brings out the commits of each of the session's repositories, and updates the state's heads and `kept`.
- * `fresh` receives the project's commits that are new. What cannot be brought out goes to `warnings`. */
-int intake_commits(struct task *task, struct tips *fresh, struct strings *warnings, struct error *err);
+ * `fresh` receives the project's commits that are new. What cannot be copied out goes to `omissions`. */
+int intake_commits(struct task *task, struct tips *fresh, struct strings *omissions, struct error *err);
 
-/* Adds a checkpoint on the present footing, unless it would repeat the last one. Returns 1 if it did. */
+/* Adds a checkpoint on the present merge base, unless it would repeat the last one. Returns 1 if it did. */
 int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *why, struct error *err);
 void checkpoints_thin(struct work_state *state, int64_t now);
 
@@ -98,7 +98,7 @@ void branch_choose(struct task *task);
 void branch_follow(struct task *task); /* the agent's commits, and the session's name */
 void branch_remove(struct task *task);
 
-/* Making a session's files (create.c, origins.c, private_git.c, bring.c, spare.c) */
+/* Making a session's files (create.c, origins.c, private_git.c, copy_ignored.c, spare.c) */
 
 /* Finds the checkout's submodules, at HEAD or else at `commit`. Those that are not checked out are `empty`.
  */
@@ -118,11 +118,11 @@ int private_git_move_head(struct task *task, const char *head_ref, git_oid head,
 int private_git_update_refs(struct task *task, struct error *err);
 
 /* Chooses among `left_out` what to copy in; and copies whatever of that is missing. */
-int bring_choose(struct task *task, const struct strings *left_out, struct error *err);
-int bring_in(struct task *task, const char *destination, struct error *err);
+int copy_ignored_choose(struct task *task, const struct strings *left_out, struct error *err);
+int copy_ignored(struct task *task, const char *destination, struct error *err);
 
 /* The same, into a folder that has copies from that time: what has changed since is replaced. */
-int bring_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
+int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
 
 /* Returns 1 when the project's spare has become the session's files, and 0 when there is none to use. */
 int spare_take(struct task *task, struct error *err);

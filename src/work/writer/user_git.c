@@ -218,13 +218,13 @@ int own_ref_set(git_repository *repo, const char *name, git_oid id, struct error
                                                                  : 0;
 }
 
-void pins_add_footing(struct pins *pins, const struct footing *footing)
+void pins_add_merge_base(struct pins *pins, const struct merge_base *merge_base)
 {
-    oids_add(&pins->trees, footing->base);
-    oids_add(&pins->trees, footing->carried);
-    oids_add(&pins->commits, footing->base_head);
-    oids_add(&pins->commits, footing->user_head);
-    oids_add(&pins->commits, footing->carried_head);
+    oids_add(&pins->trees, merge_base->base);
+    oids_add(&pins->trees, merge_base->carried);
+    oids_add(&pins->commits, merge_base->base_head);
+    oids_add(&pins->commits, merge_base->user_head);
+    oids_add(&pins->commits, merge_base->carried_head);
 }
 
 int pins_store(git_repository *repo, const char *ref, struct pins *pins, struct error *err)

@@ -60,7 +60,7 @@ struct pins {
     struct oids trees, commits;
 };
 
-void pins_add_footing(struct pins *pins, const struct footing *footing);
+void pins_add_merge_base(struct pins *pins, const struct merge_base *merge_base);
 int pins_store(git_repository *repo, const char *ref, struct pins *pins, struct error *err); /* releases it */
 
 #endif

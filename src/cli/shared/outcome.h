@@ -1,6 +1,6 @@
 /* What the commands that change files share. */
-#ifndef WEIR_CLI_OUTCOME_H
-#define WEIR_CLI_OUTCOME_H
+#ifndef WEIR_CLI_SHARED_OUTCOME_H
+#define WEIR_CLI_SHARED_OUTCOME_H
 
 #include "command.h"
 

@@ -148,6 +148,13 @@ const char *operand(const struct arguments *arguments, size_t index)
     return index < arguments->operands.count ? arguments->operands.items[index] : NULL;
 }
 
+char *command_usage(const struct command *command)
+{
+    return str_format("weir %s%s%s%s", command->name, command->flags ? " [OPTIONS]" : "",
+                      command->operands && *command->operands ? " " : "",
+                      command->operands ? command->operands : "");
+}
+
 int usage_error(const struct arguments *arguments, const char *format, ...)
 {
     va_list list;

@@ -1,4 +1,4 @@
-/* Reading what the helpers have stored or sent, without libgit2. */
+/* Reading what the helpers have saved or sent, without libgit2. */
 #include "layout.h"
 #include "weir/sys/versioned.h"
 
@@ -69,9 +69,9 @@ int work_record_save(const char *folder, const char *name, struct doc *record, e
     return versioned_save(path, &record_format, record, durability, err);
 }
 
-int work_stored_load(const char *session_dir, struct work_stored *out, struct error *err)
+int work_saved_load(const char *session_dir, struct work_saved *out, struct error *err)
 {
-    *out = (struct work_stored){0};
+    *out = (struct work_saved){0};
     AUTO_DOC struct doc *state = work_record_load(session_dir, WORK_STATE_FILE, err);
     if (!state)
         return err->code == ENOENT ? 0 : -1;
@@ -96,7 +96,7 @@ int work_stored_load(const char *session_dir, struct work_stored *out, struct er
     return 0;
 }
 
-uint64_t work_stored_stamp(const char *session_dir)
+uint64_t work_saved_stamp(const char *session_dir)
 {
     AUTO_FREE char *path = path_join(session_dir, WORK_STATE_FILE);
     struct stat status;
@@ -107,12 +107,7 @@ uint64_t work_stored_stamp(const char *session_dir)
     return bytes_hash((struct bytes){(const uint8_t *)parts, sizeof parts});
 }
 
-void work_stored_release(struct work_stored *stored)
+void work_saved_release(struct work_saved *saved)
 {
-    RELEASE(work_stored, stored);
-}
-
-void work_files_release(struct work_files *files)
-{
-    RELEASE(work_files, files);
+    RELEASE(work_saved, saved);
 }

@@ -45,13 +45,13 @@ static void choose_within(struct task *task, const char *folder, const struct st
                 path[strlen(path) - 1] = '\0';
             const char *below = path_below(path, task->place.checkout);
             if (below && str_starts_with(below, folder) && entry_name_is_safe(path_base(below)))
-                strings_add_once(&task->state.brought, below);
+                strings_add_once(&task->state.copied, below);
         }
         globfree(&found);
     }
 }
 
-int bring_choose(struct task *task, const struct strings *left_out, struct error *err)
+int copy_ignored_choose(struct task *task, const struct strings *left_out, struct error *err)
 {
     AUTO_GLOBS struct globs wanted = {0};
     AUTO_STRINGS struct strings patterns = {0};
@@ -67,11 +67,11 @@ int bring_choose(struct task *task, const struct strings *left_out, struct error
         if (too_large)
             task_note(task, "%s is copied in, but changes to it will not land", path);
         if (too_large || globs_cover(&wanted, path, is_folder))
-            strings_add(&task->state.brought, path);
+            strings_add(&task->state.copied, path);
         else if (is_folder)
             choose_within(task, entry, &patterns);
     }
-    if (task->state.brought.count > MAX_BROUGHT)
+    if (task->state.copied.count > MAX_BROUGHT)
         return error_set(err, "[files] copy names more than %d paths; name their folders instead",
                          MAX_BROUGHT);
     return 0;
@@ -158,21 +158,21 @@ static int refresh_entry(struct copying *copying, int from, int to, const char *
     return source < 0 ? 0 : each_child(copying, refresh_entry, source, copy, path, err);
 }
 
-int bring_in(struct task *task, const char *destination, struct error *err)
+int copy_ignored(struct task *task, const char *destination, struct error *err)
 {
-    return bring_again(task, destination, 0, err);
+    return copy_ignored_again(task, destination, 0, err);
 }
 
-int bring_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err)
+int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err)
 {
-    const struct strings *brought = &task->state.brought;
+    const struct strings *copied = &task->state.copied;
     AUTO_FD int checkout = dir_open(AT_FDCWD, task->place.checkout, err);
     AUTO_FD int tree = checkout < 0 ? -1 : dir_open(AT_FDCWD, destination, err);
     struct copying copying = {task, .trusted_before = copied_ms / 1000 - CLOCK_SLACK_SECONDS};
     globs_add_all(&copying.hidden, &task->state.hide);
     int result = tree < 0 ? -1 : 0;
-    for (size_t i = 0; result == 0 && i < brought->count; i++) {
-        const char *path = brought->items[i];
+    for (size_t i = 0; result == 0 && i < copied->count; i++) {
+        const char *path = copied->items[i];
         AUTO_FREE char *parent = path_parent(path);
         AUTO_FD int from = file_open_beneath(checkout, parent, O_RDONLY | O_DIRECTORY, 0);
         struct error in_the_way;

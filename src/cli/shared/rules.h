@@ -1,6 +1,6 @@
 /* What the commands on rules share. */
-#ifndef WEIR_CLI_RULES_H
-#define WEIR_CLI_RULES_H
+#ifndef WEIR_CLI_SHARED_RULES_H
+#define WEIR_CLI_SHARED_RULES_H
 
 #include "command.h"
 
@@ -16,7 +16,7 @@ bool is_question_id(const char *word);
 void warn_if_preset(const char *rule, enum verdict verdict);
 
 /* `weir allow` and `weir deny`. */
-int verdict_run(const struct arguments *arguments, enum verdict verdict, struct error *err);
+int rule_command_run(const struct arguments *arguments, enum verdict verdict, struct error *err);
 
 /* `weir trust`. */
 int trust_run(const struct arguments *arguments, struct error *err);

@@ -1,7 +1,7 @@
 /* Subcommands. Each commands/NAME.c defines `const struct command cmd_NAME`; dispatch, option parsing, help,
  * the manual page and the shell completions all read those. */
-#ifndef WEIR_CLI_COMMAND_H
-#define WEIR_CLI_COMMAND_H
+#ifndef WEIR_CLI_SHARED_COMMAND_H
+#define WEIR_CLI_SHARED_COMMAND_H
 
 #include "weir/client.h"
 #include "weir/sys.h"
@@ -80,7 +80,7 @@ void arguments_release(struct arguments *arguments);
 
 char *command_usage(const struct command *command); /* weir NAME [OPTIONS] OPERANDS */
 const char *command_group_title(enum command_group group);
-void help_print_overview(void);
+
 void help_print_command(const struct command *command);
 
 bool flag_given(const struct arguments *arguments, const char *name);

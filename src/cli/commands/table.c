@@ -1,5 +1,5 @@
-/* The table of subcommands. The build lists them in commands.inc, one for each file in commands/. */
-#include "command.h"
+/* The table of subcommands. The build lists them in commands.inc, one for each other file here. */
+#include "../shared/command.h"
 
 #include <string.h>
 
@@ -63,11 +63,4 @@ const char *command_group_title(enum command_group group)
         [GROUP_HIDDEN] = "Internal",
     };
     return titles[group];
-}
-
-char *command_usage(const struct command *command)
-{
-    return str_format("weir %s%s%s%s", command->name, command->flags ? " [OPTIONS]" : "",
-                      command->operands && *command->operands ? " " : "",
-                      command->operands ? command->operands : "");
 }

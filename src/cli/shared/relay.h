@@ -2,8 +2,8 @@
  *
  * The command only ever gets pipes. A file could be opened again for writing through /proc, and a terminal
  * would let it read the user's keys for as long as it liked. */
-#ifndef WEIR_CLI_RELAY_H
-#define WEIR_CLI_RELAY_H
+#ifndef WEIR_CLI_SHARED_RELAY_H
+#define WEIR_CLI_SHARED_RELAY_H
 
 #include <termios.h>
 

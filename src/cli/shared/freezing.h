@@ -1,6 +1,6 @@
 /* What `weir freeze` and `weir thaw` share. */
-#ifndef WEIR_CLI_FREEZING_H
-#define WEIR_CLI_FREEZING_H
+#ifndef WEIR_CLI_SHARED_FREEZING_H
+#define WEIR_CLI_SHARED_FREEZING_H
 
 #include "command.h"
 

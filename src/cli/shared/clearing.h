@@ -1,6 +1,6 @@
 /* What `weir gc` and `weir images prune` share. */
-#ifndef WEIR_CLI_CLEARING_H
-#define WEIR_CLI_CLEARING_H
+#ifndef WEIR_CLI_SHARED_CLEARING_H
+#define WEIR_CLI_SHARED_CLEARING_H
 
 #include "command.h"
 

@@ -1,6 +1,6 @@
 /* What `weir run` and `weir resume` share. */
-#ifndef WEIR_CLI_LAUNCH_H
-#define WEIR_CLI_LAUNCH_H
+#ifndef WEIR_CLI_SHARED_LAUNCH_H
+#define WEIR_CLI_SHARED_LAUNCH_H
 
 #include "command.h"
 

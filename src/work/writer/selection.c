@@ -1,15 +1,15 @@
-#include "picks.h"
+#include "selection.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-struct picker {
+struct selector {
     struct task *task;
-    enum picking picking;
+    enum selecting selecting;
     struct deltas changes, edits;
 };
 
-bool picks_given(const struct task *task)
+bool selection_given(const struct task *task)
 {
     return task->options.selection.count;
 }
@@ -20,13 +20,13 @@ static int check_seen(const struct task *task, const char *path, struct error *e
     git_oid from = oid_parse(task->options.selection.seen_from.hex);
     git_oid to = oid_parse(task->options.selection.seen_to.hex);
     if (!oid_is_set(to) ||
-        (leaf_same(tree_leaf(task->repo, from, path), tree_leaf(task->repo, state->footing.base, path)) &&
+        (leaf_same(tree_leaf(task->repo, from, path), tree_leaf(task->repo, state->merge_base.base, path)) &&
          leaf_same(tree_leaf(task->repo, to, path), tree_leaf(task->repo, state->tree, path))))
         return 0;
     return error_set(err, "%s has changed since it was shown; look at it again", path);
 }
 
-static bool is_picked(const struct selected_path *selected, size_t hunk)
+static bool is_selected(const struct selected_path *selected, size_t hunk)
 {
     for (size_t i = 0; i < selected->hunk_count; i++)
         if (selected->hunks[i] == hunk)
@@ -47,13 +47,13 @@ static void pass_lines(struct bytes *rest, size_t count, struct buffer *out)
 }
 
 static void apply_hunks(git_patch *patch, struct bytes old, const struct selected_path *selected,
-                        bool picked_ones, struct buffer *out)
+                        bool selected_ones, struct buffer *out)
 {
     const git_diff_hunk *hunk = NULL;
     const git_diff_line *line = NULL;
     size_t passed = 0;
     for (size_t i = 0; git_patch_get_hunk(&hunk, NULL, patch, i) == 0; i++) {
-        if (is_picked(selected, i) != picked_ones)
+        if (is_selected(selected, i) != selected_ones)
             continue;
         size_t start = hunk->old_lines ? hunk->old_start - 1 : hunk->old_start;
         pass_lines(&old, start - passed, out);
@@ -66,12 +66,12 @@ static void apply_hunks(git_patch *patch, struct bytes old, const struct selecte
     pass_lines(&old, SIZE_MAX, out);
 }
 
-/* Returns 1, or 0 for a file that can only be picked whole. */
-static int pick_hunks(struct picker *picker, const char *path, const char *old_path,
-                      const struct selected_path *selected, struct error *err)
+/* Returns 1, or 0 for a file that can only be selected whole. */
+static int select_hunks(struct selector *selector, const char *path, const char *old_path,
+                        const struct selected_path *selected, struct error *err)
 {
-    struct task *task = picker->task;
-    const struct delta delta = {(char *)path, tree_leaf(task->repo, task->state.footing.base, old_path),
+    struct task *task = selector->task;
+    const struct delta delta = {(char *)path, tree_leaf(task->repo, task->state.merge_base.base, old_path),
                                 tree_leaf(task->repo, task->state.tree, path)};
     if (!leaf_is_file(delta.from) || !leaf_is_file(delta.to))
         return 0;
@@ -84,75 +84,76 @@ static int pick_hunks(struct picker *picker, const char *path, const char *old_p
     for (size_t i = 0; i < selected->hunk_count; i++)
         if (selected->hunks[i] >= git_patch_num_hunks(patch))
             return error_set(err, "%s has no such hunk; look at it again", path);
-    bool onto_base = picker->picking == PICKED_ONTO_BASE;
+    bool onto_base = selector->selecting == SELECTED_ONTO_BASE;
     AUTO_BUFFER struct buffer content = {0};
     struct leaf result = {delta.to.mode};
     apply_hunks(patch, blob_bytes(old), selected, onto_base, &content);
     if (object_store(task->repo, GIT_OBJECT_BLOB, buffer_bytes(&content), &result.id, err) < 0)
         return -1;
     if (onto_base && !str_equal(path, old_path))
-        deltas_add(&picker->edits, old_path, delta.from, (struct leaf){0});
-    deltas_add(&picker->edits, path, delta.from, result);
+        deltas_add(&selector->edits, old_path, delta.from, (struct leaf){0});
+    deltas_add(&selector->edits, path, delta.from, result);
     return 1;
 }
 
-static bool names_a_change(const struct picker *picker, const char *pattern)
+static bool names_a_change(const struct selector *selector, const char *pattern)
 {
-    for (size_t i = 0; i < picker->changes.count; i++)
-        if (path_below(picker->changes.items[i].path, pattern))
+    for (size_t i = 0; i < selector->changes.count; i++)
+        if (path_below(selector->changes.items[i].path, pattern))
             return true;
     return false;
 }
 
 /* A pattern is a glob only if no changed path has that very name. */
-static int pick_files(struct picker *picker, const char *pattern, bool *picked, struct error *err)
+static int select_files(struct selector *selector, const char *pattern, bool *chosen, struct error *err)
 {
-    bool literal = names_a_change(picker, pattern);
+    bool literal = names_a_change(selector, pattern);
     bool any = !*pattern;
-    for (size_t i = 0; i < picker->changes.count; i++) {
-        const char *path = picker->changes.items[i].path;
+    for (size_t i = 0; i < selector->changes.count; i++) {
+        const char *path = selector->changes.items[i].path;
         if (*pattern && (literal ? !path_below(path, pattern) : fnmatch(pattern, path, 0) != 0))
             continue;
-        if (check_seen(picker->task, path, err) < 0)
+        if (check_seen(selector->task, path, err) < 0)
             return -1;
-        picked[i] = any = true;
+        chosen[i] = any = true;
     }
     return any ? 0
                : error_set(err, "'%s' has no changes in %s; `weir diff %s --stat` lists them",
-                           picker->task->place.name, pattern, picker->task->place.name);
+                           selector->task->place.name, pattern, selector->task->place.name);
 }
 
-static int gather(struct picker *picker, struct error *err)
+static int gather(struct selector *selector, struct error *err)
 {
-    const struct selection *selection = &picker->task->options.selection;
-    AUTO_FREE bool *picked = mem_zeroed(picker->changes.count + 1, sizeof *picked);
-    if (!selection->count && pick_files(picker, "", picked, err) < 0)
+    const struct selection *selection = &selector->task->options.selection;
+    AUTO_FREE bool *chosen = mem_zeroed(selector->changes.count + 1, sizeof *chosen);
+    if (!selection->count && select_files(selector, "", chosen, err) < 0)
         return -1;
     for (size_t i = 0; i < selection->count; i++) {
         const struct selected_path *selected = &selection->paths[i];
         const char *path = selected->path, *old_path = selected->old_path ?: path;
-        int done = selected->hunk_count ? pick_hunks(picker, path, old_path, selected, err) : 0;
-        if (done < 0 || (!done && (pick_files(picker, path, picked, err) < 0 ||
-                                   pick_files(picker, old_path, picked, err) < 0)))
+        int done = selected->hunk_count ? select_hunks(selector, path, old_path, selected, err) : 0;
+        if (done < 0 || (!done && (select_files(selector, path, chosen, err) < 0 ||
+                                   select_files(selector, old_path, chosen, err) < 0)))
             return -1;
     }
-    for (size_t i = 0; i < picker->changes.count; i++) {
-        const struct delta *change = &picker->changes.items[i];
-        if (picked[i])
-            deltas_add(&picker->edits, change->path, change->from,
-                       picker->picking == PICKED_ONTO_BASE ? change->to : change->from);
+    for (size_t i = 0; i < selector->changes.count; i++) {
+        const struct delta *change = &selector->changes.items[i];
+        if (chosen[i])
+            deltas_add(&selector->edits, change->path, change->from,
+                       selector->selecting == SELECTED_ONTO_BASE ? change->to : change->from);
     }
     return 0;
 }
 
-int picks_apply(struct task *task, enum picking picking, git_oid *out, struct error *err)
+int selection_apply(struct task *task, enum selecting selecting, git_oid *out, struct error *err)
 {
     const struct work_state *state = &task->state;
-    struct picker picker = {task, picking};
-    git_oid start = picking == PICKED_ONTO_BASE ? state->footing.base : state->tree;
-    bool failed = deltas_between(task->repo, state->footing.base, state->tree, &picker.changes, err) < 0 ||
-                  gather(&picker, err) < 0 || tree_edit(task->repo, start, &picker.edits, out, err) < 0;
-    deltas_release(&picker.changes);
-    deltas_release(&picker.edits);
+    struct selector selector = {task, selecting};
+    git_oid start = selecting == SELECTED_ONTO_BASE ? state->merge_base.base : state->tree;
+    bool failed =
+        deltas_between(task->repo, state->merge_base.base, state->tree, &selector.changes, err) < 0 ||
+        gather(&selector, err) < 0 || tree_edit(task->repo, start, &selector.edits, out, err) < 0;
+    deltas_release(&selector.changes);
+    deltas_release(&selector.edits);
     return failed ? -1 : 0;
 }

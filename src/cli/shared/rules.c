@@ -31,7 +31,7 @@ void warn_if_preset(const char *rule, enum verdict verdict)
         say("'%s' is taken as the name of one host, and none of the preset's is denied", rule);
 }
 
-int verdict_run(const struct arguments *arguments, enum verdict verdict, struct error *err)
+int rule_command_run(const struct arguments *arguments, enum verdict verdict, struct error *err)
 {
     struct answer answer = {.id = operand(arguments, 0), .verdict = verdict, .scope = SCOPE_SESSION};
     if (flag_given(arguments, "for") && scope_parse(flag_value(arguments, "for"), &answer.scope, err) < 0)

@@ -1,6 +1,6 @@
 /* What `weir publish` and `weir host-port` share. */
-#ifndef WEIR_CLI_FORWARD_H
-#define WEIR_CLI_FORWARD_H
+#ifndef WEIR_CLI_SHARED_FORWARD_H
+#define WEIR_CLI_SHARED_FORWARD_H
 
 #include "command.h"
 #include "weir/proto/gateway.h"
