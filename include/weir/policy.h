@@ -147,7 +147,7 @@ const char *origin_name(enum origin origin);
 
 struct rule {
     struct pattern pattern;
-    enum verdict verdict; /* VERDICT_ASK allows nothing: such a rule only sets `limited` */
+    enum verdict verdict; /* VERDICT_ASK allows nothing: such a rule only rules out unlisted requests */
     /* Only listed requests pass on this host, whatever other rules allow. The lists of all its rules add up,
      * except the administrator's: a request outside that one is denied. */
     bool limited;

@@ -158,7 +158,7 @@ void config_apply_host(struct config *config, const struct fact *const *facts, s
                         .line = setting->line};
     if (grant)
         rule.verdict = str_equal(setting->value, "deny") ? VERDICT_DENY : VERDICT_ALLOW;
-    for (size_t i = 0; rule.limited && (grant || setting->origin == ORIGIN_ADMIN) && i < count; i++)
+    for (size_t i = 0; rule.limited && i < count; i++)
         strings_add(&rule.requests, facts[i]->value.text);
 
     struct error never; /* the key is in canonical spelling */

@@ -24,6 +24,7 @@ struct policy {
 struct matches {
     const struct rule *deny, *allow;
     const struct rule *limit, *listing;          /* a limit, and one that lists the request */
+    bool inspected;                              /* some rule has a list */
     const struct rule *ceiling, *ceiling_broken; /* the same of the administrator's, and one that does not */
 };
 
@@ -127,7 +128,9 @@ static void note(struct matches *matches, const struct rule *rule, const struct 
     } else {
         if (rule->verdict == VERDICT_ALLOW)
             keep_best(&matches->allow, rule);
-        if (rule->limited)
+        matches->inspected |= rule->limited;
+        /* A list that allows nothing leaves what it names to the other rules. */
+        if (rule->limited && (rule->verdict == VERDICT_ALLOW || !lists(rule, query)))
             keep_best(&matches->limit, rule);
         if (rule->verdict == VERDICT_ALLOW && lists(rule, query))
             keep_best(&matches->listing, rule);
@@ -224,6 +227,6 @@ struct decision policy_decide(const struct policy *policy, const struct query *q
         decision = decide_address(policy, query, decision);
     if (decision.verdict == VERDICT_ALLOW && query->method)
         decision = decide_request(query, &matches, decision);
-    decision.inspect = matches.limit || matches.ceiling || query->gated;
+    decision.inspect = matches.inspected || matches.ceiling || query->gated;
     return decision;
 }

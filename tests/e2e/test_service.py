@@ -45,10 +45,10 @@ def test_the_main_job_passes_over_a_byte_stream(far: World, net: Network) -> Non
     assert (result.status, result.out) == (0, "done\n")
 
     assert "+hello from docs.example" in far.weir("diff", "job").out
-    assert "landed 1 file" in far.weir("land", "job").out
+    assert "landed 1 file" in far.weir("land", "job").err
     assert (far.project / "notes").read_text() == "hello from docs.example\n"
     assert {"question", "answer", "land"} <= {event["event"] for event in far.log("job")}
-    far.weir("audit", "job")
+    far.weir("audit", "verify", "job")
     far.weir("rm", "job")
     assert far.sessions() == [] and list((far.home / "near").iterdir()) == []
 
@@ -114,8 +114,7 @@ def test_the_dashboard_opens_and_closes_a_host_port(world: World, net: Network) 
     terminal.type("5432\r")
     terminal.wait_for("now reaches")
     session.sh(connect)
-    terminal.press("B")
-    terminal.wait_for("Stop forwarding")
+    terminal.press_until("B", "Stop forwarding")
     terminal.press("Enter")
     terminal.wait_for("no longer forwarded")
     session.sh(connect, status=1)

@@ -124,15 +124,15 @@ def locked_work(world: World, session: Session) -> Iterator[None]:
         yield
 
 
+def waiting_script(asked: Path, go: Path) -> str:
+    return f"#!/bin/sh\ntouch {asked}\nuntil [ -e {go} ]; do sleep 0.1; done\n"
+
+
 @contextlib.contextmanager
 def land_waiting_for_a_passphrase(world: World) -> Iterator[Process]:
     world.inside("echo s >s; git add s; git commit -qm s", "-n", "signed")
     asked, go = world.home / "asked", world.home / "go"
-    gpg = world.write(
-        world.home / "gpg",
-        f"#!/bin/sh\ntouch {asked}\nuntil [ -e {go} ]; do sleep 0.1; done\nexit 1\n",
-        0o755,
-    )
+    gpg = world.write(world.home / "gpg", f"{waiting_script(asked, go)}exit 1\n", 0o755)
     world.git("config", "commit.gpgsign", "true")
     world.git("config", "gpg.program", gpg)
     land = world.spawn("weir", "land", "signed")
@@ -157,8 +157,9 @@ def test_a_start_behind_a_land_says_so_and_can_be_frozen_or_stopped(world: World
         assert healthy.info()["state"] == "frozen"
         world.weir("stop", "late", timeout=PROMPTLY)
         world.weir("stop", "healthy", timeout=PROMPTLY)
+    assert resume.running and Session(world, "older").info()["state"] != "running"
+    world.weir("thaw", "older")
     assert resume.wait().status == 0
-    assert Session(world, "older").info()["state"] == "frozen"
 
 
 def test_a_session_is_reached_when_the_runtime_folder_has_gone(world: World) -> None:
@@ -186,9 +187,9 @@ def test_a_full_log_refuses_at_once_tells_everyone_and_recovers(world: World, ne
 
     world.config("[audit]\nmax_size = 1M\n")
     wait_until(lambda: session.sh(call, status=None).status == 0, "the network to come back")
-    assert session.info()["problem"] is None
+    assert "problem" not in session.info()
     session.stop()
-    world.weir("audit", "job")
+    world.weir("audit", "verify", "job")
 
 
 ABANDON = """
@@ -224,7 +225,7 @@ print(len(server.recv(99)) and "greeted"); input(); server.shutdown(socket.SHUT_
         quiet.wait_for("greeted")
         crowd = world.spawn("weir", "exec", "job", "--", "python3", "-c", ABANDON)
         wait_until(lambda: "overflow" in [event["event"] for event in world.log("job")], "the limit")
-        assert "connections" in session.sh("cat /run/weir/refusals").out
+        assert "its limit" in session.sh("cat /run/weir/refusals").out
         crowd.send("\n")
         assert crowd.wait().status == 0
         wait_until(lambda: session.sh("curl -fsS http://docs.example/", status=None).status == 0, "room")
@@ -237,14 +238,17 @@ print(len(server.recv(99)) and "greeted"); input(); server.shutdown(socket.SHUT_
 def test_a_session_stays_paused_until_the_sync_of_a_killed_client_is_done(world: World) -> None:
     session = world.start("job")
     sleeper = helper(session, "sleep")
-    world.write("yours", "from the checkout\n")
-    with locked_work(world, session):
-        sync = world.spawn("weir", "sync", "job")
-        wait_until(lambda: is_stopped(sleeper), "the pause")
-        writer = helper_of(sync.pid, "weir-writer")
+    world.sh("echo from the checkout >yours; git add yours; git commit -qm Yours")
+    asked, go = world.home / "asked", world.home / "go"
+    world.write(world.home / "slow/git", f'{waiting_script(asked, go)}exec /usr/bin/git "$@"\n', 0o755)
+    sync = world.spawn("weir", "sync", "job", env={"PATH": f"{world.home}/slow:{world.env['PATH']}"})
+    try:
+        wait_until(asked.exists, "the writer to run git")
         sync.signal(signal.SIGKILL)
         wait_until(lambda: not sync.running)
         session.info()  # the supervisor has had its turn since
-        assert is_stopped(sleeper) and writer in [each.pid for each in running_processes()]
+        assert is_stopped(sleeper)
+    finally:
+        go.touch()
     wait_until(lambda: not is_stopped(sleeper), "the session to go on")
     assert session.sh("cat yours").out == "from the checkout\n"

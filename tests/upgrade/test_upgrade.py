@@ -59,7 +59,7 @@ def test_a_stopped_session_keeps_its_work_answers_and_log(
     session.stop()
     world.weir("land", "job")
     assert world.git("log", "-1", "--format=%s") == "One" and (world.project / "loose").read_text() == "two\n"
-    world.weir("audit", "job")
+    world.weir("audit", "verify", "job")
     world.weir("rm", "job")
     world.git("fsck", "--strict")
 
@@ -68,7 +68,7 @@ def test_a_land_can_be_taken_back_and_made_again(world: World, installed: Instal
     world.inside("echo one >one; git add .; git commit -qm One", "-n", "job")
     world.weir("land", "job")
     installed.upgrade()
-    assert "nothing new" in world.weir("land", "job").out
+    assert "nothing new" in world.weir("land", "job").err
     world.weir("undo")
     assert not (world.project / "one").exists()
     world.weir("land", "job")
@@ -105,7 +105,7 @@ def test_a_running_session_obeys_this_build(world: World, net: Network, installe
     assert request.wait().status == 0
     world.weir("allow", "more.example", "--session", "job")
     session.sh("curl -fsS http://more.example/ >fetched")
-    assert "more.example" in world.weir("rules", "job").out
+    assert "more.example" in world.weir("rules", "--session", "job").out
     world.weir("freeze", "--all")
     terminal.wait_for("1 frozen")
     world.weir("thaw", "job")
@@ -116,7 +116,7 @@ def test_a_running_session_obeys_this_build(world: World, net: Network, installe
     world.weir("land", "renamed")
     assert (world.project / "fetched").read_text() == "hello from more.example\n"
     world.weir("stop", "renamed")
-    world.weir("audit", "renamed")
+    world.weir("audit", "verify", "renamed")
 
 
 def pid_of(name: str) -> int:
@@ -160,6 +160,6 @@ def test_an_old_supervisor_starts_the_helpers_of_this_build(
     assert session.info()["pid"] == supervisor
     session.stop()
     assert "failure" not in [event["event"] for event in world.log("job")]
-    world.weir("audit", "job")
+    world.weir("audit", "verify", "job")
     world.weir("land", "job")
     assert (world.project / "last").read_text() == "last\n" and (world.project / "fetched").exists()
