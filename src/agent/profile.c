@@ -7,7 +7,7 @@
 #include "weir/config/ini.h"
 #include "weir/sys.h"
 
-/* From LIST on, the member is a struct strings. */
+/* For LIST and the kinds after it, the member is a struct strings. */
 enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, VARIABLES, WORDS };
 
 static const struct key {

@@ -147,7 +147,8 @@ bool secret_exists(const char *source)
 
 void secret_forbid_core_dumps(void)
 {
-    /* One byte, not none: the kernel ignores a limit of 0 when dumps go to a program. */
+    /* The core size limit is 1 byte, because the kernel ignores a limit of 0 when dumps are piped to a
+     * program. */
     struct rlimit limit;
     if (getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_max > 0)
         limit.rlim_cur = 1;

@@ -32,7 +32,7 @@ void forwarder_send(struct forwarder *forwarder, struct bytes line)
     AUTO_FREE char *message = str_format("<%d>weir[%d]: %s %.*s", LOG_USER | LOG_INFO, (int)getpid(),
                                          forwarder->session, length, (const char *)line.data);
 
-    /* Addressed each time, so that a daemon that has restarted is found again. */
+    /* The syslog socket is named at each send, so that a daemon that has restarted is found again. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     memcpy(address.sun_path, forwarder->socket_path, strlen(forwarder->socket_path));
     if (sendto(forwarder->fd, message, strlen(message), MSG_NOSIGNAL, (const struct sockaddr *)&address,

@@ -164,7 +164,7 @@ static void add_subject(struct doc *subjects, const char *name, const char *algo
     doc_set_string(doc_child_object(subject, "digest"), algorithm, digest);
 }
 
-/* `landing` is the entry, or NULL. */
+/* `landing` is the log entry of the land that the receipt is for, or NULL. */
 static struct doc *statement_of(const struct summary *summary, const struct doc *landing)
 {
     struct doc *statement = doc_object();

@@ -105,7 +105,8 @@ static void judge_end(struct walk *walk, bool torn, bool being_written)
 
 static int walk_lines(struct walk *walk, struct error *err)
 {
-    /* Asked before and after, because a writer may come or go while the lines are read. */
+    /* Whether the log has a writer is asked before and after reading, because one may come or go meanwhile.
+     */
     bool being_written = audit_is_being_written(walk->check->fd);
     AUTO_AUDIT_READER struct audit_reader reader = {.fd = walk->check->fd};
     struct bytes line;

@@ -214,7 +214,8 @@ int audit_open(const struct audit_options *options, struct audit **out, struct e
     return 0;
 }
 
-/* These come once for something that the user did, so a full log still takes them. */
+/* These events follow an act of the user's, so the agent cannot flood them, and a full log still takes them.
+ */
 static bool is_beyond_the_agent(const struct doc *event)
 {
     static const char *const events[] = {

@@ -63,7 +63,7 @@ static struct doc *recoded(const struct doc *doc, recoding *recode)
     return doc_copy(doc);
 }
 
-/* Every stand-in is written with this high surrogate. */
+/* In JSON text, every stand-in starts with this high surrogate, so text without it holds none. */
 static bool may_hold_stand_ins(struct bytes text)
 {
     return text.length && memmem(text.data, text.length, "\\uDBFF", strlen("\\uDBFF"));

@@ -96,7 +96,8 @@ bool size_parse(const char *text, uint64_t *bytes)
     if (!take_digits(&text, &whole))
         return false;
     if (*text == '.') {
-        /* Three digits are refused: 1.500 is fifteen hundred in much of the world. */
+        /* A fraction of exactly three digits is refused, because 1.500 means fifteen hundred in much of the
+         * world. */
         const char *fraction = ++text;
         if (!take_digits(&text, &hundredths) || text - fraction > 2)
             return false;

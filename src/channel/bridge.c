@@ -187,8 +187,8 @@ static bool take_message(struct bridge *bridge, const struct message *message, s
 {
     if (!message->kind || message->kind == &any_error)
         return true;
-    const struct bridge_bytes *data = BODY(message, bridge_data);
-    const struct bridge_mark *mark = data ? NULL : message->content;
+    const struct bridge_bytes *data = BODY_IF(message, bridge_data);
+    const struct bridge_mark *mark = message->content; /* unless it is data */
     struct stream *stream = NULL;
     for (size_t i = 0; i < BRIDGE_MAX_STREAMS && !stream; i++)
         if (bridge->streams[i].used && -bridge->streams[i].id == (data ? data->stream : mark->stream))

@@ -73,7 +73,8 @@ int scan_read(const char *path, struct buffer *out, enum encoding *encoding, str
     if (file_read(AT_FDCWD, path, INI_MAX_BYTES, &file, err) < 0) {
         if (err->code == EFBIG)
             return error_set(err, "%s is larger than 1 MB, the limit for a configuration file", path);
-        /* Taken for an absent file, its denies would vanish. */
+        /* A dangling link is an error. If it were taken for an absent file, that file's denies would vanish.
+         */
         if (err->code == ENOENT && path_exists(AT_FDCWD, path))
             return error_set(err, "%s is a link that leads nowhere; mend it or remove it", path);
         return err->code == ENOENT || err->code == ENOTDIR ? 0 : -1;

@@ -43,7 +43,7 @@ static bool has_comma_inside_a_value(const char *list)
     return false;
 }
 
-/* Spellings that could be read in two ways. */
+/* Refuses the spellings of an entry that could be read in two ways. */
 static int check_entry(const struct key *key, const struct ini_entry *entry, const struct strings *items,
                        struct error *err)
 {

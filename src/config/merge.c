@@ -79,7 +79,8 @@ static bool tighten(struct merge *merge, const struct fact *fact)
         *lock = &fact->setting;
         count(merge, fact);
     }
-    /* Trusted mode is no way around gVisor. A file that also says so outright is quoted for that. */
+    /* A required runtime also forbids trusted mode. If the file forbids that mode outright too, the error
+     * quotes that line. */
     if (lock == &config->requires_gvisor &&
         (!config->forbids_trusted || config->forbids_trusted->origin != fact->setting.origin))
         config->forbids_trusted = &fact->setting;

@@ -267,7 +267,7 @@ static int parse_path(const char *text, struct value *out, struct error *err)
     return parse_text(text, out, err);
 }
 
-/* A negation could undo another file's line, or widen by being removed. */
+/* Negated patterns are refused: one could undo another file's line, and removing one would allow more. */
 static int parse_glob(const char *text, struct value *out, struct error *err)
 {
     if (text[0] == '!')

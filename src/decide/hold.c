@@ -49,7 +49,7 @@ void decider_cancel(struct decider *decider, struct hold *hold)
     free(hold);
 }
 
-/* The rules may have changed again since the hold was settled, so they have the last word. */
+/* The rules may have changed since the hold was settled, and then they decide. */
 static struct ruling final_ruling(struct decider *decider, const struct hold *hold)
 {
     struct decision now = decide(decider, &hold->subject.query);

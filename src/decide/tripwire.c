@@ -9,7 +9,7 @@ enum { HTTPS_PORT = 443, DNS_OVER_TLS_PORT = 853 };
 /* Relays, directories, and the SOCKS and control ports of tor and of its browser. */
 static const int64_t tor_ports[] = {9001, 9030, 9050, 9051, 9150, 9151};
 
-/* Each with the names below it. */
+/* Public DNS-over-HTTPS services. Each name also covers its subdomains. */
 static const char *const doh_hosts[] = {
     "dns.google",      "dns.google.com",  "cloudflare-dns.com",   "one.one.one.one", "dns.quad9.net",
     "dns9.quad9.net",  "dns10.quad9.net", "dns11.quad9.net",      "doh.opendns.com", "adguard-dns.com",
@@ -85,7 +85,7 @@ static char *judge_doh(UNUSED struct tripwire_memory *wires, const struct sighti
         return str_format("the session tried DNS over TLS at %s, which hides the names it looks up",
                           seen->host);
 
-    const struct decision_event *request = BODY(seen->event, event_request);
+    const struct decision_event *request = BODY_IF(seen->event, event_request);
     const char *path = request && request->path ? str_after(request->path, "/dns-query") : NULL;
     bool queries = path && strchr("?/", *path);
     if (queries || (seen->connects && seen->port == HTTPS_PORT && is_doh_server(seen->host)))
@@ -136,7 +136,7 @@ static char *judge_refused(struct tripwire_memory *wires, const struct sighting 
 static char *judge_upload(UNUSED struct tripwire_memory *wires, const struct sighting *seen)
 {
     uint64_t limit = seen->config->tripwires.upload;
-    const struct upload_event *upload = BODY(seen->event, event_upload);
+    const struct upload_event *upload = BODY_IF(seen->event, event_upload);
     if (!limit || !upload || upload->sent < limit)
         return NULL;
     return str_format("the session has sent %s to %s; [tripwires] upload is %s",
@@ -146,7 +146,7 @@ static char *judge_upload(UNUSED struct tripwire_memory *wires, const struct sig
 static char *judge_deleted(struct tripwire_memory *wires, const struct sighting *seen)
 {
     uint64_t percent = seen->config->tripwires.deleted;
-    const struct checkpoint_event *checkpoint = BODY(seen->event, event_checkpoint);
+    const struct checkpoint_event *checkpoint = BODY_IF(seen->event, event_checkpoint);
     if (!percent || !checkpoint || checkpoint->tracked <= 0)
         return NULL;
     int64_t missing = checkpoint->missing, tracked = checkpoint->tracked;
@@ -181,8 +181,8 @@ const char *tripwire_name(enum tripwire wire)
 char *tripwire_judge(struct tripwire_memory *wires, const struct config *config, const struct message *event,
                      int64_t now_ms, enum tripwire *wire)
 {
-    const struct lookup_event *lookup = BODY(event, event_lookup);
-    const struct decision_event *decision = BODY(event, event_connect) ?: BODY(event, event_request);
+    const struct lookup_event *lookup = BODY_IF(event, event_lookup);
+    const struct decision_event *decision = BODY_IF(event, event_connect) ?: BODY_IF(event, event_request);
     const struct sighting seen = {
         .config = config,
         .event = event,

@@ -78,7 +78,7 @@ static int run(struct gateway *gateway, struct error *err)
     AUTO_MESSAGE struct message message = {0};
     if (message_receive(HELPER_FD, &gateway_orders, -1, &message, err) < 0)
         return -1;
-    const struct gateway_setup *setup = BODY(&message, order_setup);
+    const struct gateway_setup *setup = BODY_IF(&message, order_setup);
     if (!setup)
         return error_set(err, "the first message must be the set-up");
     strings_add_all(&gateway->variables, setup->variables.items);

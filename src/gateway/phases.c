@@ -79,7 +79,7 @@ static enum step open_tls(struct connection *connection)
     return connection->inspect ? tls_start_client(connection) : go_raw(connection);
 }
 
-/* A protocol whose first words only look like HTTP may be waiting for an answer to them. */
+/* A protocol whose first bytes only look like HTTP may be waiting for an answer to them. */
 static enum step pass_unfinished_line(struct connection *connection)
 {
     struct bytes fresh = bytes_from(buffer_bytes(&connection->client.in), connection->passed.length);
@@ -148,7 +148,7 @@ static enum step step_refusing(struct connection *connection)
     return connection_enter(connection, PHASE_CLOSING);
 }
 
-/* Closing with bytes unread would send a reset, which can overtake the last words. */
+/* Closing with bytes unread would send a reset, which can overtake the end of the response. */
 static enum step step_closing(struct connection *connection)
 {
     struct stream *client = &connection->client;

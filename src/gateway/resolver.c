@@ -120,7 +120,8 @@ static void ask_to_relay(struct resolver *resolver, struct asker *asker, const s
     send_lookup(resolver->gateway, query, (int64_t)slot);
 }
 
-/* These would hand out real addresses, which a program would then dial in place of the name's. */
+/* These query types get an empty answer. A real one would hold real addresses, which a program would dial in
+ * place of the name's. */
 static bool has_empty_answer(uint16_t type)
 {
     return type == DNS_TYPE_AAAA || type == DNS_TYPE_PTR || type == DNS_TYPE_SVCB || type == DNS_TYPE_HTTPS ||

@@ -73,7 +73,8 @@ int cache_publish(const char *folder, const char *digest, const struct strings *
         versioned_save(file, RECORD_FORMAT(IMAGE_CACHE_VERSION), description, DURABLE_ACROSS_KILL, err) < 0)
         return -1;
 
-    /* On the disk before it has its name, or a power cut could leave an image of empty files. */
+    /* The image is flushed before it is renamed into place, or a power cut could leave an image of empty
+     * files. */
     AUTO_FD int dir = dir_open(AT_FDCWD, folder, err);
     AUTO_FREE char *place = cache_path("sha256", digest_hex(digest));
     if (dir < 0)
@@ -177,7 +178,8 @@ int image_remove(const char *digest, struct error *err)
     AUTO_FD int dir = hold(digest, LOCK_EX, &folder, err);
     if (dir < 0 || make_folder("drafts", err) < 0)
         return -1;
-    /* Out of the cache in one step, so that half an image is never found there. */
+    /* The image is renamed out of the cache before it is deleted, so that half an image is never found there.
+     */
     AUTO_FREE char *word = random_word(16);
     AUTO_FREE char *doomed = cache_path("drafts", word);
     if (rename(folder, doomed) < 0)

@@ -57,7 +57,7 @@ static void take_sequence(struct escape_filter *filter, uint8_t byte, struct buf
         settle(filter, byte != 't' && byte != 'i', out);
 }
 
-/* A byte that does not belong to what is held drops that, and is read as text. */
+/* A byte that cannot continue the unfinished sequence cancels that sequence, and is read as text. */
 static void take(struct escape_filter *filter, uint8_t byte, struct buffer *out)
 {
     bool is_printable = byte >= ' ' && byte <= '~';

@@ -188,7 +188,7 @@ static bool misspells_a_framing_header(const struct http_head *head)
 
 static int read_request(struct bytes text, struct http_head *head, struct error *err)
 {
-    /* The parser knows a fixed list of methods, and HTTP has none. */
+    /* http-parser accepts only the methods on its list, but HTTP allows any token as one. */
     size_t method_length = token_length(text);
     if (method_length == 0 || method_length > METHOD_MAX_BYTES || text.data[method_length] != ' ')
         return error_set(err, "its method is not valid");

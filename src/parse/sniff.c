@@ -46,7 +46,7 @@ static enum sniffed classify_line(struct bytes line)
     return SNIFF_OTHER;
 }
 
-/* Of the line at hand, which a NUL ends too. */
+/* The first word of the current line. A NUL ends the line too. */
 static struct bytes first_word(struct bytes text)
 {
     size_t start = 0;

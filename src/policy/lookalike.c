@@ -4,7 +4,7 @@
 #include <idn2.h>
 #include <string.h>
 
-/* Among shorter labels, one edit makes too many honest neighbours. */
+/* Shorter labels are not compared, because too many honest names are one edit apart. */
 enum { TYPO_MIN_BYTES = 5 };
 
 static const struct {

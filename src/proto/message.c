@@ -94,9 +94,18 @@ int message_decode(struct message *message, const struct protocol *protocol, con
     return 0;
 }
 
+void *message_content(const struct message *message, const struct message_kind *kind)
+{
+    if (message->kind != kind) {
+        say("a message was taken for '%s', which it is not", kind->type);
+        abort();
+    }
+    return message->content;
+}
+
 int message_failure(const struct message *message, struct error *err)
 {
-    const struct failure *failure = BODY(message, any_error);
+    const struct failure *failure = BODY_IF(message, any_error);
     return failure ? error_coded(err, failure->code, "%s", failure->message ?: "an unknown failure") : 0;
 }
 

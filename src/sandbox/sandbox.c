@@ -54,7 +54,7 @@ static void on_keeper(void *owner, struct message *message)
 static void on_init(void *owner, struct message *message)
 {
     const struct sandbox *sandbox = owner;
-    const struct init_exit *exit = BODY(message, init_report_ended);
+    const struct init_exit *exit = BODY_IF(message, init_report_ended);
     if (!exit || exit->id < 1 || exit->id > sandbox->last_id)
         on_gone(owner, NULL);
     else if (!sandbox->closing)

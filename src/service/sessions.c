@@ -52,7 +52,7 @@ static int await_start(const struct service_call *call, int socket, int interrup
         supervisor_relay(call, &message);
         if (message.kind == &session_says_launching)
             interrupt = -1;
-        struct session_report *started = BODY(&message, session_says_started);
+        struct session_report *started = BODY_IF(&message, session_says_started);
         if (!started)
             continue;
         *out = (struct record){.dir = str_copy(started->dir)};

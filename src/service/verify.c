@@ -86,7 +86,7 @@ static int await_end(const struct probe_session *session, struct error *err)
         AUTO_MESSAGE struct message message = {0};
         if (message_receive(session->socket, &control_reports, -1, &message, err) < 0)
             return error_wrap(err, "waiting for the probe");
-        const struct last_word *last = BODY(&message, session_says_ended);
+        const struct last_word *last = BODY_IF(&message, session_says_ended);
         if (last && last->ending.status != 0)
             return error_set(err, "the probe ended with status %d. %s", last->ending.status,
                              last->ending.exit_summary ?: "");

@@ -20,7 +20,7 @@ static void log_event(const struct writing *writing, const struct doc *entry)
     struct error err;
     AUTO_MESSAGE struct message event = {.body = doc_copy(entry)};
     message_decode(&event, &log_events, NULL, &err);
-    const struct land_event *land = BODY(&event, event_land);
+    const struct land_event *land = BODY_IF(&event, event_land);
     if (log_for_session(writing->session, entry, &err) < 0 ||
         (land && *land->head.hex && log_attach_receipt(writing->session, land->head.hex, &err) < 0))
         call_notice(writing->call, err.message);

@@ -10,7 +10,7 @@ char *store_bell_path(void)
 
 void store_announce(void)
 {
-    /* Watchers hear the close. Without a state folder there are none. */
+    /* Watchers are woken when this file is closed. Without a state folder there are no watchers. */
     AUTO_FREE char *path = store_bell_path();
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     fd_close(&fd);

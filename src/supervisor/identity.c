@@ -15,7 +15,7 @@ static int load_config(struct session *session, struct error *err)
     return 0;
 }
 
-/* The flag's, else the project's. */
+/* The mode that the flag asks for, or else the project's. */
 static int wanted_mode(const struct session *session, enum mode *out, struct error *err)
 {
     if (session->record.options.mode)

@@ -103,7 +103,7 @@ const struct term_line *term_grid_line(const struct term_grid *grid, int64_t num
     return spare;
 }
 
-/* Lines are poured in at one width, and come out at another. */
+/* State for wrapping lines again: they go in at the old width, and come out at the new one. */
 struct rewrap {
     int cols;
     struct history out;

@@ -284,7 +284,7 @@ static void on_owner_message(void *owner, struct message *message)
 {
     struct term_host *host = owner;
 
-    const struct term_size *size = BODY(message, term_order_size);
+    const struct term_size *size = BODY_IF(message, term_order_size);
     if (size)
         host_resize(host, size->rows, size->cols);
     else if (message->kind == &term_order_pty && message->fd_count == 1)

@@ -27,7 +27,8 @@ int changes_patch(git_repository *repo, const struct delta *delta, git_patch **o
         return -1;
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     options.max_size = WORK_MAX_DIFF_BYTES;
-    /* Under a name that no attribute is meant for, so that it is the same in both helpers. */
+    /* The patch is made under a path that no git attribute matches, so that the reader and the writer get the
+     * same hunks. */
     if (git_patch_from_blobs(out, old, "file", new, "file", &options) < 0)
         return error_git(err, "cannot compare %s", delta->path);
     return 0;

@@ -13,7 +13,7 @@ int mbedtls_x509_crt_parse_file(UNUSED void *chain, UNUSED const char *path)
     return -1;
 }
 
-/* Nor does any use its ssh, whose start is OpenSSL's. */
+/* No helper uses libgit2's ssh either, and starting libssh2 would start OpenSSL, which is slow. */
 int libssh2_init(int flags);
 int libssh2_init(UNUSED int flags)
 {

@@ -35,7 +35,8 @@ uint64_t work_spare_size(const char *project_dir)
     return path_exists(AT_FDCWD, spare) ? tree_disk_use(AT_FDCWD, spare) : 0;
 }
 
-/* Its record goes first, so that a kill leaves nothing that could be taken for whole. */
+/* The spare's record is removed first, so that a kill leaves nothing that could be taken for a whole spare.
+ */
 int work_spare_remove(const char *project_dir, struct error *err)
 {
     AUTO_FD int project = dir_open(AT_FDCWD, project_dir, err);

@@ -8,7 +8,7 @@ static struct inbox_item painted(const struct ui *ui)
     return inbox_look_up(ui, ui->inbox.painted);
 }
 
-/* ---- Answers ---- */
+/* Answers */
 
 static void note_answer(struct task *task, struct message *reply)
 {
@@ -101,7 +101,7 @@ static bool offers_preset(const struct ui *ui)
     return !answers_marked(ui) && question && question->preset;
 }
 
-/* ---- The other actions ---- */
+/* The other actions */
 
 static bool alerts(const struct ui *ui)
 {

@@ -17,7 +17,7 @@ static bool is_stopped(const struct ui *ui)
     return ui_selected(ui) && !ui_selected(ui)->running;
 }
 
-/* ---- Starting ---- */
+/* Starting */
 
 static void await_session(struct task *task, struct message *reply)
 {
@@ -81,7 +81,7 @@ static void resume(struct ui *ui)
                MESSAGE(service_start, about_session(&row->session), .extent = pane_extent(ui)), NULL);
 }
 
-/* ---- Stopping, renaming and removing ---- */
+/* Stopping, renaming and removing */
 
 static int accept_stop(struct ui *ui, const struct dialog *dialog, struct error *err)
 {
@@ -153,7 +153,7 @@ static void shell(struct ui *ui)
         ui_fail(ui, "The shell did not start", err.message);
 }
 
-/* ---- Freezing ---- */
+/* Freezing */
 
 static bool is_frozen(const struct ui *ui)
 {
@@ -212,7 +212,7 @@ void panic(struct ui *ui)
     task_start(ui, &panicking, NULL, MESSAGE(service_freeze), NULL);
 }
 
-/* ---- Ports ---- */
+/* Ports */
 
 static void report_port(struct task *task, struct message *reply)
 {

@@ -182,7 +182,8 @@ static int bind_defaults(struct ui *ui, struct error *err)
     return failed;
 }
 
-/* Without it an agent's terminal could never be left; as a plain key, that key could not be typed. */
+/* The prefix must be bound, or an agent's terminal could never be left. It may not be a plain key, which
+ * could then not be typed. */
 static int check_prefix(const struct keymap *map, struct error *err)
 {
     const struct binding *prefix = keymap_find(map, "prefix");
@@ -240,13 +241,15 @@ void actions_run(struct ui *ui, struct key key)
 {
     int views_group = OWN_GROUP_COUNT + (int)ui->tab;
     bool bound = false;
-    /* A view's key hides a session's even while its action does not apply, unless it yields. */
+    /* A tab's key hides the same key of a session action, even while the tab's action does not apply, unless
+     * that action yields. */
     if (ui->focus == FOCUS_VIEW && ui_view(ui) && (run_in_group(ui, views_group, key, &bound) || bound))
         return;
     for (int group = 0; group < OWN_GROUP_COUNT; group++)
         if (run_in_group(ui, group, key, &bound))
             return;
-    /* A key that only the tab on show has can mean nothing else. A terminal is entered only on purpose. */
+    /* A key that only the visible tab has gives that tab the focus. The terminal is the exception: it is
+     * entered only on purpose. */
     const struct view *view = !bound && ui->focus == FOCUS_SESSIONS ? ui_view(ui) : NULL;
     if (view && !view->class->captures && group_has_key(ui, views_group, key)) {
         ui_focus(ui, FOCUS_VIEW);

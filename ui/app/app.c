@@ -112,7 +112,7 @@ static void on_signal(evutil_socket_t number, UNUSED short what, void *context)
 static void on_report(void *owner, struct message *report)
 {
     struct ui *ui = owner;
-    const struct session_ending *ended = BODY(report, service_says_ended);
+    const struct session_ending *ended = BODY_IF(report, service_says_ended);
     if (ended && str_equal(ended->id, ui->attached)) {
         ending_release(&ui->ending);
         COPY(ending, &ended->ending, &ui->ending);
@@ -212,7 +212,7 @@ static int run_loop(struct ui *ui, struct error *err)
     ui->frame = evtimer_new(ui->loop, on_frame, ui);
     ui->tick = evtimer_new(ui->loop, on_frame, ui);
 
-    /* Before ncurses, which takes the signals that it finds unhandled. */
+    /* The signals are taken before ncurses starts, since it installs handlers for those that have none. */
     struct event *signals[ARRAY_LENGTH(handled_signals)];
     for (size_t i = 0; i < ARRAY_LENGTH(signals); i++) {
         signals[i] = evsignal_new(ui->loop, handled_signals[i], on_signal, ui);

@@ -46,7 +46,7 @@ enum role {
     ROLE_SELECTED, /* the row under the cursor, in the focused pane */
     ROLE_CURRENT,  /* the same, in another pane */
     ROLE_BAR,      /* the header, and the status line of a zoomed terminal */
-    ROLE_REQUEST,  /* the status line while a request waits */
+    ROLE_QUESTION, /* the status line while a request waits */
     ROLE_TRUSTED,  /* the badge of trusted mode */
     ROLE_MATCH,    /* a search hit */
     ROLE_ADDED,

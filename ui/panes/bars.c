@@ -267,7 +267,7 @@ void draw_status_line(struct ui *ui, const struct inbox_list *list, const struct
 {
     const struct row *row = ui_selected(ui);
     bool asks = list && list->current && !ui->filtering;
-    struct pen pen = pen_on(bar, 0, asks ? ROLE_REQUEST : ROLE_BAR);
+    struct pen pen = pen_on(bar, 0, asks ? ROLE_QUESTION : ROLE_BAR);
 
     bool trusted = (row && row->session.mode == MODE_TRUSTED) || ui->project.mode == MODE_TRUSTED;
     if (trusted && (!asks || bar->cols >= BADGE_LEAST_COLS))

@@ -146,7 +146,7 @@ static void take_ending(struct ui *ui, const struct session_ending *report)
 
 void ui_take_report(struct ui *ui, struct message *report)
 {
-    const struct session_notice *notice = BODY(report, service_says_session_notice);
+    const struct session_notice *notice = BODY_IF(report, service_says_session_notice);
     const struct row *noticed = notice ? rows_find(&ui->rows, notice->id) : NULL;
     if (report->kind == &service_says_event) {
         take_event(ui, report->content);

@@ -21,7 +21,7 @@ bool ui_lists(const struct ui *ui, const struct row *row)
            filter_matches(filter, row_state_name(row->state));
 }
 
-/* ---- Views ---- */
+/* Views */
 
 static void replay_replies(const struct ui *ui, struct view *view)
 {
@@ -110,7 +110,7 @@ bool ui_captured(const struct ui *ui)
            (ui->focus == FOCUS_VIEW && view && view->class->captures && view->class->captures(view));
 }
 
-/* ---- Selection and focus ---- */
+/* Selection and focus */
 
 static const char *wanted_project(const struct ui *ui)
 {
@@ -169,7 +169,7 @@ void ui_show_tab(struct ui *ui, enum tab tab)
     ui_focus(ui, keeps ? FOCUS_VIEW : FOCUS_SESSIONS);
 }
 
-/* ---- Telling the user ---- */
+/* Telling the user */
 
 void ui_say(struct ui *ui, enum role role, const char *format, ...)
 {

@@ -74,7 +74,7 @@ struct view {
     const char *filter; /* never NULL */
 };
 
-/* ---- What the dashboard does for a view ---- */
+/* What the dashboard does for a view */
 
 struct event_base *ui_events(struct ui *ui);
 

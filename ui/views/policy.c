@@ -39,7 +39,7 @@ static bool has_own_rules(const struct view *view)
     return view->running && view->session->mode == MODE_SANDBOXED;
 }
 
-/* ---- Loading ---- */
+/* Loading */
 
 static struct about about_rules(const struct view *view)
 {
@@ -135,7 +135,7 @@ static void policy_close(struct view *view)
     free(tab->problem);
 }
 
-/* ---- Drawing ---- */
+/* Drawing */
 
 static const char *word_for(const struct line *line)
 {
@@ -232,7 +232,7 @@ static bool policy_input(struct view *view, const struct input *input)
            list_click(&tab_of(view)->list, input->mouse.row - 1);
 }
 
-/* ---- Editing ---- */
+/* Editing */
 
 static void edited(struct view *view, struct message *reply, const struct error *failure)
 {
@@ -359,7 +359,7 @@ static void trust(struct view *view)
     view_call(view, &reading, MESSAGE(service_policy, {view->session->project}));
 }
 
-/* ---- Opening the network for a time ---- */
+/* Opening the network for a time */
 
 static void start_opening(struct ui *ui, const struct row *row, struct open_event wanted)
 {

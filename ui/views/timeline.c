@@ -29,7 +29,7 @@ struct timeline {
 static void on_entries(void *owner, const struct message *report)
 {
     struct timeline *timeline = owner;
-    const struct log_entries *batch = BODY(report, service_says_entries);
+    const struct log_entries *batch = BODY_IF(report, service_says_entries);
     if (!batch)
         return;
     size_t total = timeline->count + batch->count, dropped = total > ENTRIES_KEPT ? total - ENTRIES_KEPT : 0;

@@ -84,8 +84,11 @@ struct message {
     size_t fd_count;
 };
 
-/* The message's struct, or NULL if it is of another kind. */
-#define BODY(message, name) ((name##_body *)((message)->kind == &(name) ? (message)->content : NULL))
+/* The message's struct. BODY is for a message whose kind is known, and ends the process if it is another.
+ * BODY_IF is NULL for another kind. */
+#define BODY(message, name) ((name##_body *)message_content(message, &(name)))
+#define BODY_IF(message, name) ((message)->kind == &(name) ? BODY(message, name) : NULL)
+void *message_content(const struct message *message, const struct message_kind *kind) RETURNS_NONNULL;
 
 /* Moves the struct out of a message of that kind. Release it with RELEASE(). */
 #define TAKE_BODY(message, name)                                  \

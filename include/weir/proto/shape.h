@@ -117,12 +117,14 @@ void shape_restrictions(const struct shape *shape, const void *value, struct str
 #define LIST_SHAPE(id, of) STRUCT_SHAPE(id, SHAPE_ARRAY, LIST(items, count, of))
 #define NUMBER_SHAPE(id, type, low, high) DESCRIBED(id, type, SHAPE_NUMBER, .least = (low), .most = (high))
 /* For `enum ID`. `name` is an expression that names its `value`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a tag takes none */
 #define WORD_SHAPE(id, last, name)               \
     static const char *id##_word(unsigned value) \
     {                                            \
         return name;                             \
     }                                            \
     DESCRIBED(id, enum id, SHAPE_WORD, .most = (last), .word = id##_word)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define ONE_OF(...) ((const char *const[]){__VA_ARGS__})[value]
 #define CUSTOM_SHAPE(id, type, ...) DESCRIBED(id, type, SHAPE_CUSTOM, .encode = __VA_ARGS__)
 

@@ -13,7 +13,8 @@ enum { DASHBOARD_EXIT_MS = 30 * 1000, PREFERRED_PORT = 8080, REQUEST_WAIT_MS = 1
 
 static const char *const sessions[] = {"fix-totals", "write-docs"};
 
-/* What would lead the demo to the user's own sessions, or away from its server. */
+/* These variables are removed: they would lead the demo to the user's own sessions, or away from its server.
+ */
 static const char *const private_places[][2] = {
     {"XDG_STATE_HOME", "state"},
     {"XDG_CONFIG_HOME", "config"},

@@ -9,7 +9,7 @@ static void print_finding(void *owner, const struct message *report)
                  [FINDING_ABSENT] = {"absent", TONE_WARNING},
                  [FINDING_FAILED] = {"FAILED", TONE_BAD},
                  [FINDING_UNTRIED] = {"untried", TONE_FAINT}};
-    const struct finding *finding = BODY(report, service_says_finding);
+    const struct finding *finding = BODY_IF(report, service_says_finding);
     if (!finding)
         return;
     *(bool *)owner &= finding->result != FINDING_FAILED;

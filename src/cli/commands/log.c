@@ -31,7 +31,7 @@ static void print_stored(struct bytes lines)
 /* Once nobody reads any more, there is no point in following. */
 static void print_entries(void *request, const struct message *report)
 {
-    const struct log_entries *entries = BODY(report, service_says_entries);
+    const struct log_entries *entries = BODY_IF(report, service_says_entries);
     print_stored(buffer_bytes(&report->payload));
     for (size_t i = 0; entries && !((const struct log_request *)request)->stored && i < entries->count; i++)
         print_entry(&entries->items[i]);

@@ -7,7 +7,7 @@ struct clearing {
 static void hear(void *owner, const struct message *report)
 {
     struct clearing *clearing = owner;
-    const struct cleared *cleared = BODY(report, service_says_cleared);
+    const struct cleared *cleared = BODY_IF(report, service_says_cleared);
     if (report->kind == &service_says_notice)
         say("%s", BODY(report, service_says_notice)->text);
     if (!cleared)

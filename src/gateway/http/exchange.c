@@ -43,7 +43,7 @@ static enum parse move_body(struct http_body *body, struct stream *from, struct 
     return copy_body(body, from, to, mask);
 }
 
-/* The client has said all that it will. Under TLS that means that it has gone. */
+/* The client has closed its side for writing. Under TLS that means that it has gone. */
 static enum step pass_end_of_client(struct connection *connection)
 {
     if (!stream_is_flushed(&connection->server))

@@ -9,7 +9,7 @@
 #define BASIC "Basic "
 #define SCHEME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-"
 
-/* A longer word could be a credential itself. */
+/* A longer scheme name is not quoted in a refusal, since it could be a credential itself. */
 enum { SCHEME_MAX_BYTES = 18 };
 
 /* Where services commonly take a credential. */

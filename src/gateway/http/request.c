@@ -5,7 +5,7 @@
 
 #include "exchange.h"
 
-/* Of what is read from a push before it is allowed. */
+/* Limits on how much of a push is read into memory before it is allowed. */
 enum { SMALL_PUSH_BYTES = 64 << 10, WAITING_PUSHES_MAX_BYTES = 16 << 20 };
 
 /* With these, a server would act on another method, path or host than the one that was judged. */

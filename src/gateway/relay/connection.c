@@ -242,7 +242,7 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
     else if (found)
         verdict_ask_connect(connection);
 
-    /* Last, so that the supervisor is already deciding. */
+    /* The stream is opened last, so that the supervisor is deciding in the meantime. */
     stream_open(&connection->client, fd, gateway->loop, &gateway->pipes, on_ready, connection);
     dial_prepare(gateway);
     if (!evtimer_pending(gateway->sweep, NULL))

@@ -93,7 +93,8 @@ void meter_close(const struct connection *connection)
     if (!meter->closed_count)
         timer_start(meter->closes_due, CLOSES_MS);
     meter->closed[meter->closed_count++] = totals_of(connection);
-    /* An answer must not be spent on a client that has left. */
+    /* The close of a held connection is reported at once, so that an answer is not spent on a client that has
+     * left. */
     if (meter->closed_count == CLOSES_MAX || connection->held)
         tell_closes(meter);
 }

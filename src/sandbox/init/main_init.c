@@ -107,7 +107,7 @@ static bool serve_request(struct init *init)
     AUTO_MESSAGE struct message request = {0};
     if (message_receive(CALLER, &init_orders, -1, &request, &err) < 0)
         return false;
-    const struct init_signal *signal = BODY(&request, init_order_signal);
+    const struct init_signal *signal = BODY_IF(&request, init_order_signal);
     if (signal) {
         forward_signal(init, signal->id, signal->signal);
         return true;

@@ -21,7 +21,7 @@ static char *own_cgroup(void)
     AUTO_FD int fd = open("/proc/self/cgroup", O_RDONLY | O_CLOEXEC);
     if (fd < 0 || fd_read_all(fd, MEMBERSHIP_MAX_BYTES, &text, &unreadable) < 0)
         return NULL;
-    /* Version 1 would have put other lines first. */
+    /* Under cgroup v2 the file has this one line. Under v1 other lines would come first. */
     const char *path = str_after(buffer_text(&text), "0::");
     return path ? str_format(CGROUP_ROOT "%.*s", (int)strcspn(path, "\n"), path) : NULL;
 }

@@ -63,6 +63,8 @@ static int answer(struct keeper *keeper, struct message *request, struct message
 {
     if (request->kind == &keeper_open)
         return open_container(keeper, BODY(request, keeper_open), done, err);
+    if (!keeper->runtime)
+        return error_set(err, "the sandbox is not open yet");
     if (request->kind == &keeper_launch)
         return launch(keeper, request, done, err);
     if (request->kind == &keeper_pause)

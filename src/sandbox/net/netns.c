@@ -106,7 +106,7 @@ static int configure(const struct mnl_socket *netlink, struct message *sockets, 
     /* A new namespace may inherit "disabled" from the host. The setting is absent without IPv6. */
     bool has_ipv6 =
         kernel_setting_write("/proc/sys/net/ipv6/conf/lo/disable_ipv6", "0") == 0 || errno == EROFS;
-    /* A convenience, which a read-only /proc/sys may deny. */
+    /* This setting is only a convenience, so it is no error when a read-only /proc/sys refuses it. */
     kernel_setting_write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
     /* Nothing on `lo` is ever congested, and a host's BBR would pace it: a fifth of a download's speed. */
     kernel_setting_write("/proc/sys/net/ipv4/tcp_congestion_control", "reno");

@@ -73,7 +73,8 @@ static int command(struct rootfs *rootfs, struct strings *argv, struct error *er
     if (bubblewrap_begin(&outer, argv, err) < 0)
         return -1;
 
-    /* Its caller becomes 0 in a new user namespace, which user 0 may do only with a capability. */
+    /* runsc maps its caller to user 0 in a new user namespace. A caller that is user 0 already needs a
+     * capability for that. */
     if (geteuid() == 0)
         STRINGS_ADD(argv, "--uid", "1", "--gid", "1");
     STRINGS_ADD(argv, "--dir", ROOT "/proc", "--dir", ROOT "/dev", "--dir", ROOT "/sys");

@@ -13,7 +13,8 @@
 
 enum { RUNSC_LOWEST_LIMIT = 512, HIGH_DESCRIPTOR = 1023 };
 
-/* Each of runsc's processes registers for a barrier that only its KVM platform uses, and does without. */
+/* Each of runsc's processes registers for a memory barrier, which is slow. Only its KVM platform needs that,
+ * so the call is made to fail. */
 static int refuse_barrier_registration(struct error *err)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);

@@ -91,7 +91,7 @@ static char *chain_to(pid_t process)
         if (words.count > 0 && (depth == 0 || !is_wrapping_shell(&words)))
             strings_take(&upward, shortened(&words));
     }
-    /* The two ends say the most: the agent, and what it ran last. */
+    /* A long chain keeps its two ends, which say the most: the agent, and what it ran last. */
     while (upward.count > OWNER_CHAIN_MAX_COMMANDS)
         strings_remove(&upward, upward.count - 2);
 
@@ -110,7 +110,8 @@ char *sandbox_socket_owner(pid_t keeper, uint32_t inode)
     AUTO_PIDS struct pids family = {0};
     family_descendants(keeper, &family);
 
-    /* From the youngest, which is the likeliest, and the user of a socket that it shares with a parent. */
+    /* The search starts at the youngest process. That is the likeliest owner, and the real user of a socket
+     * that it shares with its parent. */
     for (size_t i = family.count; i > 0 && clock_steady_ms() < deadline; i--)
         if (has_socket(family.items[i - 1], wanted, deadline))
             return chain_to(family.items[i - 1]);

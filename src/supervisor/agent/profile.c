@@ -142,7 +142,8 @@ static int share_conversations(struct session *session, struct error *err)
 {
     const struct profile *profile = &session->agent->profile;
     for (size_t i = 0; i < profile->conversations.count; i++) {
-        /* Flat, so that no source lies in a folder that an agent writes. */
+        /* The sources are kept side by side in one folder, so that none lies in a folder that an agent
+         * writes. */
         AUTO_STRINGS struct strings parts = {0};
         strings_split(&parts, profile->conversations.items[i], "/");
         AUTO_FREE char *flat = strings_join(&parts, "-");

@@ -11,7 +11,7 @@ enum {
 
 };
 
-/* When two wait, the later in this order is the one that is shown. */
+/* When two notifications wait, the one that comes later in this enum is shown. */
 enum occasion { OCCASION_NONE, OCCASION_QUIET, OCCASION_CALLING, OCCASION_QUESTION, OCCASION_ENDED };
 
 struct attention {
@@ -143,9 +143,9 @@ void attention_activity(struct session *session, enum term_activity activity, co
 void attention_hear(struct session *session, const struct message *event)
 {
     struct attention *attention = session->attention;
-    const struct question_event *question = BODY(event, event_question);
-    const struct answer_event *answer = BODY(event, event_answer);
-    const struct tripwire_event *tripwire = BODY(event, event_tripwire);
+    const struct question_event *question = BODY_IF(event, event_question);
+    const struct answer_event *answer = BODY_IF(event, event_answer);
+    const struct tripwire_event *tripwire = BODY_IF(event, event_tripwire);
     if (!attention)
         return;
     if (question || tripwire) {
@@ -166,7 +166,8 @@ void attention_begin(struct session *session)
     session->attention->gap = evtimer_new(session->loop, on_gap, session);
 }
 
-/* The end cannot wait for its turn: within the gap, it is not announced. */
+/* The supervisor is about to exit and cannot wait, so an end that comes too soon after another notification
+ * is not announced. */
 void attention_finish(struct session *session)
 {
     const struct record *record = &session->record;

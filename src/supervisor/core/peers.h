@@ -47,7 +47,7 @@ void peer_answer(struct session *session, struct caller caller, struct outgoing 
                  const struct error *failure);
 /* Sends a message, and says whether the client was still there to get it. */
 bool peer_confirm(struct session *session, uint64_t peer, struct outgoing message);
-void peer_set_interests(struct session *session, uint64_t peer, unsigned interests);
+void peer_set_interests(struct session *session, uint64_t id, unsigned interests);
 bool peer_is_there(const struct session *session, uint64_t peer);
 
 bool peers_want(const struct session *session, enum interest interest);

@@ -45,7 +45,8 @@ static struct doc *quick_trials(const struct session *session)
     ask_if_different(request, "/proc/self/ns/net");
     ask_if_different(request, "/proc/self/ns/pid");
 
-    /* By identity, because the agent could make a file of that name in its own home. */
+    /* The file is recognised by its device and inode, because the agent could make a file of that name in its
+     * own home. */
     AUTO_FREE char *record = path_join(session->record.dir, "lock");
     ask_if_different(request, record);
     return request;

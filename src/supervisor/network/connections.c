@@ -169,7 +169,7 @@ static void count_traffic(struct connection *connection, const struct connection
 
 void connections_on_traffic(struct session *session, const struct message *message)
 {
-    const struct traffic_report *report = BODY(message, report_traffic) ?: BODY(message, report_closed);
+    const struct traffic_report *report = BODY_IF(message, report_traffic) ?: BODY_IF(message, report_closed);
     for (size_t i = 0; i < report->count; i++) {
         struct connection *connection = connection_find(session, report->connections[i].id);
         if (connection)

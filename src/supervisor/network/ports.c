@@ -119,23 +119,28 @@ static void open_forward(struct session *session, struct forward_entry entry, ne
                  opening);
 }
 
-/* One that is there already is left as it is, and stored in `forward`. */
+/* A forward that is there already is left as it is, and reported as done. */
 void network_forward(struct session *session, struct forward forward, network_forwarded *done, void *owner)
 {
     struct error err;
     int there = check_forward(session->network, &forward, &err);
-    struct forward_entry *entry =
-        there > 0 ? &session->network->forwards[forward_at(session->network, forward.ports.inside)] : NULL;
-    if (entry && entry->opening)
-        there = error_set(&err, "port %u is just being forwarded; try again", forward.ports.inside);
+    if (there == 0) {
+        open_forward(session, (struct forward_entry){forward}, done, owner);
+        return;
+    }
     if (there < 0) {
         done(session, owner, NULL, &err);
-    } else if (entry) {
-        entry->configured = false;
-        done(session, owner, &entry->forward, NULL);
-    } else {
-        open_forward(session, (struct forward_entry){forward}, done, owner);
+        return;
     }
+    struct forward_entry *entry =
+        &session->network->forwards[forward_at(session->network, forward.ports.inside)];
+    if (entry->opening) {
+        error_format_set(&err, "port %u is just being forwarded; try again", forward.ports.inside);
+        done(session, owner, NULL, &err);
+        return;
+    }
+    entry->configured = false;
+    done(session, owner, &entry->forward, NULL);
 }
 
 /* For a port of a flag or of the configuration. `owner` is the host's port that was wanted. */

@@ -184,7 +184,7 @@ static void decide(struct connection *connection, const struct query *query, con
         connection_settle(connection, &ruling);
 }
 
-/* Nobody can be asked any more, and nothing is dialled. */
+/* The session is ending, so the attempt is only logged: nobody can be asked, and nothing is dialled. */
 static void record_too_late(struct connection *connection)
 {
     const char *reason = "the session has ended";
@@ -229,7 +229,8 @@ static int compare_addresses(const void *a, const void *b)
     return memcmp(a, b, sizeof(struct address));
 }
 
-/* The lowest that no rule denies, so that a DNS server's rotation does not make a new question. */
+/* Asks about the lowest address that no rule denies, so that a DNS server's rotation does not make a new
+ * question. */
 static struct address address_to_ask_about(struct connection *connection)
 {
     qsort(connection->addresses.items, connection->addresses.count, sizeof connection->addresses.items[0],
@@ -270,7 +271,7 @@ void connection_decide_request(struct connection *connection, const char *detail
     decide(connection, &query, detail);
 }
 
-/* What is held is the inbox's to settle, so only the steps before it are looked at again. */
+/* A held connection is settled by its question, so only the steps that it has passed are checked again. */
 static const char *lost_allowance(const struct connection *connection)
 {
     const struct query host = host_query(connection);

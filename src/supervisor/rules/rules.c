@@ -105,7 +105,7 @@ struct ruling rules_decide(struct session *session, const struct query *query)
 /* On pipes there may be no dashboard, so `weir run` says how to answer. */
 void rules_hear(struct session *session, const struct message *event)
 {
-    const struct question_event *question = BODY(event, event_question);
+    const struct question_event *question = BODY_IF(event, event_question);
     if (!question || session->on_terminal)
         return;
     char target[PATTERN_TEXT_SIZE];

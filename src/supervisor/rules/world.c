@@ -130,7 +130,8 @@ int rules_log_policy(struct session *session)
     }
     add_settings(session->config, &event.settings);
 
-    /* One edit is heard of several times: from each file that it touches, and from its command. */
+    /* The same policy is not logged twice in a row: one edit is reported by each file that it touches, and by
+     * its command. */
     struct policy_event *logged = &session->rules->logged;
     int result =
         EQUAL(policy_event, logged, &event) ? 0 : session_log(session, MESSAGE_OF(event_policy, &event));

@@ -19,7 +19,7 @@ struct terminal {
 static void on_message(void *owner, struct message *message)
 {
     struct session *session = owner;
-    const struct term_activity_report *report = BODY(message, term_report_activity);
+    const struct term_activity_report *report = BODY_IF(message, term_report_activity);
     if (message->kind == &term_report_output) {
         network_notice_activity(session);
     } else if (message->kind == &term_report_watched) {

@@ -48,7 +48,7 @@ static void on_writer(void *owner, struct message *message)
 {
     struct session *session = owner;
     struct work *work = session->work;
-    const struct work_notice *notice = BODY(message, writer_notice) ?: BODY(message, writer_progress);
+    const struct work_notice *notice = BODY_IF(message, writer_notice) ?: BODY_IF(message, writer_progress);
     if (notice) {
         work->writer_waits = notice->waits;
         session_follow_up(session);
@@ -148,7 +148,8 @@ static void on_reader(void *owner, struct message *message)
         session->work->save_again = true;
         session_follow_up(session);
     }
-    /* As after a land. The reader's word is not taken for what the state says. */
+    /* The saved state has changed, as it does after a land. It is read from the disk, since the reader is not
+     * trusted. */
     if (message->kind == &reader_saved &&
         work_saved_load(session->record.dir, &saved, &(struct error){0}) == 0 && saved.exists)
         take_summary(session, &saved.summary);

@@ -40,7 +40,8 @@ int work_add_shares(struct session *session, struct error *err)
     return 0;
 }
 
-/* The keeper would make such a mount's place while the writer makes the same folders. */
+/* Whether a mount lies among the session's files. The keeper would then make its folders while the writer
+ * makes the same ones. */
 static bool mounts_among_the_files(const struct sandbox_plan *plan, const char *project)
 {
     for (size_t i = 0; i < plan->mount_count; i++) {
@@ -58,7 +59,8 @@ int work_start_container(struct session *session, struct error *err)
         return -1;
     if (container_start(session, err) == 0)
         return 0;
-    /* A writer that fails takes away what was to be mounted, and knows why. */
+    /* When the writer fails it removes what was to be mounted, so its error is the real cause of the
+     * keeper's. */
     struct error cause;
     if (work_await(session, &cause) < 0)
         *err = cause;

@@ -100,7 +100,8 @@ struct packing {
     struct oids ahead; /* objects to look into; may hold one twice */
 };
 
-/* What the agent's folder lacks is the user's already, or missing, which the writer will find. */
+/* An object that the agent's folder lacks is either the user's already, or missing. The writer's check finds
+ * the missing ones. */
 static void want(struct packing *packing, const git_oid *id)
 {
     *ARRAY_PUSH(packing->ahead.items, packing->ahead.count) = *id;

@@ -17,7 +17,7 @@ int reader_scan(struct reader *reader, git_oid head, struct error *err)
     scan->repo = reader->repo;
     scan->state = &reader->state;
     scan->entries = 0;
-    /* These two say which ignored files are tracked. */
+    /* The base and HEAD decide which ignored files are tracked, so a change in either needs a full scan. */
     scan->everything |= !oid_same(reader->scanned_base, reader->state.merge_base.base) ||
                         !oid_same(reader->scanned_head, head);
     AUTO_FD int root = dir_open(AT_FDCWD, reader->root, err);

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Not git's: a folder, or something that cannot be read. */
+/* Stands for something that git cannot hold as a file: a folder, or something that cannot be read. */
 enum { MODE_FOLDER = GIT_FILEMODE_TREE, MODE_ODD = 1 };
 
 int leaf_write(git_repository *repo, struct leaf leaf, int folder, const char *name, int *fd,

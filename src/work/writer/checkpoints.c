@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Beyond the recent ones, a checkpoint of plain edits stays if it is an eighth of its age from the one
- * before. */
+/* An older checkpoint of plain edits is kept only if the gap to the one before it is at least an eighth of
+ * its age. */
 enum { RECENT_CHECKPOINTS = 30, AGE_PER_GAP = 8, MAX_CHECKPOINTS = 500 };
 
 void checkpoints_thin(struct work_state *state, int64_t now)

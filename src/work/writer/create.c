@@ -133,7 +133,7 @@ static void pin_index(const struct task *task)
     AUTO_BUFFER struct buffer index = {0};
     struct error ignored;
     user_file_add(&index, from, "index");
-    /* A split one is of no use away from its shared part. */
+    /* A split index is of no use away from its shared part. */
     if (index.length && !user_repo_switch(task->repo, "core.splitindex") &&
         !memmem(index.data, index.length, "link\0\0", 6))
         file_replace(AT_FDCWD, to, buffer_bytes(&index), 0666, DURABLE_ACROSS_KILL, &ignored);
@@ -156,7 +156,8 @@ static int make_files(struct task *task, bool from_commit, const struct strings 
     return copy_ignored(task, path, err);
 }
 
-/* As a repository of dotfiles does. Snapshots would take in keys, and a land could write weir's policy. */
+/* Refuses a project that holds weir's own folders, as a repository of dotfiles does. Snapshots would take in
+ * keys, and a land could write weir's policy. */
 static int refuse_private_places(const char *checkout, struct error *err)
 {
     char *(*const finders[])(void) = {path_home, path_state, path_config};

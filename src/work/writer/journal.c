@@ -70,7 +70,8 @@ int task_conflict(struct task *task, const struct strings *paths, const char *wh
     return task_result(task, WORK_CONFLICT, "nothing changed: %s", why);
 }
 
-/* Once files are being replaced, finishing is quicker and kinder than being taken back later. */
+/* Signals are ignored once files are being replaced, because finishing is quicker than taking the change back
+ * later. */
 static void see_it_through(void)
 {
     prctl(PR_SET_PDEATHSIG, 0);
@@ -195,7 +196,7 @@ static int pin_change(struct task *task, const struct change *change, const char
     return pins_store(task->repo, ref, &pins, err);
 }
 
-/* `task` is the change's session's, with its state if it still has one. */
+/* `task` belongs to the session that the change came from, and has its state if that session still exists. */
 static int settle_checkout(struct task *task, struct doc *record, struct error *err)
 {
     struct change change = change_read(record);
@@ -298,7 +299,7 @@ int journal_recover_checkout(struct task *task, struct error *err)
     return settle_checkout(&owner, record, err);
 }
 
-/* The session. Saving its state is what marks the change as made. */
+/* A change to a session's files counts as made once the session's state is saved. */
 
 static int take_back_session(struct task *task, const struct change *change, struct error *err)
 {

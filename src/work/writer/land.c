@@ -166,7 +166,8 @@ static int plan_commits(struct task *task, struct change *change, struct replay 
     if (replay->conflicts.count && !task->options.markers)
         return task_conflict(task, &replay->conflicts, "its commits conflict with yours in these",
                              "`weir land --markers` lands the files without the commits");
-    /* What is uncommitted now must not be undone by, or left out of, the commits that come later. */
+    /* With conflicts, only the files land. The commits count as landed too, or a later land would replay them
+     * over the user's resolution. */
     if (marked || replay->conflicts.count) {
         if (task->state.commits)
             task_note(task, "its commits land uncommitted, and stay on %s", task->state.branch);

@@ -186,7 +186,8 @@ static int fill(struct task *task, git_repository *repo, size_t origin, int fold
     return write_refs(task, repo, origin, folder, err);
 }
 
-/* What is mounted inside. Once there, it is not replaced. */
+/* Makes the files and folders that are mounted inside. One that exists is not replaced, which would break its
+ * mount. */
 static int make_places(const struct task *task, size_t origin, struct error *err)
 {
     AUTO_FREE char *folder = task_path(task, WORK_GIT_FOLDER, origin);
@@ -246,8 +247,8 @@ void private_git_describe(const struct task *task, struct work_report *out)
         add_mount(out, str_copy(state->borrowed.items[i]), str_copy(state->borrowed.items[i]), false);
 }
 
-/* Not with submodules, whose mount points are among the files, nor with a filter, which may yet make LFS's
- * store. */
+/* The mounts are not certain yet with submodules, whose mount points are among the files, or with a filter,
+ * which may still make LFS's store. */
 int private_git_foretell(const struct task *task, struct error *err)
 {
     AUTO_FREE char *attributes = users_attributes(task->repo);
@@ -296,7 +297,7 @@ int private_git_move_head(struct task *task, const char *head_ref, git_oid head,
         list_sparse(task->repo, &sparse, err) < 0 ||
         excuse_absent(task, task->repo, "", index, &sparse, err) < 0)
         return -1;
-    /* What was only staged can still be had from there. */
+    /* The old index is kept beside the new one, so that what was only staged can still be recovered. */
     renameat(folder, "index", folder, "index.before-weir");
     if (renameat(AT_FDCWD, index, folder, "index") < 0)
         return error_errno(err, "cannot replace the session's index");

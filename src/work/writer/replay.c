@@ -154,7 +154,8 @@ static int replay_one(const struct course *course, git_oid before, const git_com
         return 0;
     AUTO_OIDS struct oids parents = {0};
     oids_add(&parents, replay->tip);
-    /* A merged branch would bring back what was taken out. */
+    /* A merge commit keeps its other parents only if nothing was taken out of it, since they would bring that
+     * back. */
     for (unsigned i = 1;
          !step.before_edits.count && !step.after_edits.count && i < git_commit_parentcount(commit); i++)
         oids_add(&parents, *git_commit_parent_id(commit, i));
@@ -206,8 +207,8 @@ static int find_chain(const struct replay *replay, struct chain *chain, struct e
             return error_git(err, "cannot read a commit");
         fork = first_parent(oldest);
     }
-    /* Past the base's commit, the user has merged some by hand. Before it, the agent has rewritten history.
-     */
+    /* If the chain forks after the base's commit, the user has merged some of it by hand. If before, the
+     * agent has rewritten history. */
     if (user_git_commits(repo, fork, &(struct oids){&base_head, oid_is_set(base_head)}, &beyond, err) < 0)
         return -1;
     chain->start = beyond.count ? fork : base_head;
@@ -222,7 +223,8 @@ static int replay_chain(const struct course *course, const struct chain *chain, 
         AUTO_GIT(commit) *commit = NULL;
         if (git_commit_lookup(&commit, course->repo, &chain->commits.items[i]) < 0)
             return error_git(err, "cannot read a commit");
-        /* Its change, if any, goes into the next. */
+        /* A commit that only repeats a landed one is skipped. Whatever it changes goes into the next commit.
+         */
         if (i && repeats(course->repo, commit, &chain->rewritten))
             continue;
         if (replay_one(course, *before, commit, err) < 0)

@@ -82,7 +82,8 @@ int spare_take(struct task *task, struct error *err)
     AUTO_FREE char *taken = task_path(task, WORK_FOLDER "/" WORK_SPARE_FOLDER);
     if (!path_exists(AT_FDCWD, waiting))
         return 0;
-    /* One that is being written is nearer to done than a new one would be. */
+    /* A spare that is still being written is waited for, since it is nearer to done than a new one would be.
+     */
     task->last_progress = 0;
     task_progress(task, "taking over the spare checkout");
     AUTO_FD int lock = lock_spare(project, true, err);
