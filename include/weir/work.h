@@ -43,7 +43,7 @@ int work_spare_remove(const char *project_dir, struct error *err);
 /* What a session's folder says, read without a helper. */
 int work_saved_load(const char *session_dir, struct work_saved *out, struct error *err);
 uint64_t work_saved_stamp(const char *session_dir); /* changes when that does; 0 when there is nothing */
-void work_saved_release(struct work_saved *stored);
+void work_saved_release(struct work_saved *saved);
 
 #define AUTO_WORK_SAVED AUTO(work_saved_release)
 

@@ -31,24 +31,25 @@ bool client_is_remote(void)
  * on. */
 static int start_transport(struct error *err)
 {
-    int pair[2];
-    if (socket_pair(pair, err) < 0)
-        return -1;
-    AUTO_FD int ours = pair[0], theirs = pair[1];
+    int down[2] = {-1, -1}, up[2] = {-1, -1};
+    bool made = pipe2(down, O_CLOEXEC) == 0 && pipe2(up, O_CLOEXEC) == 0;
+    AUTO_FD int its_input = down[0], our_output = down[1], our_input = up[0], its_output = up[1];
+    if (!made)
+        return error_errno(err, "making a pipe");
     AUTO_STRINGS struct strings argv = {0}, environment = {0};
     AUTO_FREE char *script =
         str_format("trap '' INT QUIT; %s", transport_command()); /* Ctrl-C is for the session */
     STRINGS_ADD(&argv, "/bin/sh", "-c", script);
     strings_add_all(&environment, environ);
     strings_set_variable(&environment, CLIENT_TRANSPORT_VARIABLE, NULL);
-    const struct fd_move streams[] = {{theirs, STDIN_FILENO}, {theirs, STDOUT_FILENO}};
+    const struct fd_move streams[] = {{its_input, STDIN_FILENO}, {its_output, STDOUT_FILENO}};
     const struct spawn spawn = {.argv = argv.items,
                                 .environment = environment.items,
                                 .fds = streams,
                                 .fd_count = ARRAY_LENGTH(streams),
                                 .outlives_parent = true};
     struct process command, bridge;
-    return process_spawn(&spawn, &command, err) < 0 ? -1 : bridge_start(ours, ours, &bridge, err);
+    return process_spawn(&spawn, &command, err) < 0 ? -1 : bridge_start(our_input, our_output, &bridge, err);
 }
 
 static int reach_far_service(struct error *err)

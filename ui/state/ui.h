@@ -189,7 +189,7 @@ void inbox_list_release(struct inbox_list *list);
 
 #define AUTO_INBOX_LIST AUTO(inbox_list_release)
 
-void inbox_painted(struct ui *ui, const struct inbox_item *request); /* NULL: this frame shows none */
+void inbox_painted(struct ui *ui, const struct inbox_item *item); /* NULL: this frame shows none */
 void inbox_drop_stale_marks(struct ui *ui);
 void inbox_unmark(struct ui *ui); /* marks last only while their list has the focus */
 bool inbox_armed(const struct ui *ui);

@@ -147,12 +147,12 @@ static void on_lost(void *owner, const struct error *why)
     struct terminal_tab *tab = owner;
     tab->lost = true;
     /* It has left no screen, or has none: draw_absence() says which. */
-    if (why && (why->code == ENOENT || why->code == ESRCH || why->code == ENOTTY))
+    bool absent = why ? why->code == ENOENT || why->code == ESRCH || why->code == ENOTTY
+                      : tab->live && terminal_frame(tab->viewer)->rows == 0;
+    if (absent)
         disconnect(tab, NULL);
     else if (why || !tab->live)
         disconnect(tab, why ? why->message : "The terminal helper ended.");
-    else if (terminal_frame(tab->viewer)->rows == 0)
-        disconnect(tab, NULL);
     ui_redraw(tab->view.ui);
 }
 

@@ -40,7 +40,7 @@ struct inside_handlers {
 };
 
 /* A NULL directory is the record's. The caller keeps its `stdio`. */
-struct inside_command *container_spawn(struct session *session, const struct sandbox_command *command,
+struct inside_command *container_spawn(struct session *session, const struct sandbox_command *wanted,
                                        const struct inside_handlers *handlers, void *owner,
                                        struct error *err);
 void container_signal(struct inside_command *command, int signal); /* to its process group */
