@@ -100,15 +100,32 @@ static int make_ready(struct session *session, struct error *err)
 }
 
 /* Once the client has been told that the command is launching, it no longer gives the start up. */
+static void announce_start(struct session *session)
+{
+    if (session->announced)
+        return;
+    session->announced = true;
+    struct session_report report = status_report(session);
+    report.dir = session->record.dir;
+    peer_send(session, (struct caller){STARTER}, MESSAGE_OF(session_says_started, &report));
+    store_announce();
+}
+
+/* Once the client has been told that the command is launching, it no longer gives the start up. A session
+ * that was frozen meanwhile counts as started, but its command waits for the thaw. */
 static int pass_point_of_no_return(struct session *session, struct error *err)
 {
-    if (session->frozen)
-        session_progress(session, "it is frozen; `weir thaw` lets it start");
-    while (session->frozen && !session->over)
-        event_base_loop(session->loop, EVLOOP_ONCE);
     session_progress(session, NULL);
     if (session->over || !peer_confirm(session, STARTER, MESSAGE(session_says_launching)))
         return error_set(err, "the start was interrupted");
+    if (session->frozen) {
+        session_tell(session, "%s is frozen; `weir thaw` starts its command", session->record.name);
+        announce_start(session);
+    }
+    while (session->frozen && !session->over)
+        event_base_loop(session->loop, EVLOOP_ONCE);
+    if (session->over)
+        return error_set(err, "it was stopped before its command had started");
     session->phase = PHASE_RUNNING;
     rules_watch_files(session);
     return 0;
@@ -129,10 +146,7 @@ static int start(struct session *session, const struct start_request *request, s
     }
     if (command_launch(session, err) < 0)
         return -1;
-    struct session_report report = status_report(session);
-    report.dir = session->record.dir;
-    peer_send(session, (struct caller){STARTER}, MESSAGE_OF(session_says_started, &report));
-    store_announce();
+    announce_start(session);
     return 0;
 }
 
@@ -198,10 +212,10 @@ static void finish(struct session *session)
 }
 
 /* Clients hear this only once the lock is free, so that their next command finds the session stopped. */
-static void say_last_word(struct session *session, bool started)
+static void say_last_word(struct session *session)
 {
     exec_end_all(session);
-    if (!started) {
+    if (!session->announced) {
         peer_send(session, (struct caller){STARTER}, FAILURE(session->failure));
         peer_set_interests(session, STARTER, 0);
     }
@@ -241,8 +255,7 @@ static void release(struct session *session)
 static void live(struct session *session, const struct start_request *request)
 {
     struct error err = {0};
-    bool started = start(session, request, &err) == 0;
-    if (started) {
+    if (start(session, request, &err) == 0) {
         requests_serve_waiting(session);
     } else {
         free(TAKE(session->failure));
@@ -253,7 +266,7 @@ static void live(struct session *session, const struct start_request *request)
     session->phase = PHASE_ENDING;
     if (session->lock >= 0)
         finish(session);
-    say_last_word(session, started);
+    say_last_word(session);
 }
 
 static void on_status_due(UNUSED evutil_socket_t fd, UNUSED short what, void *session)

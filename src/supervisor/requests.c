@@ -125,7 +125,8 @@ static void on_left(struct session *session, uint64_t peer)
 {
     work_peer_left(session, peer);
     exec_peer_left(session, peer);
-    if (peer == STARTER && (!session->on_terminal || session->phase == PHASE_STARTING))
+    if (peer == STARTER &&
+        (!session->on_terminal || (session->phase == PHASE_STARTING && !session->announced)))
         session_stop(session);
 }
 

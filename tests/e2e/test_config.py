@@ -190,7 +190,10 @@ def test_a_list_of_requests_restricts_before_it_is_trusted_and_allows_nothing(
     sites = [net.web("api.example"), net.web("other.example")]
     world.config("[network]\nask = 0\n[hosts]\napi.example = allow\n")
     world.write(".weir.ini", "[hosts]\napi.example = GET /v1/**\nother.example = GET /v1/**\n")
-    result = world.inside(
-        "for host in api other; do for method in GET DELETE; do curl -sS -X $method https://$host.example/v1/x || true; done; done"
-    )
+    script = """
+        for host in api other; do
+            for method in GET DELETE; do curl -sS -X $method https://$host.example/v1/x || true; done
+        done
+        """
+    result = world.inside(script)
     assert [[request.method for request in site.requests] for site in sites] == [["GET"], []], result

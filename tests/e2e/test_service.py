@@ -1,4 +1,4 @@
-"""The front ends reach sessions through the service alone, so they work the same over `weir serve --stdio`."""
+"""The front ends reach sessions through the service alone, and so also over `weir serve --stdio`."""
 
 import re
 import shlex
@@ -18,11 +18,13 @@ def far(world: World) -> World:
     serve = f"cd {shlex.quote(str(world.project))} && env {theirs} weir serve --stdio"
     near = world.home / "near"
     near.mkdir()
-    world.write(
-        world.home / "bin/weir",
-        f'#!/bin/sh\ncd {near}\nexec env HOME={near} XDG_RUNTIME_DIR={near} WEIR_SERVICE="cat | ({serve}) | cat" PATH={world.env["PATH"]} weir "$@"\n',
-        0o755,
-    )
+    script = f"""\
+        #!/bin/sh
+        cd {near}
+        export HOME={near} XDG_RUNTIME_DIR={near} PATH={world.env["PATH"]}
+        WEIR_SERVICE="cat | ({serve}) | cat" exec weir "$@"
+        """
+    world.write(world.home / "bin/weir", script, 0o755)
     world.env["PATH"] = f"{world.home}/bin:{world.env['PATH']}"
     return world
 

@@ -157,9 +157,10 @@ def test_a_start_behind_a_land_says_so_and_can_be_frozen_or_stopped(world: World
         assert healthy.info()["state"] == "frozen"
         world.weir("stop", "late", timeout=PROMPTLY)
         world.weir("stop", "healthy", timeout=PROMPTLY)
-    assert resume.running and Session(world, "older").info()["state"] != "running"
+    assert "frozen" in resume.wait().err and Session(world, "older").info()["state"] == "frozen"
+    assert "sleep" not in names(Session(world, "older"))
     world.weir("thaw", "older")
-    assert resume.wait().status == 0
+    helper(Session(world, "older"), "sleep")
 
 
 def test_a_session_is_reached_when_the_runtime_folder_has_gone(world: World) -> None:
@@ -220,7 +221,8 @@ def test_connections_whose_clients_have_left_make_room(world: World, net: Networ
         quiet = session.spawn(
             """python3 -uc 'import socket
 server = socket.create_connection(("quiet.example", 7000))
-print(len(server.recv(99)) and "greeted"); input(); server.shutdown(socket.SHUT_WR); print(server.recv(99))'"""
+print(len(server.recv(99)) and "greeted")
+input(); server.shutdown(socket.SHUT_WR); print(server.recv(99))'"""
         )
         quiet.wait_for("greeted")
         crowd = world.spawn("weir", "exec", "job", "--", "python3", "-c", ABANDON)

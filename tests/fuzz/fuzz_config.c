@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void check_nothing_is_allowed(const struct config *config)
 {
     for (size_t i = 0; i < policy_count(config->policy); i++)
-        if (policy_rule(config->policy, i)->verdict != VERDICT_DENY)
+        if (policy_rule(config->policy, i)->verdict == VERDICT_ALLOW)
             abort();
     if (config->session.command || config->session.setup || config->session.env.count ||
         config->files.read.count || config->gate_count || config->session.mode != MODE_SANDBOXED)

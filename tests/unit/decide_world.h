@@ -68,7 +68,7 @@ static inline int world_unsave(void *owner, struct config_edit edit, UNUSED stru
 /* What a supervisor does when a file has changed. */
 static inline void world_reload(struct world *world)
 {
-    AUTO_POLICY struct policy *former = world->policy;
+    struct policy *former = world->policy;
     world->policy = policy_new();
     for (size_t i = 0; i < world->saved.count; i++) {
         AUTO_STRINGS struct strings parts = {0};
@@ -79,6 +79,7 @@ static inline void world_reload(struct world *world)
         policy_add(world->policy, &rule);
     }
     decider_configure(world->decider, &(struct decide_settings){world->policy, world->hold_seconds, true});
+    policy_free(former);
 }
 
 static inline struct world *world_new(void)

@@ -129,7 +129,7 @@ def pid_of(name: str) -> int:
 def test_an_old_supervisor_starts_the_helpers_of_this_build(
     world: World, net: Network, installed: Installation, early: list[str]
 ) -> None:
-    """A gateway starts just after its session, too soon to install in between. So it is also put there first."""
+    """A gateway starts just after its session, too soon to install in between. So one is put there first."""
     api, site = net.web("api.example"), net.web("docs.example")
     net.greeter("db.test", 5432, address="127.0.0.1")
     world.write(world.home / "token", "made-up-secret\n")

@@ -237,12 +237,14 @@ static bool policy_input(struct view *view, const struct input *input)
 static void edited(struct view *view, struct message *reply, const struct error *failure)
 {
     tab_of(view)->stale = true;
-    AUTO_FREE char *removed = reply && reply->kind == &service_revoke_reply
+    if (failure) {
+        ui_fail(view->ui, "The policy is unchanged", failure->message);
+        return;
+    }
+    AUTO_FREE char *removed = reply->kind == &service_revoke_reply
                                   ? strings_join(&BODY(reply, service_revoke_reply)->items, "; ")
                                   : NULL;
-    if (failure)
-        ui_fail(view->ui, "The policy is unchanged", failure->message);
-    else if (reply->kind == &service_add_rule_reply)
+    if (reply->kind == &service_add_rule_reply)
         ui_say(view->ui, ROLE_GOOD, "%s", BODY(reply, service_add_rule_reply)->done);
     else
         ui_say(view->ui, ROLE_GOOD, "%s", removed ?: CONFIG_PROJECT_FILE " is trusted as it was shown");

@@ -31,6 +31,7 @@ struct session {
     struct error *failure; /* the first, if weir failed */
     char *waits_for;       /* what a slow start or end is doing, or NULL */
 
+    bool announced;                /* its starter has been told that it has started */
     bool on_terminal;              /* otherwise the command has its client's pipes */
     struct terminal_extent extent; /* at the start */
     struct strings command;        /* what this run starts */

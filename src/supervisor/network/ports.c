@@ -92,12 +92,13 @@ static void on_opened(void *owner, struct message *reply, const struct error *fa
 static int check_forward(const struct network *network, const struct forward *forward, struct error *err)
 {
     int index = forward_at(network, forward->ports.inside);
-    const struct forward *there = index < 0 ? NULL : &network->forwards[index].forward;
-    if (there && (there->kind != forward->kind || far_port(there) != far_port(forward)))
+    if (index >= 0) {
+        const struct forward *there = &network->forwards[index].forward;
+        if (there->kind == forward->kind && far_port(there) == far_port(forward))
+            return 1;
         return error_set(err, "port %u inside is already %s", forward->ports.inside,
                          there->kind == GATEWAY_PUBLISHED ? "published" : "a host port");
-    if (there)
-        return 1;
+    }
     if (ports_serve(network, forward->kind, far_port(forward)))
         return error_set(err, "the host's port %u is already forwarded to another port inside",
                          far_port(forward));
