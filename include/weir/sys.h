@@ -23,6 +23,7 @@ static inline int fd_take(int *fd)
 }
 
 int fd_write_all(int fd, struct bytes data); /* waits if need be; -1 and errno on failure */
+bool fd_same_file(int a, int b);
 int fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err); /* EFBIG past the limit */
 int fd_set_nonblocking(int fd, bool nonblocking);
 int fd_wait(int fd, short poll_events,

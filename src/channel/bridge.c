@@ -100,6 +100,13 @@ static bool read_stream(struct bridge *bridge, struct stream *stream)
         return true;
     }
     for (size_t i = 0; i < data.carried_count; i++) {
+        /* Output and errors that share a pipe stay one stream, which keeps their order. */
+        if (i && data.carried[i - 1].kind == STREAM_WRITABLE && fd_same_file(fds[i - 1], fds[i]) &&
+            (fcntl(fds[i], F_GETFL) & O_ACCMODE) == O_WRONLY) {
+            data.carried[i] = data.carried[i - 1];
+            close(fds[i]);
+            continue;
+        }
         int mode = fcntl(fds[i], F_GETFL) & O_ACCMODE;
         enum stream_kind kind = mode == O_RDONLY   ? STREAM_READABLE
                                 : mode == O_WRONLY ? STREAM_WRITABLE
@@ -172,8 +179,11 @@ static bool take_data(struct bridge *bridge, struct stream *stream, const struct
     bool wanted = stream && stream->writing;
     if (wanted)
         buffer_add(&stream->waiting, bytes.data, bytes.length);
+    int last = -1;
     for (size_t i = 0; i < data->carried_count; i++) {
-        AUTO_FD int fd = make_stand_in(bridge, &data->carried[i]);
+        bool repeats = wanted && i && data->carried[i].id == data->carried[i - 1].id;
+        AUTO_FD int fd = last =
+            repeats ? fcntl(last, F_DUPFD_CLOEXEC, 0) : make_stand_in(bridge, &data->carried[i]);
         if (fd < 0)
             return false;
         if (wanted)

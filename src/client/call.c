@@ -18,7 +18,8 @@ static int call_far(int interrupt, struct outgoing request, const struct interim
                     struct message *reply, struct error *err)
 {
     AUTO_FD int socket = transport_open(request, err);
-    if (socket < 0 || message_send(socket, request, err) < 0)
+    if (socket < 0 || message_send(socket, MESSAGE(service_tie), err) < 0 ||
+        message_send(socket, request, err) < 0)
         return -1;
     for (;; message_release(reply)) {
         struct pollfd waits[] = {{socket, POLLIN}, {interrupt, POLLIN}};
@@ -100,10 +101,14 @@ void client_hang_up(struct client_ask *ask)
 int control_wait(int socket, struct ending *out, struct error *err)
 {
     AUTO_MESSAGE struct message message = {0};
-    if (message_receive(socket, &control_reports, -1, &message, err) < 0)
+    if (message_receive(socket, &control_reports, -1, &message, err) < 0) {
+        if (err->code == EPIPE && client_is_remote())
+            return error_set(err, "the connection to the session has ended; its work is kept, and `weir ls` "
+                                  "shows whether it still runs");
         return err->code != EPIPE ? -1
                                   : error_set(err, "the session's supervisor was killed, and the session "
                                                    "with it; its work is kept: see `weir ls`");
+    }
     if (message.kind == &session_says_notice)
         say("%s", BODY(&message, session_says_notice)->text);
     if (message.kind != &session_says_ended)

@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <event2/event.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { HELLO_TIMEOUT_MS = 60 * 1000 };
@@ -126,11 +128,35 @@ static void serve_request(struct message *request)
         message_send(HELPER_FD, for_call(FAILURE(&err), request->call), &(struct error){0});
 }
 
+/* A command that is interrupted takes its writer along. From afar, the closing of its socket stands for that.
+ */
+static void end_with_client(void)
+{
+    pid_t server = getpid();
+    if (fork() != 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == server && fd_wait(HELPER_FD, POLLRDHUP, -1) > 0)
+        kill(0, SIGTERM);
+    _exit(0);
+}
+
+static int receive_request(struct message *request, struct error *err)
+{
+    if (message_receive(HELPER_FD, &service_requests, -1, request, err) < 0)
+        return -1;
+    if (request->kind != &service_tie)
+        return 0;
+    end_with_client();
+    message_release(request);
+    return message_receive(HELPER_FD, &service_requests, -1, request, err);
+}
+
 static void serve_socket(void)
 {
     struct error err;
     AUTO_MESSAGE struct message request = {0};
-    if (message_receive(HELPER_FD, &service_requests, -1, &request, &err) < 0) {
+    if (receive_request(&request, &err) < 0) {
         message_send(HELPER_FD, FAILURE(&err), &(struct error){0});
     } else if (request.kind != &service_watch) {
         serve_request(&request);

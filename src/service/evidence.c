@@ -38,7 +38,7 @@ int serve_key(struct service_call *call, struct error *err)
 static int load_key(const char *key_pem, struct audit_public_key *out, struct error *err)
 {
     if (key_pem)
-        return audit_key_from_pem(key_pem, out, err) < 0 ? error_wrap(err, "reading the key") : 0;
+        return audit_key_from_pem(key_pem, out, err) < 0 ? error_coded(err, ENOKEY, "%s", err->message) : 0;
     AUTO_FREE char *key_dir = path_state();
     int result = audit_key_public(key_dir, false, out, err);
     if (result < 0 && err->code == ENOENT)

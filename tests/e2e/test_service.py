@@ -1,12 +1,16 @@
 """The front ends reach sessions through the service alone, and so also over `weir serve --stdio`."""
 
+import fcntl
+import os
 import re
 import shlex
+import signal
 
 import pytest
 
 from dashboard import answer
 from harness.network import Network
+from harness.processes import running_processes
 from harness.wait import wait_until
 from harness.world import World
 
@@ -61,6 +65,52 @@ def test_streams_and_statuses_pass_whole(far: World) -> None:
     result = session.sh("cat; echo oops >&2; exit 7", input=data, status=7)
     assert result.raw == data and result.err == "oops\n"
     assert "no session" in far.weir("stop", "other", status=1).err
+
+
+def test_output_and_errors_on_one_pipe_keep_their_order(far: World) -> None:
+    result = far.sh("weir run -- sh -c 'for i in 1 2 3; do echo o$i; echo e$i >&2; done' 2>&1")
+    assert result.out.split() == ["o1", "e1", "o2", "e2", "o3", "e3"]
+
+
+def test_a_command_that_is_interrupted_does_not_run_later(far: World) -> None:
+    far.inside("echo work >work", "-n", "job")
+    (path,) = far.state.glob("projects/*/work.lock")
+    with path.open("a") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        land = far.spawn("weir", "land", "job")
+        land.wait_for("waiting for")
+        land.signal(signal.SIGINT)
+        wait_until(
+            lambda: "weir-writer" not in [each.name for each in running_processes()], "the writer to end"
+        )
+    assert not (far.project / "work").exists()
+
+
+@pytest.mark.parametrize(
+    "fate, said",
+    [(signal.SIGSTOP, "does not answer"), (signal.SIGKILL, "connection to the session has ended")],
+)
+def test_a_transport_that_stalls_or_dies_is_named(world: World, fate: int, said: str) -> None:
+    session = world.start("job")
+    command = world.spawn(
+        "weir",
+        "exec",
+        "job",
+        "--",
+        "sh",
+        "-c",
+        "echo up; sleep 99",
+        env={"WEIR_SERVICE": "cat | weir serve --stdio"},
+    )
+    command.wait_for("up")
+    (cat,) = [each.pid for each in running_processes() if each.name == "cat"]
+    os.kill(cat, fate)
+    if fate == signal.SIGSTOP:
+        command.signal(signal.SIGTERM)
+    command.wait_for(said)
+    if fate == signal.SIGSTOP:
+        os.kill(cat, signal.SIGCONT)
+    assert command.wait().status != 0 and session.info()["state"] == "running"
 
 
 def test_the_dashboard_works_over_a_byte_stream(far: World, net: Network) -> None:

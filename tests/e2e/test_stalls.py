@@ -254,3 +254,14 @@ def test_a_session_stays_paused_until_the_sync_of_a_killed_client_is_done(world:
         go.touch()
     wait_until(lambda: not is_stopped(sleeper), "the session to go on")
     assert session.sh("cat yours").out == "from the checkout\n"
+
+
+@pytest.mark.parametrize("key, shown", [("?", "rebinds them"), ("s", "stop it")])
+def test_the_panic_key_works_over_the_help_and_a_dialog(world: World, key: str, shown: str) -> None:
+    session = world.start("job")
+    terminal = world.terminal("weir")
+    terminal.wait_for("f freeze")
+    terminal.press(key)
+    terminal.wait_for(shown)
+    terminal.press("!")
+    wait_until(lambda: session.info()["state"] == "frozen", "the freeze")

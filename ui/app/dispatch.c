@@ -141,6 +141,13 @@ static void take_report(struct ui *ui, const struct input *input)
     offer(ui->views[TAB_TERMINAL], input);
 }
 
+/* A dialog or the help takes all other keys. In a text field, this one is text too. */
+static bool is_panic_over_a_box(const struct ui *ui, const struct dialog *dialog, const struct input *input)
+{
+    return (dialog ? !dialog->field_count : ui->help) && input->kind == INPUT_KEY && !ui->burst &&
+           keymap_binds(&ui->keymap, "panic", input->key);
+}
+
 void ui_input(const struct input *input, void *context)
 {
     struct ui *ui = context;
@@ -155,6 +162,8 @@ void ui_input(const struct input *input, void *context)
                   !ui->filtering;
     if (input->kind == INPUT_REPLY || input->kind == INPUT_FOCUS)
         take_report(ui, input);
+    else if (is_panic_over_a_box(ui, dialog, input))
+        panic(ui);
     else if (dialog)
         to_dialog(ui, dialog, input);
     else if (ui->help && input->kind == INPUT_KEY)

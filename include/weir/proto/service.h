@@ -335,6 +335,7 @@ struct session_ending {
 /* clang-format off */
 #define SERVICE_REQUESTS(TELL, CALL) \
     CALL(service_hello, "hello", hello, hello, "Comes first on a byte stream.") \
+    TELL(service_tie, "tie", nothing, "The next request is interrupted, as by a signal, if this socket closes.") \
     TELL(service_connect, "connect", nothing, \
          "Brings a socket, on which one of the requests below follows.") \
     CALL(service_find, "find", about, session_status, "A session, with no word from its supervisor.") \

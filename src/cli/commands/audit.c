@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -27,10 +28,11 @@ static int verify(const char *target, const char *key_path, struct error *err)
 {
     AUTO_BUFFER struct buffer pem = {0};
     AUTO_MESSAGE struct message reply = {0};
-    if ((key_path && read_key(key_path, &pem, err) < 0) ||
-        client_call(MESSAGE(service_check_log, .target = target, key_path ? buffer_text(&pem) : NULL), NULL,
-                    &reply, err) < 0)
+    if (key_path && read_key(key_path, &pem, err) < 0)
         return -1;
+    if (client_call(MESSAGE(service_check_log, .target = target, key_path ? buffer_text(&pem) : NULL), NULL,
+                    &reply, err) < 0)
+        return err->code == ENOKEY ? error_wrap(err, "reading the key %s", key_path) : -1;
     const struct log_finding *finding = BODY(&reply, service_check_log_reply);
     print_toned(TONE_GOOD, "%s: ok, %" PRIu64 " entries, %s\n", target, finding->entries,
                 finding->sealed ? "sealed" : "still being written");

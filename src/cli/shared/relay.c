@@ -14,6 +14,9 @@ enum { STEP_BYTES = 64 << 10, DRAIN_MAX_STEPS = 256 };
 /* From a far service, output can still be on its way after the word that its command has ended. */
 enum { FAR_DRAIN_PATIENCE_MS = 1000 };
 
+/* A signal that a far service does not acknowledge in this time ends the client instead. */
+enum { FAR_SIGNAL_PATIENCE_MS = 3000 };
+
 static void caught_signals(sigset_t *set)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
@@ -46,20 +49,12 @@ int relay_open(struct relay *relay, struct error *err)
     return catch_signals(relay, false, err);
 }
 
-static bool is_same_file(int a, int b)
-{
-    struct stat first;
-    struct stat second;
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
 static int join_stream(struct relay *relay, int fd)
 {
     struct stat status;
     if (!client_is_remote() && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
         return fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    if (fd == STDERR_FILENO && is_same_file(fd, STDOUT_FILENO))
+    if (fd == STDERR_FILENO && fd_same_file(fd, STDOUT_FILENO))
         return fcntl(relay->streams[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0); /* one pipe keeps their order */
 
     int ends[2];
@@ -149,12 +144,16 @@ static void drain(struct flow *flow)
     }
 }
 
-static void pass_signal(const struct relay *relay, int socket)
+static void pass_signal(struct relay *relay, int socket)
 {
     struct signalfd_siginfo caught;
     struct terminal_extent extent;
     if (read(relay->signals, &caught, sizeof caught) != sizeof caught)
         return;
+    if (caught.ssi_signo != SIGWINCH && client_is_remote() && !relay->answer_due) {
+        control_tell(socket, MESSAGE(control_status));
+        relay->answer_due = clock_steady_ms() + FAR_SIGNAL_PATIENCE_MS;
+    }
     if (caught.ssi_signo != SIGWINCH)
         control_tell(socket, MESSAGE(control_signal, (int)caught.ssi_signo));
     else if (relay_terminal_size(&extent) &&
@@ -174,11 +173,16 @@ static int relay_step(struct relay *relay, int socket, struct ending *ending, st
     struct pollfd entries[2 + ARRAY_LENGTH(relay->flows)] = {{socket, POLLIN}, {relay->signals, POLLIN}};
     for (size_t i = 0; i < relay->flow_count; i++)
         entries[2 + i] = flow_interest(&relay->flows[i]);
-    if (poll(entries, 2 + relay->flow_count, -1) < 0)
+    if (poll(entries, 2 + relay->flow_count, relay->answer_due ? clock_ms_until(relay->answer_due) : -1) < 0)
         return errno == EINTR ? 0 : error_errno(err, "cannot wait for the command");
     for (size_t i = 0; i < relay->flow_count; i++)
         if (entries[2 + i].revents)
             flow_step(&relay->flows[i]);
+    if (entries[0].revents)
+        relay->answer_due = 0;
+    if (relay->answer_due && !clock_ms_until(relay->answer_due))
+        return error_set(err,
+                         "the service does not answer, so the command may still be running; see `weir ls`");
     if (entries[1].revents)
         pass_signal(relay, socket);
     return entries[0].revents ? control_wait(socket, ending, err) : 0;

@@ -23,7 +23,8 @@ struct relay {
     int streams[3]; /* for the command; closed by relay_run() */
     struct flow flows[3];
     size_t flow_count;
-    int terminal; /* the command's pty, or -1 */
+    int64_t answer_due; /* steady; 0 unless a far service has yet to acknowledge a signal */
+    int terminal;       /* the command's pty, or -1 */
     struct termios saved_settings;
 };
 
