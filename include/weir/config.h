@@ -11,6 +11,7 @@
 
 #define CONFIG_ADMIN_PATH "/etc/weir/policy.ini"
 #define CONFIG_PROJECT_FILE ".weir.ini"
+#define CONFIG_INCLUDE_FILE ".worktreeinclude"
 
 enum mode { MODE_SANDBOXED, MODE_TRUSTED };
 /* Those that a user can name come first, from the weakest. The host is what trusted mode runs on. */
@@ -76,6 +77,7 @@ struct config_sources;
 struct config {
     struct {
         char *command, *setup; /* shell lines */
+        struct strings forbid; /* flags of `weir run`, and the keys of their names */
         struct strings env;    /* NAME or NAME=VALUE; a later one wins */
         struct strings gates;  /* names; each may be in `gates` below, or a built-in one */
         char *image;
@@ -93,11 +95,12 @@ struct config {
     struct resolve_entry *resolve;
     size_t resolve_count;
     struct {
-        struct strings read;       /* absolute paths */
-        struct strings copy, hide; /* gitignore patterns; never negated */
+        struct strings read;                        /* absolute paths */
+        struct strings with;                        /* absolute paths */
+        struct strings copy, hide, worktreeinclude; /* gitignore patterns; never negated */
     } files;
     struct {
-        uint64_t memory, processes, time; /* 0 for no limit */
+        uint64_t memory, processes, time, checkpoints; /* 0 for no limit */
     } limits;
     struct {
         enum tripwire_action action;
@@ -151,6 +154,14 @@ bool config_is_stale(const struct config *config);
 void config_paths(const char *project, struct strings *out);
 /* The administrator's, the user's or the project's file, to be freed. */
 char *config_path(enum origin origin, const char *project);
+
+/* What tells this checkout's .git from any other, or else the plain folder; to be freed, or NULL. */
+char *config_repository_identity(const char *project);
+/* Moves the trusted copy and the mode to a checkout's new path. They count there only for the same .git. */
+void config_kept_follow(const char *old_project, const char *project);
+
+/* One item of a list, in canonical spelling and to be freed; NULL if that key does not take it. */
+char *config_check_item(const char *section, const char *name, const char *text, struct error *err);
 
 /* Keeps, as the trusted copy, the repository's file exactly as `config` read it. */
 int config_trust(const struct config *config, struct error *err);

@@ -26,8 +26,13 @@ char *store_bell_path(void); /* the file that it opens for writing, and closes *
 
 /* Projects */
 
-/* The checkout that holds `directory` (NULL: the current one). ENOENT outside any. Creates nothing. */
+/* The checkout that holds `directory` (NULL: the current one). ENOENT outside any. A checkout that has been
+ * renamed gets its state back here; nothing else is written. */
 int project_find(const char *directory, struct project *out, struct error *err);
+/* The same, but a folder that is no project becomes one: weir keeps its repository, in PROJECT_REPOSITORY. */
+int project_find_or_adopt(const char *directory, struct project *out, struct error *err);
+#define PROJECT_REPOSITORY "folder.git"
+int project_load(const char *state, struct project *out, struct error *err);
 void project_at(const char *root, struct project *out);
 int project_create(const struct project *project, struct error *err); /* its state folder; may exist */
 const char *project_name(const struct project *project);
@@ -45,6 +50,12 @@ void projects_list(struct projects *out, struct strings *problems);
 void projects_release(struct projects *projects);
 
 #define AUTO_PROJECTS AUTO(projects_release)
+
+/* Puts a new session's record, and its project's, on the disk for good. */
+int store_flush_session(const char *project_dir, const char *session_dir, struct error *err);
+
+/* Makes the worktrees of release 0.1 in this .git folder name it by a relative path, as git's own do. */
+void store_mend_worktrees(const char *git_dir);
 
 /* Sessions */
 

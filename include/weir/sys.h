@@ -82,6 +82,7 @@ enum durability {
 /* Replaces a file, whole or not at all. A link at `path` is replaced, not followed. */
 int file_replace(int dir, const char *path, struct bytes content, mode_t mode, enum durability durability,
                  struct error *err);
+int file_flush(int dir, const char *path, struct error *err); /* a file or a folder, to the disk */
 
 /* Opens a path that the agent may have written: beneath `dir`, through no link, never blocking on a FIFO.
  * Returns -1 and errno on failure. */

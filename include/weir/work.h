@@ -1,8 +1,8 @@
 /* A session's files and commits: getting them in, saving them, and bringing them out.
  *
- * A snapshot is a git tree of a folder's exact bytes, kept in the user's repository. Each session has a
- * base: the snapshot that the checkout and the session last had in common. Two helpers do the work, so that
- * no other process loads libgit2:
+ * A snapshot is a git tree of a folder's exact bytes, kept in the session's own object store. Each session
+ * has a base: the snapshot that the checkout and the session last had in common. Two helpers do the work, so
+ * that no other process loads libgit2:
  *
  *   weir-reader   confined; reads the agent's files and objects, and emits packs, lists and patches
  *   weir-writer   short-lived; checks packs, merges, and writes the repository and the files
@@ -13,6 +13,7 @@
 
 #include "weir/channel.h"
 #include "weir/proto/events.h"
+#include "weir/proto/status.h"
 #include "weir/sys.h"
 
 enum {
@@ -23,6 +24,7 @@ enum {
     WORK_MAX_REFS = 200000,
     WORK_MAX_COMMITS = 10000, /* in one land or sync */
     WORK_READER_SECONDS = 600,
+    WORK_USUAL_STORE_BYTES = 1 << 30,
 };
 
 struct work_id work_id_read(const struct doc *object, const char *key);
@@ -46,6 +48,9 @@ uint64_t work_saved_stamp(const char *session_dir); /* changes when that does; 0
 void work_saved_release(struct work_saved *saved);
 
 #define AUTO_WORK_SAVED AUTO(work_saved_release)
+
+/* Release it with RELEASE(). */
+struct work_rules work_rules_of(const struct config *config, const struct run_options *options);
 
 /* Asking a helper */
 

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,7 +12,7 @@
 #define KEPT_HEADER "; kept by weir, version "
 #define KEPT_FOR ", for the .git "
 
-enum { KEPT_VERSION = 1 };
+enum { KEPT_VERSION = 1, INCLUDED_MAX = 200, INCLUDED_NOTICES_MAX = 5 };
 
 char *config_path(enum origin origin, const char *project)
 {
@@ -30,18 +31,18 @@ char *config_kept_path(const char *project, const char *name)
     return str_format("%s/trust%s/%s", state, project, name);
 }
 
-/* What tells this checkout's .git from one that is later put at its path, or NULL when there is none. The
- * device is left out, since its number can change with a boot. */
-static char *repository_identity(const char *project)
+/* The device is left out, since its number can change with a boot. */
+char *config_repository_identity(const char *project)
 {
     AUTO_FREE char *path = path_join(project, ".git");
     struct statx status;
-    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &status) < 0)
+    if (statx(AT_FDCWD, path_exists(AT_FDCWD, path) ? path : project, 0, STATX_INO | STATX_BTIME, &status) <
+        0)
         return NULL;
     struct statx_timestamp born =
         status.stx_mask & STATX_BTIME ? status.stx_btime : (struct statx_timestamp){0};
-    return str_format(KEPT_FOR "%" PRIu64 " %" PRId64 ".%09" PRIu32, (uint64_t)status.stx_ino,
-                      (int64_t)born.tv_sec, born.tv_nsec);
+    return str_format("%" PRIu64 " %" PRId64 ".%09" PRIu32, (uint64_t)status.stx_ino, (int64_t)born.tv_sec,
+                      born.tv_nsec);
 }
 
 /* A file of release 0.1 names no repository, and belongs to the one that is there when it is first read. */
@@ -67,22 +68,37 @@ int config_kept_read(const char *project, const char *path, struct buffer *out, 
     if (strtol(version, NULL, 10) != KEPT_VERSION)
         return error_set(err, "%s was written by a newer weir; upgrade weir, or delete the file", path);
     AUTO_FREE char *header = str_copy_n(version, strcspn(version, "\n")),
-                   *identity = repository_identity(project);
+                   *identity = config_repository_identity(project);
     const char *kept_for = strstr(header, KEPT_FOR);
     if (identity && !kept_for)
         bind_to_repository(project, path, out);
     buffer_drop(out, (size_t)(scan_next_line(out->data) - out->data));
-    return identity && kept_for && !str_equal(kept_for, identity) ? KEPT_FOR_ANOTHER : KEPT_FOR_THIS;
+    return identity && kept_for && !str_equal(kept_for + strlen(KEPT_FOR), identity) ? KEPT_FOR_ANOTHER
+                                                                                     : KEPT_FOR_THIS;
 }
 
 int config_kept_write(const char *project, const char *path, const char *text, struct error *err)
 {
     AUTO_FREE char *folder = path_parent(path);
-    AUTO_FREE char *identity = repository_identity(project);
-    AUTO_FREE char *content = str_format(KEPT_HEADER "%d%s\n%s", KEPT_VERSION, identity ?: "", text);
+    AUTO_FREE char *identity = config_repository_identity(project);
+    AUTO_FREE char *content =
+        str_format(KEPT_HEADER "%d%s%s\n%s", KEPT_VERSION, identity ? KEPT_FOR : "", identity ?: "", text);
     if (dir_make(AT_FDCWD, folder, 0700, err) < 0)
         return -1;
     return file_replace(AT_FDCWD, path, bytes_of(content), 0600, DURABLE_ACROSS_POWER_LOSS, err);
+}
+
+void config_kept_follow(const char *old_project, const char *project)
+{
+    static const char *const names[] = {CONFIG_PROJECT_FILE, MODE_FILE};
+    struct error ignored;
+    AUTO_FD int lock = config_lock(&ignored);
+    for (size_t i = 0; lock >= 0 && i < ARRAY_LENGTH(names); i++) {
+        AUTO_FREE char *from = config_kept_path(old_project, names[i]),
+                       *to = config_kept_path(project, names[i]), *folder = path_parent(to);
+        if (path_exists(AT_FDCWD, from) && dir_make(AT_FDCWD, folder, 0700, &ignored) == 0)
+            rename(from, to);
+    }
 }
 
 int config_lock(struct error *err)
@@ -91,11 +107,53 @@ int config_lock(struct error *err)
     return dir_make(AT_FDCWD, state, 0700, err) < 0 ? -1 : file_lock(AT_FDCWD, path, true, err);
 }
 
-static int read_layer(struct layer *layer, enum origin origin, const char *project, struct error *err)
+/* Other tools read these patterns too. They stand below the project's own text, and so are trusted with it.
+ */
+static void add_included(const char *project, struct buffer *text, struct strings *notices)
 {
-    *layer = (struct layer){.origin = origin, .path = config_path(origin, project)};
+    AUTO_FREE char *path = path_join(project, CONFIG_INCLUDE_FILE), *link = path_read_link(AT_FDCWD, path);
+    AUTO_BUFFER struct buffer content = {0};
+    AUTO_STRINGS struct strings lines = {0}, patterns = {0};
     enum encoding encoding;
-    return scan_read(layer->path, &layer->text, &encoding, err);
+    struct error err;
+    if (link || scan_read(path, &content, &encoding, &err) < 0)
+        strings_add(notices, CONFIG_INCLUDE_FILE " is ignored: it is no plain text file");
+    else
+        strings_split(&lines, buffer_text(&content), "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = str_trim(lines.items[i]);
+        AUTO_FREE char *shown = text_escape(line), *pattern = config_check_item("files", "copy", line, &err);
+        if (!*line || *line == '#')
+            continue;
+        if (pattern && str_equal(shown, line) && !strpbrk(line, "\"\\ ") && patterns.count < INCLUDED_MAX)
+            strings_addf(&patterns, "\"%s\"", pattern);
+        else if (notices->count < INCLUDED_NOTICES_MAX)
+            strings_addf(
+                notices,
+                CONFIG_INCLUDE_FILE
+                ": '%.200s' is ignored: weir takes %d patterns, with no negation, blank, quote or escape",
+                shown, INCLUDED_MAX);
+    }
+    AUTO_FREE char *list = strings_join(&patterns, ", ");
+    if (patterns.count)
+        buffer_addf(text, "\n\n[files]\nworktreeinclude = %s,\n", list);
+}
+
+static int read_text(const struct layer *layer, const char *project, struct buffer *text,
+                     struct strings *notices, struct error *err)
+{
+    enum encoding encoding;
+    int found = scan_read(layer->path, text, &encoding, err);
+    if (found >= 0 && layer->origin == ORIGIN_PROJECT)
+        add_included(project, text, notices);
+    return found;
+}
+
+static int read_layer(struct config *config, struct layer *layer, enum origin origin, struct error *err)
+{
+    const char *project = config->sources->project;
+    *layer = (struct layer){.origin = origin, .path = config_path(origin, project)};
+    return read_text(layer, project, &layer->text, &config->notices, err);
 }
 
 static int read_copy(struct config_sources *sources, struct error *err)
@@ -159,10 +217,10 @@ struct config *config_load_with(const char *project, const char *project_text, s
 {
     AUTO_CONFIG struct config *config = config_new(project);
     struct layer *layers = config->sources->layers;
-    if (read_layer(&layers[LAYER_ADMIN], ORIGIN_ADMIN, project, err) < 0 ||
-        read_layer(&layers[LAYER_USER], ORIGIN_USER, project, err) < 0)
+    if (read_layer(config, &layers[LAYER_ADMIN], ORIGIN_ADMIN, err) < 0 ||
+        read_layer(config, &layers[LAYER_USER], ORIGIN_USER, err) < 0)
         return NULL;
-    if (project && (read_layer(&layers[LAYER_PROJECT], ORIGIN_PROJECT, project, err) < 0 ||
+    if (project && (read_layer(config, &layers[LAYER_PROJECT], ORIGIN_PROJECT, err) < 0 ||
                     read_copy(config->sources, err) < 0))
         return NULL;
     if (project_text) {
@@ -204,10 +262,10 @@ bool config_is_stale(const struct config *config)
         if (!layer->path)
             continue;
         AUTO_BUFFER struct buffer now = {0};
-        enum encoding encoding;
+        AUTO_STRINGS struct strings notices = {0};
         struct error err;
         int found = i == LAYER_COPY ? config_kept_read(config->sources->project, layer->path, &now, &err)
-                                    : scan_read(layer->path, &now, &encoding, &err);
+                                    : read_text(layer, config->sources->project, &now, &notices, &err);
         if (found < 0 ||
             (i == LAYER_COPY && (found == KEPT_FOR_ANOTHER) != config->sources->copy_is_foreign) ||
             !str_equal(buffer_text(&now), buffer_text(&layer->text)))

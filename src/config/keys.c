@@ -13,6 +13,7 @@ const struct key config_keys[] = {
     {FIELD(session, setup, type_shell), EFFECT_WIDENS},
     {FIELD(session, env, type_variables), EFFECT_WIDENS},
     {FIELD(session, gates, type_names), EFFECT_WIDENS},
+    {FIELD(session, forbid, type_forbidden), EFFECT_RESTRICTS},
     {FIELD(session, image, type_text), EFFECT_WIDENS},
     {FIELD(session, mode, type_mode), EFFECT_DEPENDS, ORDER_LOWER, "sandboxed"},
     {FIELD(session, runtime, type_runtime), EFFECT_DEPENDS, ORDER_HIGHER, "bubblewrap"},
@@ -28,12 +29,15 @@ const struct key config_keys[] = {
 
     {FIELD(files, read, type_paths), EFFECT_WIDENS},
     {FIELD(files, copy, type_globs), EFFECT_WIDENS},
+    {FIELD(files, worktreeinclude, type_globs), EFFECT_WIDENS},
+    {FIELD(files, with, type_paths), EFFECT_WIDENS},
     {FIELD(files, hide, type_globs), EFFECT_RESTRICTS},
 
     {FIELD(limits, memory, type_size), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
     {FIELD(limits, processes, type_count), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
     {FIELD(limits, time, type_duration), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
 
+    {FIELD(limits, checkpoints, type_size), EFFECT_NONE, ORDER_LOWER_BUT_ZERO, "1G"},
     {FIELD(tripwires, action, type_action), EFFECT_DEPENDS, ORDER_HIGHER, "alert"},
     {FIELD(tripwires, upload, type_size), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "1G"},
     {FIELD(tripwires, refused, type_count), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "30"},
@@ -128,4 +132,11 @@ bool key_is_stricter(const struct key *key, uint64_t value, uint64_t than)
     if (key->order == ORDER_LOWER_BUT_ZERO)
         return value != 0 && (than == 0 || value < than);
     return key->order == ORDER_HIGHER ? value > than : key->order == ORDER_LOWER && value < than;
+}
+
+char *config_check_item(const char *section, const char *name, const char *text, struct error *err)
+{
+    const struct key *key = key_find(section, name, err);
+    struct value value = {0};
+    return key && key->type->parse(text, &value, err) == 0 ? value.text : NULL;
 }

@@ -73,4 +73,6 @@ int config_kept_write(const char *project, const char *path, const char *text, s
 /* Serialises changes to configuration files, until the returned descriptor closes. */
 int config_lock(struct error *err);
 
+#define MODE_FILE ".weir.mode"
+
 #endif

@@ -90,8 +90,10 @@ static bool tighten(struct merge *merge, const struct fact *fact)
 static void notice(struct merge *merge, const struct setting *setting, const char *value, const char *reason)
 {
     AUTO_FREE char *text =
-        str_format("%s:%u: [%s] %s%s%.200s %s", setting->file, setting->line, setting->section, setting->key,
-                   value ? " = " : "", value ? value : "", reason);
+        str_equal(setting->key, "worktreeinclude")
+            ? str_format(CONFIG_INCLUDE_FILE ": %.200s %s", value ?: "", reason)
+            : str_format("%s:%u: [%s] %s%s%.200s %s", setting->file, setting->line, setting->section,
+                         setting->key, value ? " = " : "", value ? value : "", reason);
     AUTO_FREE char *safe = text_escape(text);
     strings_add_once(&merge->config->notices, safe);
 }

@@ -7,7 +7,6 @@
 #include <string.h>
 
 /* After the version: the mode, the time at which it ends, and the reason, one to a line. */
-#define MODE_FILE ".weir.mode"
 
 int config_check_mode(const struct config *config, enum mode mode, struct error *err)
 {

@@ -189,6 +189,15 @@ static size_t variable_length(const char *text)
     return strchr(DIGITS, text[0]) ? 0 : strspn(text, LETTERS DIGITS "_");
 }
 
+static int parse_forbidden(const char *text, struct value *out, struct error *err)
+{
+    static const char *const flags[] = {"with", "read", "env", "copy", "folder", "worktree", NULL};
+    int index = word_index("flag", text, flags, err);
+    if (index >= 0)
+        out->text = str_copy(flags[index]);
+    return index < 0 ? -1 : 0;
+}
+
 static int parse_variable(const char *text, struct value *out, struct error *err)
 {
     if (text[variable_length(text)])
@@ -327,6 +336,7 @@ const struct value_type type_hold = {parse_hold, STORE_NUMBER};
 const struct value_type type_duration = {parse_duration, STORE_NUMBER};
 const struct value_type type_size = {parse_size, STORE_NUMBER};
 const struct value_type type_count = {parse_count, STORE_NUMBER};
+const struct value_type type_forbidden = {parse_forbidden, STORE_STRINGS};
 const struct value_type type_percent = {parse_percent, STORE_NUMBER};
 const struct value_type type_mode = {parse_mode, STORE_ENUM};
 const struct value_type type_runtime = {parse_runtime, STORE_ENUM};

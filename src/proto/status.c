@@ -88,7 +88,8 @@ SHAPE(port_pair, REQUIRED(host), REQUIRED(inside))
 LIST_SHAPE(port_pairs, port_pair)
 SHAPE(run_options, REQUIRED(command), REQUIRED(allow), REQUIRED(deny), REQUIRED(gates),
       REQUIRED_AS(host_ports, port_pairs), REQUIRED_AS(publish, port_pairs), REQUIRED(ask), OPTIONAL(mode),
-      OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove))
+      OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove), OPTIONAL(read),
+      OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder))
 SHAPE(question, REQUIRED(id), INLINE(target, target), OPTIONAL(address), OPTIONAL(address_class),
       OPTIONAL(method), OPTIONAL(path), OPTIONAL(detail), OPTIONAL(size, .fallback = -1), OPTIONAL(command),
       REQUIRED(count), REQUIRED(held), REQUIRED(asked_ms, .key = "asked"),

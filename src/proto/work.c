@@ -31,7 +31,7 @@ LIST_SHAPE(work_ids, work_id)
 WORD_SHAPE(work_result, WORK_FLAGGED, ONE_OF("done", "nothing", "conflict", "flagged"))
 
 SHAPE(work_place, REQUIRED(checkout), REQUIRED(project_dir), OPTIONAL(session_dir), OPTIONAL(id),
-      OPTIONAL(name))
+      OPTIONAL(name), OPTIONAL(workspace), OPTIONAL(workspace_count))
 SHAPE(work_summary, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(commits),
       REQUIRED(unlanded), OPTIONAL(set_aside), REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id))
 SHAPE(work_checkpoint, REQUIRED(n), REQUIRED(time), REQUIRED(files), REQUIRED_AS(commit, work_id),
@@ -49,30 +49,33 @@ SHAPE(selection, LIST(paths, count, selected_path, .key = "picks", .restricts = 
       OPTIONAL_AS(seen_from, work_id), OPTIONAL_AS(seen_to, work_id, .restricts = true))
 SHAPE(work_options, INLINE(selection, selection), OPTIONAL(squash), OPTIONAL(markers),
       OPTIONAL(branch, .restricts = true), OPTIONAL(yes), OPTIONAL_AS(confirmed, work_id),
-      OPTIONAL(checkpoint, .key = "n"))
+      OPTIONAL(checkpoint, .key = "n"), OPTIONAL(dry, .restricts = true))
 SHAPE(work_outcome, REQUIRED_AS(result, work_result, .key = "verdict"), REQUIRED(message), OPTIONAL(advice),
-      OPTIONAL(paths), OPTIONAL_AS(flagged, work_files), OPTIONAL_AS(confirmation, work_id), OPTIONAL(files),
-      OPTIONAL(commits), OPTIONAL(session_id, .key = "id"))
+      OPTIONAL(checkpoint), OPTIONAL(paths), OPTIONAL_AS(flagged, work_files),
+      OPTIONAL_AS(confirmation, work_id), OPTIONAL(files), OPTIONAL(commits),
+      OPTIONAL(session_id, .key = "id"))
 SHAPE(work_drift, REQUIRED(commits), REQUIRED(files))
 
-SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base),
-      REQUIRED(hide, .restricts = true), REQUIRED(copy))
-SHAPE(work_ending, INLINE(place, work_place), REQUIRED(discard), OPTIONAL(leave_trash))
+SHAPE(work_rules, REQUIRED(hide, .restricts = true), REQUIRED(copy), OPTIONAL(store_limit))
+SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base), INLINE(rules, work_rules),
+      OPTIONAL(on_host), OPTIONAL(own_store))
+SHAPE(work_ending, INLINE(place, work_place), REQUIRED(discard), OPTIONAL(keep), OPTIONAL(leave_trash))
 SHAPE(work_removal, INLINE(place, work_place), REQUIRED(force), REQUIRED(only_check, .restricts = true))
-SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options))
+SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options), INLINE(rules, work_rules))
 SHAPE(work_mount, REQUIRED(source), REQUIRED(target), REQUIRED(writable))
 SHAPE(work_report, POINTER(summary, work_summary), OPTIONAL(branch), LIST(mounts, mount_count, work_mount),
-      OPTIONAL(omissions, .key = "warnings"), REQUIRED(kept), OPTIONAL(exit_summary, .key = "farewell"))
+      OPTIONAL(git_config), OPTIONAL(omissions, .key = "warnings"), REQUIRED(kept),
+      OPTIONAL(exit_summary, .key = "farewell"))
 SHAPE(work_notice, REQUIRED(text), OPTIONAL(waits))
 SHAPE(work_event, REQUIRED_AS(entry, json))
 
 SHAPE(work_comparison, INLINE(place, work_place), REQUIRED_AS(from, work_id), REQUIRED_AS(to, work_id),
-      OPTIONAL(path), OPTIONAL(old_path), OPTIONAL(most), OPTIONAL(binary))
+      OPTIONAL(path), OPTIONAL(old_path), OPTIONAL(most), OPTIONAL(binary), OPTIONAL(prefix))
 SHAPE(work_listing, REQUIRED_AS(files, work_files), REQUIRED(count))
 SHAPE(named_id, REQUIRED(name), REQUIRED_AS(id, work_id))
 SHAPE(origin_refs, REQUIRED_AS(head, work_id), OPTIONAL(head_ref), LIST(own, own_count, named_id),
       LIST(made, made_count, named_id))
-SHAPE(refs_report, LIST(origins, count, origin_refs))
+SHAPE(refs_report, OPTIONAL(omissions), LIST(origins, count, origin_refs))
 SHAPE(pack_request, INLINE(place, work_place), REQUIRED(origin), REQUIRED_AS(tips, work_ids))
 SHAPE(snapshot_request, INLINE(place, work_place), REQUIRED_AS(head, work_id), REQUIRED(full))
 SHAPE(work_counts, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(paths))

@@ -6,95 +6,172 @@
 
 int serve_work(struct service_call *call, struct error *err)
 {
-    return work_saved_load(call->session->dir, REPLY(call, service_work), err);
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(call->session, &workspaces);
+    /* What is listed must outlast a power cut, and either order sees to that. */
+    for (size_t i = 0; i < workspaces.count; i++) {
+        const struct work_place *place = &workspaces.places[i];
+        const struct message_kind *order =
+            REQUEST(call, service_work)->chosen && !i ? &writer_export : &writer_anchor;
+        AUTO_MESSAGE struct message reply = {0};
+        if (work_saved_stamp(place->session_dir) &&
+            writer_ask(call, call->session, (struct outgoing){order, place}, -1, &reply, err) < 0)
+            call_notice(call, err->message);
+    }
+    return workspaces_load(&workspaces, REPLY(call, service_work), err);
 }
 
-static int take_snapshot(const struct service_call *call, struct work_changes *out, struct error *err)
+/* Two snapshots of each workspace. */
+struct review {
+    struct workspaces workspaces;
+    struct work_id from[WORKSPACES_MAX], to[WORKSPACES_MAX];
+    struct work_call readers[WORKSPACES_MAX]; /* started on first use */
+};
+
+static void review_release(struct review *review)
 {
-    const struct work_place place = place_of(call->session);
+    for (size_t i = 0; i < review->workspaces.count; i++)
+        work_call_close(&review->readers[i]);
+    workspaces_release(&review->workspaces);
+}
+
+#define AUTO_REVIEW AUTO(review_release)
+
+static int review_open(const struct service_call *call, struct review *out, struct error *err)
+{
+    const struct review_request *request = call->request.body;
+    workspaces_of(call->session, &out->workspaces);
+    for (size_t i = 0; i < WORKSPACES_MAX; i++)
+        out->readers[i] = WORK_NO_CALL;
+    return workspaces_split(&out->workspaces, request->from, out->from, err) < 0
+               ? -1
+               : workspaces_split(&out->workspaces, request->to, out->to, err);
+}
+
+static struct work_comparison comparison_of(const struct review *review, size_t index)
+{
+    return (struct work_comparison){review->workspaces.places[index], review->from[index], review->to[index]};
+}
+
+static int ask_reader(struct review *review, size_t index, struct outgoing request, struct message *reply,
+                      struct error *err)
+{
+    if (review->readers[index].socket < 0 && work_call_open(WORK_READER, &review->readers[index], err) < 0)
+        return -1;
+    return work_ask(&review->readers[index], request, NULL, reply, err);
+}
+
+static int take_snapshot(const struct service_call *call, struct review *review, size_t index,
+                         struct work_changes *out, struct error *err)
+{
+    const struct work_place *place = &review->workspaces.places[index];
     AUTO_MESSAGE struct message reply = {0};
-    if (writer_ask(call, call->session, MESSAGE_OF(writer_refresh, &place), -1, &reply, err) < 0)
+    if (!workspace_is_there(place))
+        return 0;
+    if (writer_ask(call, call->session, MESSAGE_OF(writer_refresh, place), -1, &reply, err) < 0)
         return -1;
     const struct work_report *report = BODY(&reply, writer_refresh_reply);
     if (!report->summary)
         return error_set(err, "'%s' has no files of its own", call->session->name);
-    out->from = report->summary->base;
-    out->to = report->summary->tree;
-    strings_copy(&out->omissions, &report->omissions);
+    review->from[index] = report->summary->base;
+    review->to[index] = report->summary->tree;
+    work_id_add(&out->from, review->from[index], index);
+    work_id_add(&out->to, review->to[index], index);
+    for (size_t i = 0; i < report->omissions.count; i++)
+        strings_addf(&out->omissions, "%s%s%s", index ? place->checkout : "", index ? ": " : "",
+                     report->omissions.items[i]);
     return 0;
 }
 
-static int list_files(const struct work_call *reader, const struct work_comparison *comparison, size_t most,
-                      struct work_changes *out, struct error *err)
+static int list_files(struct review *review, size_t index, size_t most, struct work_changes *out,
+                      struct error *err)
 {
+    const struct work_comparison comparison = comparison_of(review, index);
     AUTO_MESSAGE struct message reply = {0};
-    if (work_ask(reader, MESSAGE_OF(reader_changes, comparison), NULL, &reply, err) < 0)
+    if (!*comparison.to.hex)
+        return 0;
+    if (ask_reader(review, index, MESSAGE_OF(reader_changes, &comparison), &reply, err) < 0)
         return -1;
     const struct work_listing *listing = BODY(&reply, reader_changes_reply);
-    struct work_files listed = listing->files;
-    if (listing->count > (int64_t)listed.count)
-        strings_addf(&out->omissions, "only %zu of %lld changed files are listed", listed.count,
+    if (listing->count > (int64_t)listing->files.count)
+        strings_addf(&out->omissions, "only %zu of %lld changed files are listed", listing->files.count,
                      (long long)listing->count);
-    listed.count = most && most < listed.count ? most : listed.count;
-    out->unlisted = (int64_t)(listing->files.count - listed.count);
-    COPY(work_files, &listed, &out->files);
+    for (size_t i = 0; i < listing->files.count; i++) {
+        if (most && out->files.count == most) {
+            out->unlisted++;
+            continue;
+        }
+        struct work_file *file = ARRAY_PUSH(out->files.items, out->files.count);
+        *file = listing->files.items[i];
+        file->path = workspace_path(&comparison.place, file->path);
+        file->old_path = workspace_path(&comparison.place, file->old_path);
+        file->flag = str_copy(file->flag);
+    }
     return 0;
 }
 
 /* A diff that cannot be read is no failure: the other files can still be. */
-static void add_diff(const struct work_call *reader, struct work_comparison comparison, bool listed,
-                     struct work_changes *out)
+static void add_diff(struct review *review, const struct review_request *request, struct work_changes *out)
 {
     const struct work_file *file = out->files.items;
     for (size_t i = 0; i < out->files.count; i++)
-        if (str_equal(out->files.items[i].path, comparison.path))
+        if (str_equal(out->files.items[i].path, request->path))
             file = &out->files.items[i];
-    if (!listed) {
-        comparison.path = file ? file->path : NULL;
-        comparison.old_path = file ? file->old_path : NULL;
-    }
-    if (!comparison.path)
+    const char *path = request->listed ? request->path : file ? file->path : NULL;
+    const char *old_path = request->listed ? request->old_path : file ? file->old_path : NULL;
+    size_t index;
+    old_path = old_path ? workspaces_route(&review->workspaces, old_path, &index) : NULL;
+    const char *within = path ? workspaces_route(&review->workspaces, path, &index) : NULL;
+    if (!within)
         return;
+
+    struct work_comparison comparison = comparison_of(review, index);
+    comparison.path = within;
+    comparison.old_path = old_path;
+    comparison.most = WORK_MAX_SHOWN_LINES;
     struct error err;
     AUTO_MESSAGE struct message reply = {0};
-    out->diff_path = str_copy(comparison.path);
-    if (work_ask(reader, MESSAGE_OF(reader_hunks, &comparison), NULL, &reply, &err) < 0) {
+    out->diff_path = str_copy(path);
+    if (ask_reader(review, index, MESSAGE_OF(reader_hunks, &comparison), &reply, &err) < 0)
         out->diff_problem = str_copy(err.message);
-        return;
-    }
-    out->diff = TAKE_BODY(&reply, reader_hunks_reply);
+    else
+        out->diff = TAKE_BODY(&reply, reader_hunks_reply);
 }
 
 int serve_changes(struct service_call *call, struct error *err)
 {
     const struct review_request *request = REQUEST(call, service_changes);
     struct work_changes *changes = REPLY(call, service_changes);
-    AUTO_WORK_CALL struct work_call reader = WORK_NO_CALL;
+    AUTO_REVIEW struct review review = {0};
     *changes = (struct work_changes){request->from, request->to};
     if (!*request->to.hex && call->session->retired)
         return 0;
-    if ((!*request->to.hex && take_snapshot(call, changes, err) < 0) ||
-        work_call_open(WORK_READER, &reader, err) < 0)
+    if (review_open(call, &review, err) < 0)
         return -1;
-    const struct work_comparison comparison = {
-        place_of(call->session), changes->from,     changes->to,
-        request->path,           request->old_path, WORK_MAX_SHOWN_LINES};
-    if (!request->listed && list_files(&reader, &comparison, request->most_files, changes, err) < 0)
-        return -1;
+    for (size_t i = 0; i < review.workspaces.count; i++)
+        if ((!*request->to.hex && take_snapshot(call, &review, i, changes, err) < 0) ||
+            (!request->listed && list_files(&review, i, request->most_files, changes, err) < 0))
+            return -1;
     if (request->with_diff)
-        add_diff(&reader, comparison, request->listed, changes);
+        add_diff(&review, request, changes);
     return 0;
 }
 
 int serve_patch(struct service_call *call, struct error *err)
 {
-    const struct review_request *request = REQUEST(call, service_patch);
-    const struct outgoing order =
-        MESSAGE(reader_patch, place_of(call->session), request->from, request->to, .binary = request->binary);
-    AUTO_MESSAGE struct message reply = {0};
+    AUTO_REVIEW struct review review = {0};
     AUTO_FD int patch = fd_in_memory("patch", bytes_of(""), err);
-    if (patch < 0 || work_ask_once(WORK_READER, with_fd(order, &patch), NULL, &reply, err) < 0)
+    if (patch < 0 || review_open(call, &review, err) < 0)
         return -1;
+    for (size_t i = 0; i < review.workspaces.count; i++) {
+        struct work_comparison comparison = comparison_of(&review, i);
+        AUTO_MESSAGE struct message reply = {0};
+        comparison.binary = REQUEST(call, service_patch)->binary;
+        comparison.prefix = i ? comparison.place.checkout : NULL;
+        if (*comparison.to.hex &&
+            ask_reader(&review, i, with_fd(MESSAGE_OF(reader_patch, &comparison), &patch), &reply, err) < 0)
+            return -1;
+    }
     if (lseek(patch, 0, SEEK_SET) < 0)
         return error_errno(err, "cannot read the patch");
     call_attach(call, fd_take(&patch));
@@ -105,11 +182,19 @@ int serve_patch(struct service_call *call, struct error *err)
 int serve_drift(struct service_call *call, struct error *err)
 {
     struct session_drift *drift = REPLY(call, service_drift);
-    const struct work_place place = place_of(call->session);
-    AUTO_MESSAGE struct message reply = {0};
-    if (call->session->worktree &&
-        writer_ask(NULL, call->session, MESSAGE_OF(writer_drift, &place), -1, &reply, err) == 0)
-        drift->behind = *BODY(&reply, writer_drift_reply);
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(call->session, &workspaces);
+    for (size_t i = 0; call->session->worktree && i < workspaces.count; i++) {
+        struct work_transfer request = {workspaces.places[i]};
+        AUTO_MESSAGE struct message reply = {0};
+        if (workspace_is_there(&request.place) &&
+            rules_of(call->session, &request.place, &request.rules, err) == 0 &&
+            writer_ask(NULL, call->session, MESSAGE_OF(writer_drift, &request), -1, &reply, err) == 0) {
+            drift->behind.commits += BODY(&reply, writer_drift_reply)->commits;
+            drift->behind.files += BODY(&reply, writer_drift_reply)->files;
+        }
+        RELEASE(work_rules, &request.rules);
+    }
     drift->disk = tree_disk_use(AT_FDCWD, call->session->dir);
     return 0;
 }

@@ -125,7 +125,7 @@ int serve_policy(struct service_call *call, struct error *err)
     strings_copy(&report->notices, &all.config->notices);
     strings_copy(&report->ignored, &all.config->ignored);
     report->file = call->project ? config_path(ORIGIN_PROJECT, call->project->root) : NULL;
-    if (report->file && path_exists(AT_FDCWD, report->file))
+    if (report->file && (path_exists(AT_FDCWD, report->file) || *config_project_text(all.config)))
         report->file_text = str_copy(config_project_text(all.config));
     return 0;
 }

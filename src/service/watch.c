@@ -3,6 +3,7 @@
 #include "handlers.h"
 #include "weir/sys/watcher.h"
 #include "weir/work.h"
+#include "weir/work/workspaces.h"
 
 #include <event2/event.h>
 #include <stdlib.h>
@@ -86,12 +87,14 @@ static void tell_overlaps(struct service_watch *watch)
 static void tell_work(struct entry *entry)
 {
     struct error err;
-    uint64_t stamp = work_saved_stamp(entry->record.dir);
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(&entry->record, &workspaces);
+    uint64_t stamp = workspaces_stamp(&workspaces);
     if (stamp == entry->work_stamp)
         return;
     entry->work_stamp = stamp;
     work_saved_release(&entry->work);
-    bool failed = work_saved_load(entry->record.dir, &entry->work, &err) < 0;
+    bool failed = workspaces_load(&workspaces, &entry->work, &err) < 0;
     strings_sort(&entry->work.paths);
     tell(entry->watch,
          MESSAGE(service_says_work, entry->record.id, entry->work, failed ? err.message : NULL));

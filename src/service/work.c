@@ -1,18 +1,19 @@
-/* Landing, syncing, rewinding and removing a session's work. */
+/* Asking the writer, and renaming and removing a session's work. */
 #include "weir/sandbox.h"
 #include "writer.h"
 
 #include <errno.h>
 
-struct work_place place_of(const struct record *session)
+bool workspace_is_there(const struct work_place *place)
 {
-    return (struct work_place){session->project.root, session->project.state, session->dir, session->id,
-                               session->name};
+    AUTO_FREE char *tree = work_tree_path(place->session_dir);
+    return !place->workspace || work_saved_stamp(place->session_dir) || path_exists(AT_FDCWD, tree);
 }
 
 struct writing {
     const struct service_call *call;
     const struct record *session;
+    bool further; /* it is about another project than the session's */
 };
 
 static void log_event(const struct writing *writing, const struct doc *entry)
@@ -22,7 +23,8 @@ static void log_event(const struct writing *writing, const struct doc *entry)
     message_decode(&event, &log_events, NULL, &err);
     const struct land_event *land = BODY_IF(&event, event_land);
     if (log_for_session(writing->session, entry, &err) < 0 ||
-        (land && *land->head.hex && log_attach_receipt(writing->session, land->head.hex, &err) < 0))
+        (land && !writing->further && *land->head.hex &&
+         log_attach_receipt(writing->session, land->head.hex, &err) < 0))
         call_notice(writing->call, err.message);
 }
 
@@ -44,89 +46,36 @@ int writer_ask(const struct service_call *call, const struct record *session, st
     if (work_call_open(WORK_WRITER, &writer, err) < 0 ||
         (hold >= 0 && message_send(writer.socket, with_fd(MESSAGE(writer_hold), &hold), err) < 0))
         return -1;
-    return work_ask(&writer, request,
-                    &(struct interim){&writer_reports, hear_writer, &(struct writing){call, session}}, reply,
-                    err);
+    return work_ask(
+        &writer, request,
+        &(struct interim){
+            &writer_reports, hear_writer,
+            &(struct writing){call, session, ((const struct work_place *)request.body)->workspace}},
+        reply, err);
 }
 
-static int ask_for_outcome(struct service_call *call, struct outgoing request, int hold, struct error *err)
+int rules_of(const struct record *session, const struct work_place *place, struct work_rules *out,
+             struct error *err)
 {
-    AUTO_MESSAGE struct message reply = {0};
-    if (writer_ask(call, call->session, request, hold, &reply, err) < 0)
-        return -1;
-    shape_copy(call->reply.kind->shape(), reply.content, call->reply.content);
-    store_announce();
-    return 0;
-}
-
-static int transfer(struct service_call *call, const struct message_kind *order, int hold, struct error *err)
-{
-    const struct session_transfer *request = call->request.body;
-    return ask_for_outcome(
-        call, (struct outgoing){order, &(struct work_transfer){place_of(call->session), request->options}},
-        hold, err);
-}
-
-/* A stopped session needs no pause: one that starts meanwhile waits for the writer's lock. */
-static int transfer_while_paused(struct service_call *call, const struct message_kind *order,
-                                 struct error *err)
-{
-    AUTO_FD int hold = supervisor_connect(call->session, err);
-    if ((hold < 0 || supervisor_exchange(call, hold, MESSAGE(control_hold), NULL, err) < 0) &&
-        err->code != ESRCH)
-        return -1;
-    int result = transfer(call, order, hold, err);
-    if (hold >= 0)
-        supervisor_exchange(call, hold, MESSAGE(control_let_go), NULL, &(struct error){0});
-    return result;
-}
-
-int serve_land(struct service_call *call, struct error *err)
-{
-    return transfer(call, &writer_land, -1, err);
-}
-
-int serve_sync(struct service_call *call, struct error *err)
-{
-    return transfer_while_paused(call, &writer_sync, err);
-}
-
-int serve_discard(struct service_call *call, struct error *err)
-{
-    return transfer_while_paused(call, &writer_discard, err);
-}
-
-int serve_rewind(struct service_call *call, struct error *err)
-{
-    return transfer_while_paused(call, &writer_rewind, err);
-}
-
-int serve_undo(struct service_call *call, struct error *err)
-{
-    const struct project *project = call->project;
-    if (!path_exists(AT_FDCWD, project->state))
-        return error_set(err, "there is no land to take back in this project");
-    if (ask_for_outcome(call, MESSAGE(writer_undo, project->root, project->state), -1, err) < 0)
-        return -1;
-    const struct work_outcome *outcome = REPLY(call, service_undo);
-    AUTO_RECORD struct record session = {0};
-    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo));
-    if (outcome->result == WORK_DONE && outcome->session_id &&
-        record_load(project, outcome->session_id, &session, err) == 0)
-        log_event(&(struct writing){call, &session}, entry);
-    return 0;
+    AUTO_CONFIG struct config *config = config_load(place->checkout, err);
+    if (config)
+        *out = work_rules_of(config, &session->options);
+    return config ? 0 : -1;
 }
 
 int work_rename(struct record *session, struct error *err)
 {
-    const struct work_place place = place_of(session);
-    AUTO_MESSAGE struct message reply = {0};
-    if (!session->branch)
-        return 0;
-    if (writer_ask(NULL, session, MESSAGE_OF(writer_rename, &place), -1, &reply, err) < 0)
-        return -1;
-    str_replace(&session->branch, BODY(&reply, writer_rename_reply)->branch);
-    return record_save(session, err);
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(session, &workspaces);
+    for (size_t i = 0; session->branch && i < workspaces.count; i++) {
+        AUTO_MESSAGE struct message reply = {0};
+        if (workspace_is_there(&workspaces.places[i]) &&
+            writer_ask(NULL, session, MESSAGE_OF(writer_rename, &workspaces.places[i]), -1, &reply, err) < 0)
+            return -1;
+        if (!i)
+            str_replace(&session->branch, BODY(&reply, writer_rename_reply)->branch);
+    }
+    return session->branch ? record_save(session, err) : 0;
 }
 
 /* Removing. Without force it fails with ENOTEMPTY, and changes nothing, while work has not landed. */
@@ -134,9 +83,18 @@ int work_rename(struct record *session, struct error *err)
 static int ask_to_remove(const struct service_call *call, const struct record *session, bool force,
                          bool only_check, struct error *err)
 {
-    AUTO_MESSAGE struct message reply = {0};
-    return writer_ask(call, session, MESSAGE(writer_remove, place_of(session), force, only_check), -1, &reply,
-                      err);
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(session, &workspaces);
+    if (workspaces.count > 1 && !force && !only_check && ask_to_remove(call, session, false, true, err) < 0)
+        return -1;
+    for (size_t i = workspaces.count; i-- > 0;) {
+        AUTO_MESSAGE struct message reply = {0};
+        const struct work_place *place = &workspaces.places[i];
+        if (path_exists(AT_FDCWD, place->session_dir) &&
+            writer_ask(call, session, MESSAGE(writer_remove, *place, force, only_check), -1, &reply, err) < 0)
+            return i ? error_wrap(err, "%s", place->checkout) : -1;
+    }
+    return 0;
 }
 
 static int remove_session(const struct service_call *call, const struct record *session, bool force,

@@ -62,7 +62,10 @@ void projects_list(struct projects *out, struct strings *problems)
         note_problem(problems, &err);
     for (size_t i = 0; i < entries.count; i++) {
         AUTO_FREE char *path = path_join(folder, entries.items[i]);
+        AUTO_FREE char *other_name = path_read_link(AT_FDCWD, path);
         struct project project;
+        if (other_name)
+            continue;
         if (project_load(path, &project, &err) < 0)
             note_problem(problems, &err);
         else

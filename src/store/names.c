@@ -22,12 +22,22 @@ static char *link_path(const struct project *project, enum record_filter filter,
     return path_join(links, name);
 }
 
+/* A power cut in a session's first moments can leave its name behind, with no record. */
+static bool is_stillborn(const char *link)
+{
+    AUTO_FREE char *path = path_join(link, "session.json");
+    struct error err;
+    AUTO_DOC struct doc *record =
+        path_exists(AT_FDCWD, link) ? versioned_load(path, RECORD_FORMAT(STORE_VERSION), &err) : NULL;
+    return path_exists(AT_FDCWD, link) && !record && err.code == ENOENT;
+}
+
 static int add_link(const struct record *record, enum record_filter filter, const char *name,
                     struct error *err)
 {
     AUTO_FREE char *target = path_join("../sessions", record->id);
     AUTO_FREE char *link = link_path(&record->project, filter, name);
-    if (filter == RECORDS_RETIRED)
+    if (filter == RECORDS_RETIRED || is_stillborn(link))
         unlink(link);
     if (symlink(target, link) == 0)
         return 0;
@@ -123,7 +133,10 @@ int record_rename(struct record *record, const char *name, struct error *err)
     /* Listed under both names for a moment, so that a kill leaves it under the one in its record. */
     AUTO_FREE char *old_name = str_copy(record->name);
     str_replace(&record->name, name);
+    AUTO_FREE char *path = path_join(record->dir, "session.json");
     int result = record_save(record, err);
+    if (result == 0)
+        versioned_flush(path, &(struct error){0});
     drop_link(record, RECORDS_LISTED, result < 0 ? name : old_name);
     if (result < 0)
         str_replace(&record->name, old_name);

@@ -1,5 +1,6 @@
 /* Which session this supervisor runs, and how: its record, mode, runtime and command. */
 #include "life.h"
+#include "weir/work/workspaces.h"
 #include "work/work.h"
 
 #include <stdlib.h>
@@ -33,8 +34,10 @@ static int refuse_in_trusted_mode(const struct run_options *options, struct erro
         const char *flag;
         bool given;
     } restrictions[] = {
-        {"--deny", options->deny.count > 0},     {"--gate", options->gates.count > 0},
-        {"--base", options->base != NULL},       {"--image", options->image != NULL},
+        {"--deny", options->deny.count > 0},
+        {"--gate", options->gates.count > 0},
+        {"--base", options->base && !options->worktree},
+        {"--image", options->image != NULL},
         {"--runtime", options->runtime != NULL},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(restrictions); i++)
@@ -77,6 +80,65 @@ static void choose_command(struct session *session)
         strings_add(&record->command, shell && *shell ? shell : "/bin/sh");
 }
 
+static int check_forbidden(const struct session *session, struct error *err)
+{
+    const struct run_options *options = &session->record.options;
+    const struct config *config = session->config;
+    AUTO_FREE char *repository = path_join(session->record.project.root, ".git");
+    const struct {
+        const char *name;
+        bool used;
+    } uses[] = {
+        {"with", options->with.count || config->files.with.count || session->record.workspaces.count},
+        {"read", options->read.count || config->files.read.count},
+        {"env", options->env.count || config->session.env.count},
+        {"copy", options->copy.count || config->files.copy.count || config->files.worktreeinclude.count},
+        {"folder", !path_exists(AT_FDCWD, repository)},
+        {"worktree", options->worktree},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
+        if (uses[i].used && strings_contain(&config->session.forbid, uses[i].name))
+            return error_set(
+                err, "[session] forbid rules out '%s', as a flag and as a key; `weir config` shows where",
+                uses[i].name);
+    return 0;
+}
+
+/* `roots` are those of the workspaces so far. */
+static int add_workspace(struct record *record, const char *path, struct strings *roots, struct error *err)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_PROJECT struct project around = {0}, project = {0};
+    if (!real)
+        return error_errno(err, "cannot find it");
+    if (strings_contain(roots, real))
+        return 0;
+    for (size_t i = 0; i < roots->count; i++)
+        if (path_below(real, roots->items[i]) || path_below(roots->items[i], real))
+            return error_set(err, "it overlaps %s, which the session has already", roots->items[i]);
+    if (project_find(real, &around, err) == 0 && !str_equal(around.root, real))
+        return error_set(err, "it is a part of %s; name that", around.root);
+    if (roots->count == WORKSPACES_MAX)
+        return error_set(err, "a session can have at most %d workspaces", WORKSPACES_MAX);
+    if (project_find_or_adopt(real, &project, err) < 0 || project_create(&project, err) < 0)
+        return -1;
+    strings_add(roots, real);
+    strings_add(&record->workspaces, project.state);
+    return 0;
+}
+
+static int choose_workspaces(struct session *session, struct error *err)
+{
+    AUTO_STRINGS struct strings paths = {0}, roots = {0};
+    strings_add(&roots, session->record.project.root);
+    strings_add_all(&paths, session->config->files.with.items);
+    strings_add_all(&paths, session->record.options.with.items);
+    for (size_t i = 0; i < paths.count; i++)
+        if (add_workspace(&session->record, paths.items[i], &roots, err) < 0)
+            return error_wrap(err, "with %s", paths.items[i]);
+    return 0;
+}
+
 static void mark_running(struct record *record)
 {
     free(record->socket_dir);
@@ -95,13 +157,14 @@ static int create(struct session *session, const struct start_request *request, 
         return error_set(err, "the request to start names neither options nor a session");
     COPY(run_options, request->options, &record->options);
     record->status = doc_object();
-    if (project_find(directory, &record->project, err) < 0)
+    if ((record->options.folder ? project_find_or_adopt : project_find)(directory, &record->project, err) < 0)
         return -1;
     record->directory = realpath(directory ? directory : ".", NULL);
     if (!record->directory)
         return error_errno(err, "cannot find the current folder");
     if (load_config(session, err) < 0 || wanted_mode(session, &record->mode, err) < 0 ||
-        choose_container(session, false, err) < 0)
+        choose_container(session, false, err) < 0 || check_forbidden(session, err) < 0 ||
+        choose_workspaces(session, err) < 0)
         return -1;
     choose_command(session);
     mark_running(record);
@@ -131,7 +194,7 @@ static int resume(struct session *session, const struct start_request *request, 
 {
     struct record *record = &session->record;
     AUTO_FD int lock = lock_and_load(request->project ?: "/", request->resume, record, err);
-    if (lock < 0 || load_config(session, err) < 0)
+    if (lock < 0 || load_config(session, err) < 0 || check_forbidden(session, err) < 0)
         return -1;
     bool was_sandboxed = record->mode == MODE_SANDBOXED;
     if (request->sandboxed)
@@ -142,6 +205,8 @@ static int resume(struct session *session, const struct start_request *request, 
     if (!was_sandboxed && record->mode == MODE_SANDBOXED)
         session_tell(session, "%s ran trusted, and goes on sandboxed", record->name);
 
+    if (!path_below(record->directory, record->project.root))
+        str_replace(&record->directory, record->project.root); /* the project has moved */
     session->resumed = true;
     session->keeps_work = !record->retired;
     record->set_up &= !record->retired;

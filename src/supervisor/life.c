@@ -146,6 +146,8 @@ static int start(struct session *session, const struct start_request *request, s
     }
     if (command_launch(session, err) < 0)
         return -1;
+    if (session->on_terminal)
+        work_anchor(session);
     announce_start(session);
     return 0;
 }

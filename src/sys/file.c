@@ -51,6 +51,12 @@ int file_replace(int dir, const char *path, struct bytes content, mode_t mode, e
     return 0;
 }
 
+int file_flush(int dir, const char *path, struct error *err)
+{
+    AUTO_FD int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 || fsync(fd) < 0 ? error_errno(err, "cannot flush %s", path) : 0;
+}
+
 int file_open_beneath(int dir, const char *path, int flags, mode_t mode)
 {
     struct open_how how = {

@@ -24,8 +24,11 @@ static void choose_variables(char *const *changes, struct strings *out)
 int git_run(const struct git_run *run, struct buffer *output, struct error *err)
 {
     AUTO_STRINGS struct strings argv = {0}, variables = {0};
-    STRINGS_ADD(&argv, "git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c",
-                "gc.auto=0");
+    strings_add(&argv, "git");
+    /* By itself git flushes no loose object or ref, and an empty one after a power cut stops fetch and gc. */
+    if (!run->as_configured)
+        STRINGS_ADD(&argv, "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0",
+                    "-c", "core.fsync=all", "-c", "core.fsyncMethod=batch");
     for (char *const *setting = run->settings; setting && *setting; setting++)
         STRINGS_ADD(&argv, "-c", *setting);
     strings_add_all(&argv, (char *const *)run->arguments);

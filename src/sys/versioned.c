@@ -1,10 +1,16 @@
 #include "weir/sys/versioned.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "weir/sys.h"
 
-struct doc *versioned_load(const char *path, const struct file_format *format, struct error *err)
+#define FLUSHED_SUFFIX ".flushed"
+
+static struct doc *load(const char *path, const struct file_format *format, struct error *err)
 {
     AUTO_BUFFER struct buffer text = {0};
     if (file_read(AT_FDCWD, path, format->max_bytes, &text, err) < 0)
@@ -16,11 +22,33 @@ struct doc *versioned_load(const char *path, const struct file_format *format, s
     else if (found < 1)
         error_format_set(err, "%s is damaged: it has no version", path);
     else if (found > format->version)
-        error_format_set(err, "%s has format %" PRId64 ", from a newer weir; upgrade weir to use it", path,
-                         found);
+        (void)error_coded(err, EPROTONOSUPPORT,
+                          "%s has format %" PRId64 ", from a newer weir; upgrade weir to use it", path,
+                          found);
     else
         return TAKE(content);
     return NULL;
+}
+
+struct doc *versioned_load(const char *path, const struct file_format *format, struct error *err)
+{
+    struct doc *content = load(path, format, err);
+    struct stat status;
+    if (content || stat(path, &status) < 0 || status.st_size)
+        return content;
+    AUTO_FREE char *flushed = str_format("%s" FLUSHED_SUFFIX, path);
+    return load(flushed, format, err);
+}
+
+int versioned_flush(const char *path, struct error *err)
+{
+    AUTO_FREE char *flushed = str_format("%s" FLUSHED_SUFFIX, path),
+                   *draft = str_format("%s.%d", flushed, getpid());
+    int result = link(path, draft) < 0 || file_flush(AT_FDCWD, draft, err) < 0 || rename(draft, flushed) < 0
+                     ? error_errno(err, "cannot flush %s", path)
+                     : 0;
+    unlink(draft);
+    return result;
 }
 
 int versioned_save(const char *path, const struct file_format *format, struct doc *content,

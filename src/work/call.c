@@ -38,3 +38,15 @@ int work_ask_once(enum work_helper helper, struct outgoing request, const struct
     AUTO_WORK_CALL struct work_call call = WORK_NO_CALL;
     return work_call_open(helper, &call, err) < 0 ? -1 : work_ask(&call, request, interim, reply, err);
 }
+
+struct work_rules work_rules_of(const struct config *config, const struct run_options *options)
+{
+    struct work_rules rules = {.store_limit = config->limits.checkpoints};
+    strings_add_all(&rules.hide, config->files.hide.items);
+    strings_add_all(&rules.copy, config->files.copy.items);
+    strings_add_all(&rules.copy, config->files.worktreeinclude.items);
+    strings_add_all(&rules.copy, options->copy.items);
+    if (strings_contain(&config->session.forbid, "copy"))
+        strings_release(&rules.copy);
+    return rules;
+}

@@ -35,8 +35,8 @@ int changes_patch(git_repository *repo, const struct delta *delta, git_patch **o
 }
 
 /* libgit2 would walk both trees whole, so it is told which paths differ. */
-int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_flags, git_diff **out,
-                 struct error *err)
+int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_flags, const char *prefix,
+                 git_diff **out, struct error *err)
 {
     AUTO_DELTAS struct deltas deltas = {0};
     AUTO_GIT(tree) *old = NULL;
@@ -51,6 +51,10 @@ int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_f
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     options.flags = diff_flags | GIT_DIFF_DISABLE_PATHSPEC_MATCH;
     options.pathspec = (git_strarray){paths.items, paths.count};
+    AUTO_FREE char *old_prefix = str_format("a%s/", prefix ?: ""),
+                   *new_prefix = str_format("b%s/", prefix ?: "");
+    options.old_prefix = old_prefix;
+    options.new_prefix = new_prefix;
     options.max_size = WORK_MAX_DIFF_BYTES;
     options.id_abbrev = diff_flags & GIT_DIFF_SHOW_BINARY ? sizeof(struct work_id) - 1 : 7;
     git_diff_find_options renames = GIT_DIFF_FIND_OPTIONS_INIT;
@@ -71,7 +75,8 @@ struct delta changes_delta(const git_diff_delta *found)
 int changes_count(git_repository *repo, git_oid from, git_oid to, struct work_counts *out, struct error *err)
 {
     AUTO_GIT(diff) *diff = NULL;
-    if (!oid_same(from, to) && changes_find(repo, from, to, GIT_DIFF_INCLUDE_TYPECHANGE, &diff, err) < 0)
+    if (!oid_same(from, to) &&
+        changes_find(repo, from, to, GIT_DIFF_INCLUDE_TYPECHANGE, NULL, &diff, err) < 0)
         return -1;
     AUTO_STRINGS struct strings paths = {0};
     size_t count = diff ? git_diff_num_deltas(diff) : 0;

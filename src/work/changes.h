@@ -8,9 +8,9 @@
 /* Lines are counted in this many files, and no more than CHANGES_MAX_LISTED files are listed. */
 enum { CHANGES_MAX_COUNTED = 5000, CHANGES_MAX_LISTED = 50000 };
 
-/* The changed files, with renames found. */
-int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_flags, git_diff **out,
-                 struct error *err);
+/* The changed files, with renames found. `prefix`, unless NULL, is an absolute path for a patch to show. */
+int changes_find(git_repository *repo, git_oid from, git_oid to, uint32_t diff_flags, const char *prefix,
+                 git_diff **out, struct error *err);
 struct delta changes_delta(const git_diff_delta *found); /* borrows the new path */
 
 /* The hunks of one file. Showing and selecting both use this, so their numbers agree. */

@@ -4,12 +4,13 @@
 
 #include "weir/work.h"
 
-enum { WORK_FORMAT_VERSION = 1, WORK_MAX_RECORD_BYTES = 64 << 20 };
+enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 
 /* In a session's folder. %zu counts its repositories: the project's is 0, and its submodules follow. */
 #define WORK_FOLDER "work"
 #define WORK_STATE_FILE "work/state.json"
-#define WORK_UNREADY_FILE "work/unready.json" /* the state, while the files are being made or removed */
+#define WORK_PREVIOUS_FILE "work/previous.json" /* the state before the last save */
+#define WORK_UNREADY_FILE "work/unready.json"   /* the state, while the files are being made or removed */
 #define WORK_JOURNAL_FILE "work/journal.json"
 #define WORK_TREE_FOLDER "work/tree"        /* the agent's */
 #define WORK_GIT_FOLDER "work/git-%zu"      /* the agent's */
@@ -19,11 +20,19 @@ enum { WORK_FORMAT_VERSION = 1, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_STAMPS_FILE "work/cache/stamps"
 #define WORK_LOCK_FILE "work.lock"
 
+/* An object store: in a session's WORK_FOLDER, or a project's WORK_UNDO_FOLDER. */
+#define STORE_FLUSHED "objects"
+#define STORE_INCOMING "incoming" /* new loose objects, which a power cut may leave empty */
+
 /* In a project's folder. */
+#define WORK_UNDO_FOLDER "undo" /* what taking back the last land needs, once its session has gone */
 #define WORK_SPARE_FOLDER "spare"
 #define WORK_SPARE_RECORD "spare.json" /* in it, once it is whole */
 #define WORK_SPARE_LOCK_FILE "spare.lock"
 #define WORK_TRASH_FOLDER "trash"
+
+/* The number of a repository inside is its workspace's times this, plus its own. */
+enum { INSIDE_NUMBERS = 1000 };
 
 /* Inside. git-lfs looks for objects beside those that git borrows. */
 #define INSIDE_GIT_FOLDER "/run/weir-git/%zu"
@@ -32,7 +41,8 @@ enum { WORK_FORMAT_VERSION = 1, WORK_MAX_RECORD_BYTES = 64 << 20 };
 /* A file's new content has this name until it is complete. */
 #define WORK_DRAFT_NAME ".weir-draft.tmp"
 
-/* JSON with a version. Loading fails with ENOENT when there is none. */
+/* JSON with a version, which is the newest unless the record names one. Loading fails with ENOENT when there
+ * is none. */
 struct doc *work_record_load(const char *folder, const char *name, struct error *err);
 int work_record_save(const char *folder, const char *name, struct doc *record, enum durability durability,
                      struct error *err);

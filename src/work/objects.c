@@ -2,23 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum { HEX_LENGTH = 2 * sizeof(((git_oid *)NULL)->id) };
-
-/* Debian 12's libgit2 parses every system certificate as it starts, through this function, which doubles a
- * helper's start-up time. No helper uses its TLS, so it is told that there are none. */
-int mbedtls_x509_crt_parse_file(void *chain, const char *path);
-int mbedtls_x509_crt_parse_file(UNUSED void *chain, UNUSED const char *path)
-{
-    return -1;
-}
-
-/* No helper uses libgit2's ssh either, and starting libssh2 would start OpenSSL, which is slow. */
-int libssh2_init(int flags);
-int libssh2_init(UNUSED int flags)
-{
-    return 0;
-}
 
 #ifdef WEIR_SANITIZED
 /* libgit2 1.5 leaks a match block for each configuration key that fails one of its own patterns. */
@@ -35,9 +21,24 @@ const char *__lsan_default_options(void)
 }
 #endif
 
+/* Some builds of libgit2 parse every system certificate as they start, which takes longer than all else that
+ * a helper does, and go on without them if they cannot be read. No helper uses its TLS. */
+static void start_without_files(void)
+{
+    struct rlimit usual;
+    getrlimit(RLIMIT_NOFILE, &usual);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max});
+    int started = git_libgit2_init();
+    setrlimit(RLIMIT_NOFILE, &usual);
+    if (started < 0) {
+        git_libgit2_shutdown();
+        git_libgit2_init();
+    }
+}
+
 void objects_start(void)
 {
-    git_libgit2_init();
+    start_without_files();
     /* A partial clone's trees name blobs that are not there. */
     git_libgit2_opts(GIT_OPT_ENABLE_STRICT_OBJECT_CREATION, 0);
     const char *harmless[] = {"partialclone", "preciousobjects", "worktreeconfig", "relativeworktrees"};

@@ -111,14 +111,15 @@ static void load_loose(int git_dir, const char *path, size_t depth, struct tips 
 }
 
 /* Loose ones are read first, because git packs a ref before it removes the loose file. */
-static void load_branches(int git_dir, struct tips *out)
+static void load_refs(int git_dir, const char *folder, struct tips *out)
 {
     AUTO_TIPS struct tips loose = {0};
     AUTO_TIPS struct tips packed = {0};
-    load_loose(git_dir, "refs/heads", 0, &loose);
+    AUTO_FREE char *prefix = str_format("%s/", folder);
+    load_loose(git_dir, folder, 0, &loose);
     tips_sort(&loose);
     AUTO_BUFFER struct buffer text = text_of(git_dir, "packed-refs", REFS_MAX_BYTES);
-    refs_parse_packed(buffer_bytes(&text), "refs/heads/", &packed);
+    refs_parse_packed(buffer_bytes(&text), prefix, &packed);
     for (size_t i = 0; i < loose.count; i++)
         tips_add(out, loose.items[i].name, loose.items[i].id);
     for (size_t i = 0; i < packed.count; i++)
@@ -136,7 +137,12 @@ static void load_log(int git_dir, const char *path, struct tips *out)
 void agent_refs_load(int git_dir, const struct tips *given, struct agent_refs *out)
 {
     AUTO_TIPS struct tips branches = {0};
-    load_branches(git_dir, &branches);
+    AUTO_TIPS struct tips tags = {0};
+    load_refs(git_dir, "refs/heads", &branches);
+    load_refs(git_dir, "refs/tags", &tags);
+    for (size_t i = 0; i < tags.count; i++)
+        if (!oid_same(tags.items[i].id, tips_search(given, tags.items[i].name)))
+            tips_add(&out->tags, tags.items[i].name, tags.items[i].id);
     AUTO_BUFFER struct buffer head = text_of(git_dir, "HEAD", REF_NAME_MAX_BYTES);
     const char *target = head.length ? str_after(str_trim(head.data), "ref: ") : NULL;
     if (target && is_ref_name(target))
@@ -164,5 +170,6 @@ void agent_refs_release(struct agent_refs *refs)
     free(refs->head_ref);
     tips_release(&refs->own);
     tips_release(&refs->made);
+    tips_release(&refs->tags);
     *refs = (struct agent_refs){0};
 }

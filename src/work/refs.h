@@ -25,6 +25,7 @@ struct agent_refs {
     git_oid head;
     char *head_ref;   /* the branch that HEAD names, or NULL */
     struct tips own;  /* the branches that are not as given, and the stashes */
+    struct tips tags; /* that are not as given */
     struct tips made; /* recent commits from HEAD's log, also those since abandoned */
 };
 

@@ -54,6 +54,8 @@ struct work_place work_place_read(const struct doc *request)
         .session_dir = doc_string(request, "session_dir", ""),
         .id = doc_string(request, "id", ""),
         .name = doc_string(request, "name", ""),
+        .workspace = (size_t)doc_int(request, "workspace", 0),
+        .workspace_count = (size_t)doc_int(request, "workspace_count", 0),
     };
 }
 
@@ -67,13 +69,17 @@ int work_record_save(const char *folder, const char *name, struct doc *record, e
                      struct error *err)
 {
     AUTO_FREE char *path = path_join(folder, name);
-    return versioned_save(path, &record_format, record, durability, err);
+    struct file_format format = record_format;
+    format.version = doc_int(record, "version", WORK_FORMAT_VERSION);
+    return versioned_save(path, &format, record, durability, err);
 }
 
 int work_saved_load(const char *session_dir, struct work_saved *out, struct error *err)
 {
     *out = (struct work_saved){0};
     AUTO_DOC struct doc *state = work_record_load(session_dir, WORK_STATE_FILE, err);
+    if (!state)
+        state = work_record_load(session_dir, WORK_PREVIOUS_FILE, &(struct error){0});
     if (!state)
         return err->code == ENOENT ? 0 : -1;
     out->exists = true;

@@ -72,7 +72,7 @@ static bool is_tracked(const struct walk *walk)
 {
     struct scan *scan = walk->scan;
     const char *path = walk->path.data;
-    return tree_has(scan->repo, scan->state->merge_base.base, path) ||
+    return (!scan->drops_base && tree_has(scan->repo, scan->state->merge_base.base, path)) ||
            tree_has(scan->repo, scan->head_tree, path) || (scan->is_tracked && scan->is_tracked(scan, path));
 }
 
@@ -104,7 +104,8 @@ static int keep_unreadable(const struct walk *walk, const struct level *level, s
 static int visit_file(struct walk *walk, const struct level *level, struct stamped *node,
                       const struct stat *status, struct error *err)
 {
-    if (stamp_matches(node->stamp, status) && object_exists(walk->scan->repo, node->leaf.id))
+    if (node->leaf.mode && stamp_matches(node->stamp, status) &&
+        (walk->scan->only_hashes || object_exists(walk->scan->repo, node->leaf.id)))
         return 0;
     AUTO_BUFFER struct buffer content = {0};
     if (leaf_read(level->fd, node->name, status, &content, err) < 0)
@@ -112,7 +113,10 @@ static int visit_file(struct walk *walk, const struct level *level, struct stamp
     walk->scan->hashed++;
     walk->scan->hashed_bytes += content.length;
     node->stamp = (struct stamp){0};
-    if (object_store(walk->scan->repo, GIT_OBJECT_BLOB, buffer_bytes(&content), &node->leaf.id, err) < 0)
+    walk->scan->hashed_shared |= status->st_nlink > 1;
+    if (walk->scan->only_hashes)
+        node->leaf.id = blob_id_of(buffer_bytes(&content));
+    else if (object_store(walk->scan->repo, GIT_OBJECT_BLOB, buffer_bytes(&content), &node->leaf.id, err) < 0)
         return error_wrap(err, "saving %s", walk->path.data);
     node->leaf.mode = mode_of(status);
     node->stamp = stamp_of(status, walk->now);
@@ -163,9 +167,15 @@ static int visit_entry(struct walk *walk, const struct level *level, struct stam
     bool is_folder = S_ISDIR(status.st_mode);
     bool is_git = str_equal(node->name, ".git");
     bool ignored = is_ignored(walk, level, is_folder);
+    /* A folder in which git lists nothing is entered all the same, unless it is ignored: it may be empty. */
+    if (scan->is_listed && !is_git)
+        ignored = !scan->is_listed(scan, path, is_folder) && (ignored || !is_folder);
 
     if ((!is_folder && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) ||
-        (is_git && level->is_repository) || str_equal(node->name, WORK_DRAFT_NAME) ||
+        (is_git && (level->is_repository || scan->is_listed)) ||
+        (is_folder && !ignored && scan->is_foreign && !is_repository(walk, path) &&
+         scan->is_foreign(scan, level->fd, path)) ||
+        str_equal(node->name, WORK_DRAFT_NAME) ||
         globs_judge(&walk->hidden, path, is_folder) == GLOB_MATCHED ||
         strings_contain(&scan->state->copied, path)) {
         node->leaf.mode = 0;
@@ -224,6 +234,10 @@ static int visit_all(struct walk *walk, const struct level *level, struct error 
         return err->code == EACCES && level->parent ? keep_unreadable(walk, level, folder, EACCES, err) : -1;
     if ((walk->scan->entries += names.count) > WORK_MAX_FILES)
         return error_set(err, "there are more than %d files; add some to .gitignore", WORK_MAX_FILES);
+    if (!names.count && level->parent && walk->scan->left_out) {
+        AUTO_FREE char *path = str_copy_n(walk->path.data, level->prefix - 1);
+        walk->scan->left_out(walk->scan, path, true, LEFT_EMPTY);
+    }
     match_children(folder, &names);
     for (size_t i = 0; i < folder->count; i++) {
         set_path(walk, level, folder->children[i].name);

@@ -10,7 +10,7 @@
 #include "state.h"
 #include <string.h>
 
-enum left_out { LEFT_IGNORED, LEFT_TOO_LARGE };
+enum left_out { LEFT_IGNORED, LEFT_TOO_LARGE, LEFT_EMPTY };
 
 struct scan {
     git_repository *repo;           /* receives new objects */
@@ -18,7 +18,14 @@ struct scan {
     git_oid head_tree;              /* more ignored files to keep; optional */
     bool everything;                /* reads even the folders that are fresh */
 
+    bool drops_base;  /* being in the base does not keep an ignored file */
+    bool only_hashes; /* no file's content is stored */
+
     /* Optional. Paths are from the root. */
+    /* git's own answer, which then replaces the ignore rules; for a folder, whether it lists anything there.
+     */
+    bool (*is_listed)(struct scan *scan, const char *path, bool is_folder);
+    bool (*is_foreign)(struct scan *scan, int parent, const char *path); /* a folder to pass over */
     bool (*is_tracked)(struct scan *scan, const char *path); /* yet more to keep, or a folder with some */
     bool (*watch)(struct scan *scan, const char *path); /* called before a folder is read; true if watched */
     void (*left_out)(struct scan *scan, const char *path, bool is_folder, enum left_out why);
@@ -26,6 +33,7 @@ struct scan {
     size_t entries; /* how many were looked at */
     size_t hashed;  /* how many files had to be read */
     uint64_t hashed_bytes;
+    bool hashed_shared; /* one of them has other names, which no event announces */
 };
 
 /* Brings `root` up to date with the folder, and so root->leaf.id, the snapshot. */

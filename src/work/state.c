@@ -185,9 +185,8 @@ static void write_lists(struct doc *out, const struct work_state *state)
     oids_write(out, "seen", &state->seen);
 }
 
-static int load(const char *session_dir, bool ready, struct work_state *out, struct error *err)
+int work_state_load_from(const char *session_dir, const char *name, struct work_state *out, struct error *err)
 {
-    const char *name = ready ? WORK_STATE_FILE : WORK_UNREADY_FILE;
     AUTO_DOC struct doc *in = work_record_load(session_dir, name, err);
     if (!in)
         return -1;
@@ -195,7 +194,16 @@ static int load(const char *session_dir, bool ready, struct work_state *out, str
     const struct doc *export = doc_get(in, "export");
     work_state_release(out);
     *out = (struct work_state){
-        .ready = ready,
+        .ready = !str_equal(name, WORK_UNREADY_FILE),
+        .legacy = doc_int(in, "version", 0) == 1,
+        .on_host = doc_bool(in, "on_host"),
+        .anchored = doc_bool(in, "anchored"),
+        .rebuilding = doc_bool(in, "rebuilding"),
+        .epoch = str_copy(doc_string(in, "epoch", NULL)),
+        .root = oid_read(in, "root"),
+        .store_limit = (uint64_t)doc_int(in, "store_limit", WORK_USUAL_STORE_BYTES),
+        .store_bytes = (uint64_t)doc_int(in, "store_bytes", 0),
+        .compacted_bytes = (uint64_t)doc_int(in, "compacted_bytes", 0),
         .in_place = doc_bool(in, "in_place"),
         .excludes = str_copy(doc_string(in, "excludes", "")),
         .name = str_copy(doc_string(in, "name", "")),
@@ -222,14 +230,9 @@ static int load(const char *session_dir, bool ready, struct work_state *out, str
 
 int work_state_load(const char *session_dir, struct work_state *out, struct error *err)
 {
-    if (load(session_dir, true, out, err) == 0)
+    if (work_state_load_from(session_dir, WORK_STATE_FILE, out, err) == 0)
         return 0;
-    return err->code == ENOENT ? load(session_dir, false, out, err) : -1;
-}
-
-int work_state_load_unready(const char *session_dir, struct work_state *out, struct error *err)
-{
-    return load(session_dir, false, out, err);
+    return err->code == ENOENT ? work_state_load_from(session_dir, WORK_UNREADY_FILE, out, err) : -1;
 }
 
 int work_state_save(const char *session_dir, const struct work_state *state, enum durability durability,
@@ -237,7 +240,16 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
 {
     AUTO_DOC struct doc *out = doc_object();
 
+    doc_set_int(out, "version", state->legacy ? 1 : WORK_FORMAT_VERSION);
     doc_set_bool(out, "in_place", state->in_place);
+    doc_set_bool(out, "on_host", state->on_host);
+    doc_set_bool(out, "anchored", state->anchored);
+    doc_set_bool(out, "rebuilding", state->rebuilding);
+    doc_set_string(out, "epoch", state->epoch);
+    oid_write(out, "root", state->root);
+    doc_set_int(out, "store_limit", (int64_t)state->store_limit);
+    doc_set_int(out, "store_bytes", (int64_t)state->store_bytes);
+    doc_set_int(out, "compacted_bytes", (int64_t)state->compacted_bytes);
     doc_set_string(out, "excludes", state->excludes);
     doc_set_string(out, "name", state->name);
     doc_set_string(out, "hooks_path", state->hooks_path);
@@ -271,6 +283,7 @@ void work_state_release(struct work_state *state)
     free(state->origins);
     free(state->checkpoints);
     free(state->excludes);
+    free(state->epoch);
     free(state->name);
     free(state->hooks_path);
     free(state->branch);

@@ -61,6 +61,14 @@ struct export
 struct work_state {
     bool ready; /* false while it is being made or removed */
     bool in_place;
+    bool on_host;  /* it has a worktree, but runs trusted, so its git folders name the host's paths */
+    bool legacy;   /* format 1: its objects are in the user's repository, as a running release 0.1 expects */
+    bool anchored; /* it is on the disk for good, and its worktree, branch and pin are in the user's
+                      repository */
+    bool rebuilding; /* it was made anew from the files, and its base is not yet settled */
+    char *epoch;     /* the boot and the mount under which its files were last known to be whole */
+    git_oid root;    /* the first commit of the user's history, by which a new clone is recognised */
+    uint64_t store_limit, store_bytes, compacted_bytes;
     struct work_origin *origins;
     size_t origin_count;
     struct strings borrowed; /* further object folders, which the origins' own name as alternates */
@@ -96,7 +104,8 @@ struct work_state {
 };
 
 int work_state_load(const char *session_dir, struct work_state *out, struct error *err); /* may be ENOENT */
-int work_state_load_unready(const char *session_dir, struct work_state *out, struct error *err);
+int work_state_load_from(const char *session_dir, const char *name, struct work_state *out,
+                         struct error *err);
 int work_state_save(const char *session_dir, const struct work_state *state, enum durability durability,
                     struct error *err);
 void work_state_release(struct work_state *state);

@@ -349,7 +349,7 @@ def test_files_read_lets_in_more_read_only(world: World) -> None:
     "path", ["~", "~/.config", "~/.local/state/weir/projects", "~/shop/.git", "~/link", "/proc"]
 )
 def test_files_read_refuses_what_must_stay_outside(world: World, path: str) -> None:
-    (world.home / "link").symlink_to(world.project)
+    (world.home / "link").symlink_to(world.project / ".git")
     world.config(f"[files]\nread = {path}\n")
     assert "must stay outside" in refusal(world)
 

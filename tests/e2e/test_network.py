@@ -354,7 +354,8 @@ class TestRelay:
                     while sent < len(data):
                         sent += c.send(memoryview(data)[sent:])
                 except TimeoutError:
-                    c.settimeout(None)
+                    pass
+                c.settimeout(None)
                 c.shutdown(socket.SHUT_WR)
                 streams.append((c, sent))
             print(sum(c.makefile("rb").read() == data[:sent] + b"bye\\n" for c, sent in streams))

@@ -319,11 +319,11 @@ def test_a_full_disk_gives_a_clear_error_and_a_whole_checkout(world: World) -> N
     kernel.mount("tmpfs", disk, "tmpfs", options="size=2m")
     try:
         world.project = world.new_project(disk / "shop")
-        world.inside("echo changed >README.md; truncate -s 3M zeros", "-n", "s")
+        world.inside("echo changed >README.md; head -c 3M /dev/urandom >big", "-n", "s")
         before = everything(world)
         assert "No space left" in world.weir("land", "s", status=1).err
         assert everything(world) == before
-        os.truncate(worktree(world, "s") / "zeros", 1)
+        os.truncate(worktree(world, "s") / "big", 1)
         world.weir("land", "s", "--rm")
     finally:
         kernel.detach(disk)
@@ -360,7 +360,7 @@ def test_a_big_projects_next_session_takes_over_a_spare_that_is_brought_up_to_da
 
 
 def test_no_spare_is_made_where_it_would_take_over_a_fifth_of_the_free_space(world: World) -> None:
-    world.sh("mkdir many; seq 2100 | (cd many; xargs touch); head -c 3M /dev/zero >big")
+    world.sh("mkdir many; seq 2100 | (cd many; xargs touch); head -c 3M /dev/urandom >big")
     for size, expected in [("12m", 0), ("64m", 1)]:
         disk = world.home / size
         disk.mkdir()

@@ -22,8 +22,9 @@ struct record {
     bool retired;
 
     struct run_options options;
-    struct strings command; /* the one in force: the options', the configuration's or the shell */
-    char *directory;        /* where it starts, at or below the project's root */
+    struct strings workspaces; /* the state folders of the further projects that it works on */
+    struct strings command;    /* the one in force: the options', the configuration's or the shell */
+    char *directory;           /* where it starts, at or below the project's root */
     enum mode mode;
     enum runtime_kind runtime;
     char *image, *image_digest;      /* or NULL */

@@ -377,7 +377,8 @@ struct session_ending {
     CALL(service_revoke, "revoke", rule_removal, sentences, "Fails, saying why, when it removes nothing.") \
     CALL(service_trust, "trust", about_text, nothing, \
          "Keeps that text as the trusted copy of the project's file.") \
-    CALL(service_work, "work", about, work_saved, "A session's counts and checkpoints.") \
+    CALL(service_work, "work", about_choice, work_saved, \
+         "Its checkpoints; if chosen, their objects are copied into the repository.") \
     CALL(service_changes, "changes", review_request, work_changes, \
          "The files that differ between two snapshots.") \
     CALL(service_patch, "patch", review_request, nothing, "The reply brings the same as a patch.") \

@@ -15,11 +15,14 @@ int session_check_name(const char *name, struct error *err);
 struct run_options {
     struct strings command;
     struct strings allow, deny, gates;
+    struct strings with, read, env, copy; /* as the keys of the same names; paths are absolute */
     struct port_pairs host_ports, publish;
     int64_t ask;
     char *mode, *runtime; /* as mode_parse() and runtime_kind_parse() take them */
     char *base, *agent, *image;
-    bool remove; /* --rm */
+    bool remove;   /* --rm */
+    bool folder;   /* the current folder is the project */
+    bool worktree; /* also in trusted mode */
 };
 #define RUN_OPTIONS_EMPTY ((struct run_options){.ask = -1})
 void run_options_release(struct run_options *options);

@@ -25,6 +25,7 @@ struct work_place {
     const char *session_dir; /* weir's folder for the session */
     const char *id;          /* the session's: never reused, and fit for a ref's name */
     const char *name;
+    size_t workspace, workspace_count; /* which of the session's this is, and how many it has; 0 for one */
 };
 
 /* The session against its base, as of the last snapshot. */
@@ -115,6 +116,7 @@ struct work_options {
     bool yes;                 /* whatever is flagged may land */
     struct work_id confirmed; /* or: the `confirmation` of an earlier try, which the user has accepted */
     int64_t checkpoint;       /* to rewind to */
+    bool dry; /* stop before anything changes; WORK_DONE then means that it would go through */
 };
 
 enum work_result {
@@ -132,7 +134,8 @@ struct work_outcome {
     struct work_files flagged;
     struct work_id confirmation;
     int64_t files, commits;
-    char *session_id; /* whose land was taken back */
+    char *session_id;   /* whose land was taken back */
+    int64_t checkpoint; /* the newest, after a dry run */
 };
 
 /* What the checkout has that the session lacks. */
@@ -142,16 +145,25 @@ struct work_drift {
 
 /* The writer */
 
+/* What the configuration and the session's flags say, at the time of the request. */
+struct work_rules {
+    struct strings hide, copy;
+    uint64_t store_limit; /* bytes; 0 for none */
+};
+
 struct work_opening {
     struct work_place place;
     bool in_place;
     const char *base; /* a ref, or NULL for the checkout as it stands */
-    struct strings hide, copy;
+    struct work_rules rules;
+    bool on_host;   /* a trusted session with a worktree */
+    bool own_store; /* the supervisor knows format 2 */
 };
 
 struct work_ending {
     struct work_place place;
     bool discard;
+    bool keep;        /* another of the session's workspaces has work */
     bool leave_trash; /* whoever asks will empty the project's trash */
 };
 
@@ -163,6 +175,7 @@ struct work_removal {
 struct work_transfer {
     struct work_place place;
     struct work_options options;
+    struct work_rules rules;
 };
 
 struct work_mount {
@@ -176,6 +189,7 @@ struct work_report {
     char *branch;
     struct work_mount *mounts;
     size_t mount_count;
+    char *git_config;         /* the path, inside, of the settings for all repositories there */
     struct strings omissions; /* what the snapshot does not hold, as sentences */
     bool kept;                /* the session has ended with work to land */
     char *exit_summary;       /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
@@ -198,6 +212,7 @@ struct work_comparison {
     const char *path, *old_path; /* for hunks */
     int64_t most;                /* lines of hunks */
     bool binary;                 /* a patch also holds binary files */
+    const char *prefix;          /* of its paths, or NULL */
 };
 
 struct work_listing {
@@ -221,6 +236,7 @@ struct origin_refs {
 struct refs_report {
     struct origin_refs *origins;
     size_t count;
+    struct strings omissions; /* its tags and worktrees */
 };
 
 struct pack_request {
@@ -257,14 +273,16 @@ struct snapshot_report {
     TELL(writer_diagnostics, "diagnostics", nothing, "Brings the writer's standard error.") \
     TELL(writer_hold, "hold", nothing, "Brings the socket that keeps the session paused.") \
     CALL(writer_open, "open", work_opening, work_report, "Makes the session's files, or finds them again.") \
+    CALL(writer_anchor, "anchor", work_place, work_report, "Flushes a new session, and makes its branch.") \
+    CALL(writer_export, "export", work_place, work_report, "Copies the checkpoints into the repository.") \
     CALL(writer_checkpoint, "checkpoint", work_place, work_report, "Saves what the reader has noticed.") \
     CALL(writer_refresh, "refresh", work_place, work_report, "Saves all that has changed.") \
     CALL(writer_finish, "finish", work_ending, work_report, "Saves the work, or clears up if there is none.") \
     CALL(writer_rename, "rename", work_place, work_report, "Names the branch after the session.") \
     CALL(writer_remove, "remove", work_removal, work_report, "Removes the files, checkpoints and branch.") \
-    CALL(writer_drift, "behind", work_place, work_drift, "Compares the checkout with the session's base.") \
+    CALL(writer_drift, "behind", work_transfer, work_drift, "Compares the checkout with the session's base.") \
     CALL(writer_land, "land", work_transfer, work_outcome, "Brings work into the checkout, or a branch.") \
-    CALL(writer_undo, "undo", work_place, work_outcome, "Takes back the project's last land.") \
+    CALL(writer_undo, "undo", work_transfer, work_outcome, "Takes back the project's last land.") \
     CALL(writer_sync, "sync", work_transfer, work_outcome, "Brings the checkout's work into the session.") \
     CALL(writer_rewind, "rewind", work_transfer, work_outcome, "Goes back to a checkpoint.") \
     CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.")
@@ -297,6 +315,6 @@ DECLARE_PROTOCOL(reader_reports, READER_REPORTS)
 
 shape_getter work_id_shape, work_outcome_shape, work_place_shape, work_ids_shape, work_summary_shape,
     work_saved_shape, work_files_shape, selection_shape, selected_path_shape, work_options_shape,
-    work_counts_shape;
+    work_counts_shape, work_rules_shape;
 
 #endif

@@ -12,6 +12,7 @@ struct git_run {
     char *const *settings;  /* optional: KEY=VALUE, up to a NULL */
     char *const *variables; /* optional: NAME=VALUE, or NAME to remove it */
     int timeout_ms;         /* 0 for none */
+    bool as_configured;     /* for reading the settings: none is overridden */
     const int *input_fd;    /* optional: in place of `input` */
     const int *lock;        /* optional: git holds it too, and finishes even if the caller is killed */
 };

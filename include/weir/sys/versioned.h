@@ -20,4 +20,9 @@ struct doc *versioned_load(const char *path, const struct file_format *format, s
 int versioned_save(const char *path, const struct file_format *format, struct doc *content,
                    enum durability durability, struct error *err);
 
+/* For a file that is saved without a flush, for speed. Its present content is flushed and kept aside, and
+ * loading falls back on that if a power cut leaves a later save empty. An empty file with none counts as
+ * missing. */
+int versioned_flush(const char *path, struct error *err);
+
 #endif

@@ -1,4 +1,5 @@
 #include "../shared/outcome.h"
+#include <unistd.h>
 
 /* A row of --json. */
 struct checkpoint_row {
@@ -42,7 +43,8 @@ static void print_as_table(const struct work_saved *saved)
 static int run(const struct arguments *arguments, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0};
-    if (client_call(MESSAGE(service_work, .session = operand(arguments, 0)), NULL, &reply, err) < 0)
+    bool for_script = flag_given(arguments, "json") || !isatty(STDOUT_FILENO);
+    if (client_call(MESSAGE(service_work, operand_session(arguments), for_script), NULL, &reply, err) < 0)
         return -1;
     const struct work_saved *saved = reply.content;
     if (flag_given(arguments, "json"))
@@ -51,6 +53,8 @@ static int run(const struct arguments *arguments, struct error *err)
         print_as_table(saved);
     else
         say("'%s' has no checkpoints", operand(arguments, 0));
+    if (!for_script && saved->checkpoint_count)
+        say("`weir diff %s --checkpoint N` shows one", operand(arguments, 0));
     return EXIT_DONE;
 }
 
@@ -62,7 +66,10 @@ const struct command cmd_checkpoints = {
     .summary = "list the states that a session can be rewound to",
     .details =
         "One is taken whenever writes settle, for each commit, at the end, and before each sync and rewind. "
-        "FILES counts the files that then differed from the base. `git show COMMIT` shows one.",
+        "FILES counts the files that then differed from the base. `weir diff NAME --checkpoint N` shows "
+        "one.\n\n"
+        "With --json, or into a pipe, this also copies the checkpoints into your repository, with no ref, so "
+        "that `git show COMMIT` works. They stay there until `git gc` prunes them.",
     .flags = (const struct flag[]){{"json", 0, NULL, "print JSON"}, {0}},
     .least_operands = 1,
     .most_operands = 1,

@@ -80,10 +80,31 @@ static int print_patch(struct about about, const struct work_changes *changes, b
     return 0;
 }
 
+static int aim_at_checkpoint(const char *number, struct review_request *request, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    if (client_call(MESSAGE(service_work, request->about), NULL, &reply, err) < 0)
+        return -1;
+    const struct work_saved *saved = BODY(&reply, service_work_reply);
+    for (size_t i = 0; i < saved->checkpoint_count; i++) {
+        AUTO_FREE char *n = str_format("%lld", (long long)saved->checkpoints[i].n);
+        if (str_equal(n, number)) {
+            request->from = saved->checkpoints[i].base;
+            request->to = saved->checkpoints[i].tree;
+            return 0;
+        }
+    }
+    return error_set(err, "'%s' has no checkpoint %s; `weir checkpoints %s` lists them",
+                     request->about.session, number, request->about.session);
+}
+
 static int run(const struct arguments *arguments, struct error *err)
 {
     AUTO_MESSAGE struct message reply = {0};
-    if (client_call(MESSAGE(service_changes, operand_session(arguments)), NULL, &reply, err) < 0)
+    struct review_request request = {operand_session(arguments)};
+    const char *checkpoint = flag_value(arguments, "checkpoint");
+    if ((checkpoint && aim_at_checkpoint(checkpoint, &request, err) < 0) ||
+        client_call(MESSAGE_OF(service_changes, &request), NULL, &reply, err) < 0)
         return -1;
     const struct work_changes *changes = reply.content;
     if (!changes->files.count)
@@ -110,6 +131,7 @@ const struct command cmd_diff = {
         "Committed or not, without your own uncommitted work. Files that would run on this machine once "
         "landed are pointed out.",
     .flags = (const struct flag[]){{"stat", 0, NULL, "list the files, with counts of lines"},
+                                   {"checkpoint", 0, "N", "show the changes as they were at that checkpoint"},
                                    {"binary", 0, NULL, "include binary files, for `git apply`"},
                                    {0}},
     .least_operands = 1,

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* As git takes it: from the current folder if that is in the project, else from the project's root. */
+/* As git takes it: from the current folder if that is in the project, else from the project's root. A path in
+ * another workspace stays whole. */
 static char *path_in_project(const char *root, const char *typed)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
@@ -19,7 +20,7 @@ static char *path_in_project(const char *root, const char *typed)
             strings_add(&kept, names.items[i]);
     AUTO_FREE char *joined = strings_join(&kept, "/");
     AUTO_FREE char *plain = str_format("/%s", joined);
-    return str_copy(path_below(plain, root));
+    return str_copy(path_below(plain, root) ?: plain);
 }
 
 static int land(const struct arguments *arguments, struct session_transfer *request, struct error *err)
@@ -52,8 +53,7 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO_FREE struct selected_path *selected = mem_zeroed(arguments->tail.count + 1, sizeof *selected);
     for (size_t i = 0; i < arguments->tail.count; i++) {
         char *path = path_in_project(session.project, arguments->tail.items[i]);
-        if (!path)
-            return error_set(err, "%s is outside the project, %s", arguments->tail.items[i], session.project);
+
         strings_take(&paths, path);
         selected[i].path = path;
     }

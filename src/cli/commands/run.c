@@ -1,5 +1,6 @@
 #include "../shared/launch.h"
 #include "../shared/rules.h"
+#include <stdlib.h>
 
 enum { ASK_MAX_SECONDS = 24 * 60 * 60 };
 
@@ -8,6 +9,12 @@ static const struct flag flags[] = {
     {"detach", 'd', NULL, "print the name and return"},
     {"rm", 0, NULL, "discard its work at exit"},
     {"base", 0, "REF", "start from REF, not from the checkout as it stands"},
+    {"worktree", 0, NULL, "in trusted mode too, work on a worktree, to be landed"},
+    {"folder", 0, NULL, "this folder is the project, though it is no git repository"},
+    {"with", 0, "PATH", "also work on another repository or folder; repeatable"},
+    {"read", 0, "PATH", "let it read a file or folder of yours; repeatable"},
+    {"env", 0, "NAME[=VALUE]", "pass a variable in, or set one; repeatable"},
+    {"copy", 0, "PATTERN", "copy ignored files in; repeatable"},
     {"allow", 0, "RULE", "allow a host for this session; repeatable"},
     {"deny", 0, "RULE", "deny a host for this session; repeatable"},
     {"ask", 0, "SECONDS", "how long a connection is held (default 60; 0 refuses at once)"},
@@ -32,6 +39,35 @@ static int read_ports(const struct arguments *arguments, const char *flag, struc
     return 0;
 }
 
+/* For a flag that is one item of the key of its name. */
+static int read_as_key(const struct arguments *arguments, const char *section, const char *flag,
+                       struct strings *out, struct error *err)
+{
+    AUTO_STRINGS struct strings values = {0};
+    flag_values(arguments, flag, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        char *item = config_check_item(section, flag, values.items[i], err);
+        if (!item)
+            return error_wrap(err, "--%s", flag);
+        strings_take(out, item);
+    }
+    return 0;
+}
+
+static int read_paths(const struct arguments *arguments, const char *flag, struct strings *out,
+                      struct error *err)
+{
+    AUTO_STRINGS struct strings values = {0};
+    flag_values(arguments, flag, &values);
+    for (size_t i = 0; i < values.count; i++) {
+        char *path = client_is_remote() ? str_copy(values.items[i]) : realpath(values.items[i], NULL);
+        if (!path)
+            return error_errno(err, "--%s %s", flag, values.items[i]);
+        strings_take(out, path);
+    }
+    return 0;
+}
+
 static int read_options(const struct arguments *arguments, struct run_options *out, struct error *err)
 {
     strings_add_all(&out->command, arguments->tail.items);
@@ -48,6 +84,13 @@ static int read_options(const struct arguments *arguments, struct run_options *o
     out->agent = str_copy(flag_value(arguments, "agent"));
     out->image = str_copy(flag_value(arguments, "image"));
     out->remove = flag_given(arguments, "rm");
+    out->folder = flag_given(arguments, "folder");
+    out->worktree = flag_given(arguments, "worktree");
+    if (read_as_key(arguments, "session", "env", &out->env, err) < 0 ||
+        read_as_key(arguments, "files", "copy", &out->copy, err) < 0 ||
+        read_paths(arguments, "read", &out->read, err) < 0 ||
+        read_paths(arguments, "with", &out->with, err) < 0)
+        return -1;
 
     const char *ask = flag_value(arguments, "ask");
     if (ask && (!duration_parse(ask, &out->ask) || out->ask > ASK_MAX_SECONDS))

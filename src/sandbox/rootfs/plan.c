@@ -122,6 +122,9 @@ int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *
         strings_addf(notices, "[files] read: leaving out %s: %s", path, strerror(errno));
         return 0;
     }
+    /* The user's file may share a repository with the sessions of its siblings. Its own have it already. */
+    if (str_equal(source, project))
+        return 0;
     AUTO_STRINGS struct strings places = {0};
     plan_private_places(project, &places);
     STRINGS_ADD(&places, "/proc", "/dev");

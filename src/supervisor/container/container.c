@@ -37,7 +37,10 @@ void container_setenv(struct session *session, const char *name, const char *val
 /* First, so that what other features set, such as a secret's placeholder, wins. */
 static void pass_variables(struct session *session)
 {
-    const struct strings *wanted = &session->config->session.env;
+    AUTO_STRINGS struct strings all = {0};
+    const struct strings *wanted = &all;
+    strings_add_all(&all, session->config->session.env.items);
+    strings_add_all(&all, session->record.options.env.items);
     for (size_t i = 0; i < wanted->count; i++) {
         const char *item = wanted->items[i];
         if (strchr(item, '='))
@@ -176,8 +179,13 @@ struct inside_command *container_spawn(struct session *session, const struct san
 {
     struct container *container = session->container;
     struct sandbox_command placed = *wanted;
+    const struct record *record = &session->record;
+    const char *below = record->worktree && !session_is_isolated(session)
+                            ? path_below(record->directory, record->project.root)
+                            : NULL;
+    AUTO_FREE char *in_worktree = below ? path_join(record->worktree, below) : NULL;
     if (!placed.directory)
-        placed.directory = session->record.directory;
+        placed.directory = in_worktree ?: record->directory;
     AUTO_FREE struct inside_command *command = NEW(struct inside_command);
     *command = (struct inside_command){.container = container, .handlers = handlers, .owner = owner};
     if (!container->sandbox) {

@@ -42,7 +42,7 @@ static void save_own_rules(struct session *session)
     RELEASE(session_rules, &own);
     AUTO_FREE char *path = path_join(session->record.dir, SAVED_FILE);
     struct error err;
-    if (versioned_save(path, SAVED_FORMAT, saved, DURABLE_ACROSS_KILL, &err) < 0) {
+    if (versioned_save(path, SAVED_FORMAT, saved, DURABLE_ACROSS_POWER_LOSS, &err) < 0) {
         error_format_wrap(&err, "this session's answers will not survive a resume");
         decider_alert(session->decider, "answers", err.message);
     }

@@ -3,6 +3,7 @@
 #include "state.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 /* A link among the project's files stays as it is, and leads to the same place inside as outside. */
 static int spare_link(struct session *session, struct sandbox_mount *shared, struct error *err)
@@ -22,6 +23,10 @@ static int spare_link(struct session *session, struct sandbox_mount *shared, str
 static int share(struct session *session, const char *path, struct strings *notices, struct error *err)
 {
     struct sandbox_plan *plan = container_plan(session);
+    AUTO_FREE char *real = realpath(path, NULL);
+    for (size_t i = 1; real && i < session->work->count; i++)
+        if (path_below(real, session->work->places.places[i].checkout))
+            return 0; /* it has its own copy of that */
     size_t before = plan->mount_count;
     if (sandbox_plan_share(plan, path, session->record.project.root, notices, err) < 0)
         return -1;
@@ -30,10 +35,12 @@ static int share(struct session *session, const char *path, struct strings *noti
 
 int work_add_shares(struct session *session, struct error *err)
 {
-    const struct strings *paths = &session->config->files.read;
+    AUTO_STRINGS struct strings paths = {0};
+    strings_add_all(&paths, session->config->files.read.items);
+    strings_add_all(&paths, session->record.options.read.items);
     AUTO_STRINGS struct strings notices = {0};
-    for (size_t i = 0; i < paths->count; i++)
-        if (share(session, paths->items[i], &notices, err) < 0)
+    for (size_t i = 0; i < paths.count; i++)
+        if (share(session, paths.items[i], &notices, err) < 0)
             return -1;
     for (size_t i = 0; i < notices.count; i++)
         session_tell(session, "%s", notices.items[i]);

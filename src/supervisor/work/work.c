@@ -1,5 +1,6 @@
 #include "../container/container.h"
 #include "state.h"
+#include "weir/decide.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,90 +12,141 @@ enum { STOP_PATIENCE_MS = 20 * 1000, LOCK_PATIENCE_MS = 3000, PATIENCE_STEP_MS =
 
 static void on_lingered(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
 {
-    struct session *session = owner;
-    helper_dismiss(session, &session->work->writer);
+    struct workspace *workspace = owner;
+    helper_dismiss(workspace->session, &workspace->writer);
+}
+
+static void add_workspace(struct session *session)
+{
+    struct work *work = session->work;
+    struct workspace *workspace = work->each[work->count] = NEW(struct workspace);
+    *workspace = (struct workspace){session, work->count++,
+                                    .writer_lingers = evtimer_new(session->loop, on_lingered, workspace)};
 }
 
 void work_preload(struct session *session)
 {
     session->work = NEW(struct work);
-    session->work->writer_lingers = evtimer_new(session->loop, on_lingered, session);
+    add_workspace(session);
     /* A failure is met again, and reported, with the first request. */
-    writer_start(session, &(struct error){0});
+    writer_start(session->work->each[0], &(struct error){0});
 }
 
 static void on_opened(void *owner, struct message *reply, const struct error *failure)
 {
-    struct session *session = owner;
-    struct work *work = session->work;
-    struct record *record = &session->record;
-    work->opening = false;
-    work->opened = !failure;
+    struct workspace *workspace = owner;
+    struct record *record = &workspace->session->record;
+    workspace->opening = false;
+    workspace->opened = !failure;
     if (failure) {
-        work->opening_failure = *failure;
+        workspace->opening_failure = *failure;
         return;
     }
-    if (!work->mounts.kind)
-        message_copy(message_again(reply), &work->mounts);
-    if (session_is_isolated(session)) {
+    if (!workspace->mounts.kind)
+        message_copy(message_again(reply), &workspace->mounts);
+    if (!workspace->index && BODY(reply, writer_open_reply)->branch) {
         str_replace(&record->branch, BODY(reply, writer_open_reply)->branch);
         free(record->worktree);
         record->worktree = work_tree_path(record->dir);
     }
 }
 
+static bool has_own_files(const struct workspace *workspace)
+{
+    return session_is_isolated(workspace->session) ||
+           (!workspace->index && workspace->session->record.options.worktree);
+}
+
+/* The first workspace owns the policy, but each project's own file says what is hidden and denied. */
+static int open_workspace(struct workspace *workspace, struct error *err)
+{
+    struct session *session = workspace->session;
+    const struct work_place place = workspace_place(workspace);
+    AUTO_CONFIG struct config *own = workspace->index ? config_load(place.checkout, err) : NULL;
+    if ((workspace->index && (!own || dir_make(AT_FDCWD, place.session_dir, 0700, err) < 0)) ||
+        writer_start(workspace, err) < 0)
+        return -1;
+    for (size_t i = 0; own && i < policy_count(own->policy); i++)
+        if (policy_rule(own->policy, i)->origin == ORIGIN_PROJECT &&
+            policy_rule(own->policy, i)->verdict == VERDICT_DENY)
+            decider_lend_rule(session->decider, policy_rule(own->policy, i));
+
+    /* The writer still has the client's standard error, which the supervisor has left since. */
+    channel_send(workspace->writer.channel, with_fd(MESSAGE(writer_diagnostics), &(int){STDERR_FILENO}));
+    session->keeps_work = workspace->opening = true;
+    const struct run_options *options = &session->record.options;
+    struct work_opening opening = {place,
+                                   !has_own_files(workspace),
+                                   workspace->index ? NULL : options->base,
+                                   work_rules_of(own ?: session->config, options),
+                                   .on_host = has_own_files(workspace) && !session_is_isolated(session),
+                                   .own_store = true};
+    work_ask_writer(workspace, MESSAGE_OF(writer_open, &opening), on_opened, workspace);
+    RELEASE(work_rules, &opening.rules);
+    return 0;
+}
+
 int work_begin(struct session *session, struct error *err)
 {
     struct work *work = session->work;
-    const struct config *config = session->config;
-    if (writer_start(session, err) < 0)
-        return -1;
-    /* The writer still has the client's standard error, which the supervisor has left since. */
-    channel_send(work->writer.channel, with_fd(MESSAGE(writer_diagnostics), &(int){STDERR_FILENO}));
-    session->keeps_work = work->opening = true;
-    work_ask_writer(session,
-                    MESSAGE(writer_open, work_place_of(session), !session_is_isolated(session),
-                            session->record.options.base, config->files.hide, config->files.copy),
-                    on_opened, session);
+    workspaces_of(&session->record, &work->places);
+    while (work->count < work->places.count)
+        add_workspace(session);
+    for (size_t i = 0; i < work->count; i++)
+        if (open_workspace(work->each[i], err) < 0)
+            return -1;
     return 0;
 }
 
 /* A session in the checkout itself can do without its snapshots, unless another's are in the way. */
-static int opening_result(const struct session *session, struct error *err)
+static int opening_result(const struct workspace *workspace, struct error *err)
 {
-    const struct work *work = session->work;
-    if (session->over)
+    if (workspace->session->over)
         return error_set(err, "the start was interrupted");
-    if (work->opening || work->opened ||
-        (!session_is_isolated(session) && work->opening_failure.code != EEXIST))
+    if (workspace->opening || workspace->opened ||
+        (!has_own_files(workspace) && workspace->opening_failure.code != EEXIST))
         return 0;
-    *err = work->opening_failure;
+    *err = workspace->opening_failure;
     return -1;
 }
 
 int work_await(struct session *session, struct error *err)
 {
-    while (session->work->opening && !session->over)
-        event_base_loop(session->loop, EVLOOP_ONCE);
-    return opening_result(session, err);
+    for (size_t i = 0; i < session->work->count; i++) {
+        while (session->work->each[i]->opening && !session->over)
+            event_base_loop(session->loop, EVLOOP_ONCE);
+        if (opening_result(session->work->each[i], err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
-int work_add_mounts(struct session *session, struct error *err)
+static int add_mounts(struct workspace *workspace, struct error *err)
 {
-    const struct work *work = session->work;
-    while (work->opening && !work->mounts.kind && !session->over)
+    struct session *session = workspace->session;
+    while (workspace->opening && !workspace->mounts.kind && !session->over)
         event_base_loop(session->loop, EVLOOP_ONCE);
-    if (opening_result(session, err) < 0)
+    if (opening_result(workspace, err) < 0)
         return -1;
-    const struct work_report *report = work->mounts.content;
-    if (!report && work->opening_failure.code != ENOTDIR)
-        session_tell(session, "there will be no checkpoints: %s", work->opening_failure.message);
-    for (size_t i = 0; report && i < report->mount_count; i++) {
+    const struct work_report *report = workspace->mounts.content;
+    if (!report && workspace->opening_failure.code != ENOTDIR)
+        session_tell(session, "there will be no checkpoints: %s", workspace->opening_failure.message);
+    for (size_t i = 0; report && session_is_isolated(session) && i < report->mount_count; i++) {
         const struct work_mount *mount = &report->mounts[i];
         container_mount(session, mount->writable ? SANDBOX_WRITABLE : SANDBOX_READ_ONLY, mount->source,
                         mount->target);
     }
-    return report ? reader_start(session, err) : 0;
+    if (report && report->git_config && !workspace->index && session_is_isolated(session))
+        container_setenv(session, "GIT_CONFIG_SYSTEM", report->git_config);
+    return report ? reader_start(workspace, err) : 0;
+}
+
+int work_add_mounts(struct session *session, struct error *err)
+{
+    for (size_t i = 0; i < session->work->count; i++)
+        if (add_mounts(session->work->each[i], err) < 0)
+            return -1;
+    return 0;
 }
 
 int work_watch(struct session *session, struct error *err)
@@ -102,18 +154,40 @@ int work_watch(struct session *session, struct error *err)
     struct record *record = &session->record;
     if (work_await(session, err) < 0)
         return -1;
-    if (!session->work->opened)
-        return 0;
-    /* Where it starts may be ignored or empty in the checkout, or gone since. */
+    /* Where it starts may be ignored in the checkout, or gone since. */
     const char *below = path_below(record->directory, record->project.root);
     if (record->worktree && below && *below && work_make_folder(record->dir, below, err) < 0)
         str_replace(&record->directory, record->project.root);
-    return reader_start_watching(session, err);
+    for (size_t i = 0; i < session->work->count; i++)
+        if (session->work->each[i]->opened && reader_start_watching(session->work->each[i], err) < 0)
+            return -1;
+    return 0;
+}
+
+/* A failure is met again, and reported, with the first checkpoint. */
+static void on_anchored(void *owner, UNUSED struct message *reply, UNUSED const struct error *failure)
+{
+    struct workspace *workspace = owner;
+    workspace->anchoring = false;
+}
+
+void work_anchor(struct session *session)
+{
+    for (size_t i = 0; i < session->work->count; i++) {
+        struct workspace *workspace = session->work->each[i];
+        const struct work_place place = workspace_place(workspace);
+        workspace->anchoring = workspace->opened;
+        if (workspace->opened)
+            work_ask_writer(workspace, MESSAGE_OF(writer_anchor, &place), on_anchored, workspace);
+        while (workspace->anchoring && !workspace->writer_waits && !session->over)
+            event_base_loop(session->loop, EVLOOP_ONCE);
+    }
 }
 
 void work_describe(const struct session *session, struct live_status *status)
 {
-    status->work = session->work->summary;
+    for (size_t i = 0; i < session->work->count; i++)
+        work_summary_add(&status->work, &session->work->each[i]->summary, i);
 }
 
 /* The end */
@@ -124,106 +198,142 @@ static void on_patience_step(UNUSED evutil_socket_t fd, UNUSED short what, UNUSE
 }
 
 /* Returns once the writer has answered everything. A stop is not kept waiting for long. */
-static void await_writer(struct session *session)
+static void await_writer(struct workspace *workspace)
 {
-    struct work *work = session->work;
+    struct session *session = workspace->session;
     int64_t unhurried = clock_steady_ms(), unblocked = unhurried; /* when each was last true */
-    if (!work->patience) {
-        work->patience = event_new(session->loop, -1, EV_PERSIST, on_patience_step, NULL);
-        timer_start(work->patience, PATIENCE_STEP_MS);
+    if (!session->work->patience) {
+        session->work->patience = event_new(session->loop, -1, EV_PERSIST, on_patience_step, NULL);
+        timer_start(session->work->patience, PATIENCE_STEP_MS);
     }
-    while (work->calls) {
+    while (workspace->calls) {
         event_base_loop(session->loop, EVLOOP_ONCE);
         int64_t now = clock_steady_ms();
         unhurried = session->stopping ? unhurried : now;
-        unblocked = work->writer_waits ? unblocked : now;
-        work->gave_up |=
+        unblocked = workspace->writer_waits ? unblocked : now;
+        workspace->gave_up |=
             session->stopping && (now - unhurried > STOP_PATIENCE_MS || now - unblocked > LOCK_PATIENCE_MS ||
-                                  (work->opening && work->writer_waits));
-        if (work->gave_up && work->calls)
-            process_signal(&work->writer.process, SIGKILL);
+                                  (workspace->opening && workspace->writer_waits));
+        if (workspace->gave_up && workspace->calls)
+            process_signal(&workspace->writer.process, SIGKILL);
     }
 }
 
+/* Returns whether its files are kept. `keep` asks for that in any case. */
+static bool finish_workspace(struct workspace *workspace, bool keep, struct strings *summaries)
+{
+    struct session *session = workspace->session;
+    const struct work_place place = workspace_place(workspace);
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    if (workspace->opening)
+        await_writer(workspace);
+    if (!workspace->opened)
+        return keep || (session->keeps_work &&
+                        (!place.session_dir ||
+                         work_saved_load(place.session_dir, &saved, &(struct error){0}) < 0 || saved.exists));
+
+    AUTO_AWAITED struct awaited finished = {0};
+    work_ask_writer(workspace,
+                    MESSAGE(writer_finish, place, session->record.options.remove && session->command_started,
+                            keep, .leave_trash = !workspace->index),
+                    awaited_done, &finished);
+    await_writer(workspace);
+    if (finished.failed) {
+        strings_addf(summaries, "%s; the session's files are kept",
+                     workspace->gave_up ? "the stop could not wait for its work to be saved"
+                                        : finished.failure.message);
+        return true;
+    }
+    const struct work_report *report = BODY(&finished.reply, writer_finish_reply);
+    if (report->exit_summary)
+        strings_add(summaries, report->exit_summary);
+    if (!report->kept)
+        workspace->summary = (struct work_summary){0};
+    return report->kept;
+}
+
+/* The first workspace comes last, since it stays whenever another does. */
 void work_finish(struct session *session)
 {
     struct work *work = session->work;
-    struct record *record = &session->record;
-    AUTO_WORK_SAVED struct work_saved saved = {0};
-    if (work->opening)
-        await_writer(session);
-    if (!work->opened) {
-        session->keeps_work = session->keeps_work &&
-                              (work_saved_load(record->dir, &saved, &(struct error){0}) < 0 || saved.exists);
-        return;
-    }
-    AUTO_AWAITED struct awaited finished = {0};
-    work_ask_writer(session,
-                    MESSAGE(writer_finish, work_place_of(session),
-                            record->options.remove && session->command_started, .leave_trash = true),
-                    awaited_done, &finished);
-    await_writer(session);
-    if (finished.failed) {
-        session->exit_summary = str_format("%s; the session's files are kept",
-                                           work->gave_up ? "the stop could not wait for its work to be saved"
-                                                         : finished.failure.message);
-        return;
-    }
-    const struct work_report *report = BODY(&finished.reply, writer_finish_reply);
-    session->keeps_work = report->kept;
-    session->exit_summary = str_copy(report->exit_summary);
-    if (!report->kept) {
-        str_replace(&record->branch, NULL);
-        str_replace(&record->worktree, NULL);
-        work->summary = (struct work_summary){0};
+    AUTO_STRINGS struct strings summaries = {0};
+    bool others = false;
+    for (size_t i = 1; i < work->count; i++)
+        others |= finish_workspace(work->each[i], false, &summaries);
+    session->keeps_work = finish_workspace(work->each[0], others, &summaries) || others;
+    if (summaries.count)
+        session->exit_summary = strings_join(&summaries, "\nweir: ");
+    if (!session->keeps_work) {
+        str_replace(&session->record.branch, NULL);
+        str_replace(&session->record.worktree, NULL);
     }
 }
 
 void work_release(struct session *session)
 {
     struct work *work = session->work;
-    process_signal(&work->reader.process, SIGKILL);
-    helper_dismiss(session, &work->reader);
-    helper_dismiss(session, &work->writer);
-    event_free(work->writer_lingers);
+    for (size_t i = 0; i < work->count; i++) {
+        struct workspace *workspace = work->each[i];
+        process_signal(&workspace->reader.process, SIGKILL);
+        helper_dismiss(session, &workspace->reader);
+        helper_dismiss(session, &workspace->writer);
+        event_free(workspace->writer_lingers);
+        message_release(&workspace->mounts);
+        free(workspace->last_failure);
+    }
+    for (size_t i = 0; i < work->count; i++)
+        free(work->each[i]);
     if (work->patience)
         event_free(work->patience);
-    message_release(&work->mounts);
-    free(work->last_failure);
+    workspaces_release(&work->places);
     free(work->holders);
     free(TAKE(session->work));
 }
 
 /* Requests */
 
+/* It goes through the workspaces in turn. */
 struct renaming {
-    struct session *session;
+    struct workspace *workspace;
     struct caller caller;
 };
+
+static void rename_branch(struct renaming *renaming);
 
 static void on_renamed(void *owner, struct message *reply, const struct error *failure)
 {
     AUTO_FREE struct renaming *renaming = owner;
-    struct session *session = renaming->session;
+    struct session *session = renaming->workspace->session;
+    size_t index = renaming->workspace->index;
     struct error err;
     if (failure)
         session_tell(session, "the branch keeps its name: %s", failure->message);
-    else if (reply)
+    else if (reply && !index)
         str_replace(&session->record.branch, BODY(reply, writer_rename_reply)->branch);
+    if (index + 1 < session->work->count && session->phase == PHASE_RUNNING) {
+        renaming->workspace = session->work->each[index + 1];
+        rename_branch(TAKE(renaming));
+        return;
+    }
     session_changed(session);
     peer_answer(session, renaming->caller, MESSAGE(control_rename_reply),
                 record_save(&session->record, &err) < 0 ? &err : NULL);
 }
 
-void work_follow_name(struct session *session, struct caller caller)
+static void rename_branch(struct renaming *renaming)
 {
-    const struct work_place place = work_place_of(session);
-    struct renaming *renaming = NEW(struct renaming);
-    *renaming = (struct renaming){session, caller};
-    if (session->work->opened)
-        work_ask_writer(session, MESSAGE_OF(writer_rename, &place), on_renamed, renaming);
+    const struct work_place place = workspace_place(renaming->workspace);
+    if (renaming->workspace->opened)
+        work_ask_writer(renaming->workspace, MESSAGE_OF(writer_rename, &place), on_renamed, renaming);
     else
         on_renamed(renaming, NULL, NULL);
+}
+
+void work_follow_name(struct session *session, struct caller caller)
+{
+    struct renaming *renaming = NEW(struct renaming);
+    *renaming = (struct renaming){session->work->each[0], caller};
+    rename_branch(renaming);
 }
 
 void work_peer_left(struct session *session, uint64_t peer)

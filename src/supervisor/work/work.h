@@ -21,6 +21,10 @@ void work_finish(struct session *session);
 void work_release(struct session *session);
 
 void work_follow_up(struct session *session);
+/* Returns once the session's branch exists. A session that nobody waits for gets that with its first
+ * checkpoint. */
+void work_anchor(struct session *session);
+
 void work_describe(const struct session *session, struct live_status *status);
 /* Renames the branch after the session, and then answers `caller`. */
 void work_follow_name(struct session *session, struct caller caller);

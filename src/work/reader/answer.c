@@ -7,7 +7,7 @@ static int dispatch(struct reader *reader, const struct message *call, struct me
                     struct error *err)
 {
     int output = call->fd_count ? call->fds[0] : -1;
-    if (work_state_load(reader->session_dir, &reader->state, err) < 0)
+    if (reader_refresh(reader, err) < 0)
         return -1;
     if (call->kind == &reader_refs)
         return reader_list_refs(reader, BODY(reply, reader_refs_reply), err);

@@ -6,10 +6,12 @@
 
 #include <git2/sys/odb_backend.h>
 
+#include "../beneath.h"
 #include "../refs.h"
 
 /* libgit2 would wait for ever on a FIFO that appears after the check for one. */
 enum { PACK_SECONDS = 120 };
+enum { MAX_NAMED = 20 };
 
 static int open_git_folder(const struct reader *reader, size_t origin, struct error *err)
 {
@@ -22,6 +24,29 @@ static void name_tips(const struct tips *tips, struct named_id **items, size_t *
     for (size_t i = 0; i < tips->count; i++)
         *ARRAY_PUSH(*items, *count) =
             (struct named_id){str_copy(tips->items[i].name), oid_text(tips->items[i].id)};
+}
+
+/* What cannot land is named, so that the session is not cleared away with it. */
+static void name_the_rest(int git_dir, const struct tips *tags, struct strings *omissions)
+{
+    AUTO_FD int folder = file_open_beneath(git_dir, "worktrees", O_RDONLY | O_DIRECTORY, 0);
+    AUTO_STRINGS struct strings names = {0};
+    if (folder >= 0)
+        dir_list(folder, ".", &names, &(struct error){0});
+    for (size_t i = 0; i < names.count && omissions->count < MAX_NAMED; i++) {
+        AUTO_FREE char *file = path_join(names.items[i], "gitdir");
+        AUTO_BUFFER struct buffer link = {0};
+        if (beneath_read(folder, file, PATH_MAX, &link, &(struct error){0}) < 0 || !link.length)
+            continue;
+        AUTO_FREE char *place = path_parent(str_trim(link.data));
+        strings_addf(omissions,
+                     "the files of its worktree at %s do not land; resume it to merge them, and `git "
+                     "worktree remove` that",
+                     place);
+    }
+    for (size_t i = 0; i < tags->count && omissions->count < MAX_NAMED; i++)
+        strings_addf(omissions, "its tag %s does not land; make it again in the checkout",
+                     str_after(tags->items[i].name, "refs/tags/"));
 }
 
 int reader_list_refs(struct reader *reader, struct refs_report *out, struct error *err)
@@ -37,6 +62,7 @@ int reader_list_refs(struct reader *reader, struct refs_report *out, struct erro
         *each = (struct origin_refs){oid_text(refs.head), str_copy(refs.head_ref)};
         name_tips(&refs.own, &each->own, &each->own_count);
         name_tips(&refs.made, &each->made, &each->made_count);
+        name_the_rest(folder, &refs.tags, &out->omissions);
     }
     return 0;
 }
@@ -158,8 +184,8 @@ int reader_pack_commits(struct reader *reader, const struct pack_request *reques
     AUTO_GIT(packbuilder) *pack = NULL;
     if (open_agent_objects(reader, origin, &agent, err) < 0)
         return -1;
-    if (git_odb_open(&user, objects) < 0 || git_repository_odb(&agent_odb, agent) < 0 ||
-        git_packbuilder_new(&pack, agent) < 0)
+    if ((origin ? git_odb_open(&user, objects) : git_repository_odb(&user, reader->repo)) < 0 ||
+        git_repository_odb(&agent_odb, agent) < 0 || git_packbuilder_new(&pack, agent) < 0)
         return error_git(err, "cannot start a pack");
 
     struct packing packing = {agent, user, pack};

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <git2/sys/odb_backend.h>
-
 static int confine(const struct reader *reader, struct error *err)
 {
     AUTO_STRINGS struct strings readable = {0};
@@ -14,7 +12,8 @@ static int confine(const struct reader *reader, struct error *err)
     strings_take(&readable, data_path("config"));
     strings_add(&readable, reader->root);
     strings_add_all(&readable, reader->state.borrowed.items);
-    for (size_t i = 0; i < reader->state.origin_count; i++)
+    strings_take(&readable, reader_users_objects(reader));
+    for (size_t i = 1; i < reader->state.origin_count; i++)
         strings_take(&readable, path_join(reader->state.origins[i].git_dir, "objects"));
     AUTO_FREE char *cache = path_join(reader->session_dir, WORK_CACHE_FOLDER);
     const struct confinement confinement = {
@@ -25,27 +24,16 @@ static int confine(const struct reader *reader, struct error *err)
     return confine_self(&confinement, err);
 }
 
-static int open_objects(struct reader *reader, struct error *err)
-{
-    AUTO_FREE char *objects = path_join(reader->state.origins[0].git_dir, "objects");
-    AUTO_GIT(odb) *odb = NULL;
-    git_odb_backend *scratch = NULL;
-    if (git_odb_new(&odb) < 0 || git_odb_add_disk_alternate(odb, objects) < 0 ||
-        git_odb_backend_loose(&scratch, reader->scratch, 1, 0, 0, 0) < 0 ||
-        git_odb_add_backend(odb, scratch, 1) < 0 || git_repository_wrap_odb(&reader->repo, odb) < 0)
-        return error_git(err, "cannot open %s", objects);
-    return 0;
-}
-
 static int set_up(struct reader *reader, struct work_place place, struct error *err)
 {
     if (work_state_load(place.session_dir, &reader->state, err) < 0)
         return err->code == ENOENT ? error_set(err, "'%s' has no files any more", place.name) : -1;
     AUTO_FREE char *word = random_word(10);
+    reader->checkout = str_copy(place.checkout);
     reader->session_dir = str_copy(place.session_dir);
     reader->root = reader->state.in_place ? str_copy(place.checkout) : work_tree_path(place.session_dir);
     reader->scratch = str_format("%s/" WORK_CACHE_FOLDER "/objects-%s", place.session_dir, word);
-    return confine(reader, err) < 0 ? -1 : open_objects(reader, err);
+    return confine(reader, err) < 0 ? -1 : reader_refresh(reader, err);
 }
 
 static int serve(struct reader *reader, struct error *err)
@@ -54,7 +42,7 @@ static int serve(struct reader *reader, struct error *err)
         AUTO_MESSAGE struct message message = {0};
         if (message_receive(HELPER_FD, &reader_orders, -1, &message, err) < 0)
             return err->code == EPIPE ? 0 : -1;
-        if (!reader->repo && set_up(reader, work_place_read(message.body), err) < 0)
+        if (!reader->session_dir && set_up(reader, work_place_read(message.body), err) < 0)
             return -1;
         if (message.kind == &reader_watch)
             return reader_watch_files(reader, HELPER_FD, err);
@@ -84,6 +72,9 @@ int main(void)
     work_state_release(&reader.state);
     free(reader.session_dir);
     free(reader.root);
+    free(reader.checkout);
+    git_index_free(reader.index);
+    strings_release(&reader.foreign);
     free(reader.scratch);
     return result < 0;
 }

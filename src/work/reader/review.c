@@ -9,8 +9,8 @@ enum { MAX_SHOWN_LINE_BYTES = 4096, MAX_SHOWN_BYTES = 2 << 20 };
 static int diff_snapshots(const struct reader *reader, const struct work_comparison *request, uint32_t flags,
                           git_diff **out, struct error *err)
 {
-    return changes_find(reader->repo, oid_parse(request->from.hex), oid_parse(request->to.hex), flags, out,
-                        err);
+    return changes_find(reader->repo, oid_parse(request->from.hex), oid_parse(request->to.hex), flags,
+                        request->prefix, out, err);
 }
 
 static int count_lines(git_repository *repo, const struct delta *delta, struct work_file *file,

@@ -20,11 +20,27 @@ int reader_scan(struct reader *reader, git_oid head, struct error *err)
     /* The base and HEAD decide which ignored files are tracked, so a change in either needs a full scan. */
     scan->everything |= !oid_same(reader->scanned_base, reader->state.merge_base.base) ||
                         !oid_same(reader->scanned_head, head);
+    AUTO_FREE char *hide = strings_join(&reader->state.hide, "\n"),
+                   *copied = strings_join(&reader->state.copied, "\n");
+    AUTO_FREE char *rules = str_format("%s\n%s\n%s", reader->state.excludes, hide, copied);
+    scan->everything |= bytes_hash(bytes_of(rules)) != reader->scanned_rules;
+    reader->scanned_rules = bytes_hash(bytes_of(rules));
+    scan->is_tracked = reader->state.in_place ? NULL : reader_is_staged;
+    scan->is_foreign = reader->state.in_place ? NULL : reader_is_foreign;
     AUTO_FD int root = dir_open(AT_FDCWD, reader->root, err);
     if (root < 0 || dir_make(AT_FDCWD, reader->scratch, 0700, err) < 0 ||
         commit_tree_id(reader->repo, head, &scan->head_tree, err) < 0)
         return -1;
+    scan->hashed_shared = false;
     int result = scan_folder(scan, root, &reader->files, err);
+    if (result == 0 && scan->hashed_shared && !scan->everything) {
+        scan->everything = true;
+        scan->entries = 0;
+        result = scan_folder(scan, root, &reader->files, err);
+    }
+    reader->tree = reader->files.leaf.id;
+    if (result == 0 && !reader->state.in_place)
+        result = reader_spare_submodules(reader, root, err);
     scan->everything = result < 0;
     reader->scanned_base = reader->state.merge_base.base;
     reader->scanned_head = head;
@@ -70,7 +86,7 @@ static void count_missing(const struct reader *reader, struct snapshot_report *o
     AUTO_DELTAS struct deltas tracked = {0};
     struct error ignored;
     int64_t missing = 0;
-    deltas_between(reader->repo, reader->scan.head_tree, reader->files.leaf.id, &deltas, &ignored);
+    deltas_between(reader->repo, reader->scan.head_tree, reader->tree, &deltas, &ignored);
     for (size_t i = 0; i < deltas.count; i++)
         missing += !deltas.items[i].to.mode &&
                    tree_leaf(reader->repo, reader->state.merge_base.base, deltas.items[i].path).mode;
@@ -89,7 +105,8 @@ int reader_take_snapshot(struct reader *reader, const struct snapshot_request *r
         (oid_is_set(reader->reported_tree) && !oid_same(reader->reported_tree, reader->state.tree));
     if (reader_scan(reader, oid_parse(request->head.hex), err) < 0)
         return -1;
-    git_oid tree = reader->files.leaf.id;
+    git_oid tree = reader->tree;
+    reader_name_submodules(reader, &out->omissions);
     scan_omissions(&reader->files, &out->omissions);
     out->tree = oid_text(tree);
     if (!oid_same(tree, reader->state.tree))

@@ -166,7 +166,8 @@ static bool has_unsaved_work(struct file_watch *watch)
     RELEASE(refs_report, &watch->refs);
     watch->refs = refs;
     /* On a failure the writer will meet it too, and report it. */
-    return moved || failed || !oid_same(reader->files.leaf.id, reader->state.tree);
+    return moved || failed || !oid_same(reader->tree, reader->state.tree) ||
+           !(reader->state.anchored || reader->state.legacy);
 }
 
 static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
@@ -174,7 +175,7 @@ static void look(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
     struct file_watch *watch = owner;
     struct reader *reader = watch->reader;
     struct error err;
-    if (work_state_load(reader->session_dir, &reader->state, &err) < 0)
+    if (reader_refresh(reader, &err) < 0)
         return;
     int64_t started = clock_steady_ms();
     alarm(WORK_READER_SECONDS);

@@ -9,6 +9,22 @@
 /* Stands for something that git cannot hold as a file: a folder, or something that cannot be read. */
 enum { MODE_FOLDER = GIT_FILEMODE_TREE, MODE_ODD = 1 };
 
+/* A long run of zeros becomes a hole. */
+static int write_sparsely(int fd, struct bytes content)
+{
+    enum { HOLE_BYTES = 64 << 10 };
+    static const uint8_t zeros[HOLE_BYTES];
+    if (content.length < HOLE_BYTES)
+        return fd_write_all(fd, content);
+    for (struct bytes rest = content; rest.length; rest = bytes_from(rest, HOLE_BYTES)) {
+        struct bytes piece = {rest.data, rest.length < HOLE_BYTES ? rest.length : HOLE_BYTES};
+        if (memcmp(piece.data, zeros, piece.length) == 0 ? lseek(fd, (off_t)piece.length, SEEK_CUR) < 0
+                                                         : fd_write_all(fd, piece) < 0)
+            return -1;
+    }
+    return ftruncate(fd, (off_t)content.length);
+}
+
 int leaf_write(git_repository *repo, struct leaf leaf, int folder, const char *name, int *fd,
                struct error *err)
 {
@@ -22,7 +38,7 @@ int leaf_write(git_repository *repo, struct leaf leaf, int folder, const char *n
     }
     mode_t permissions = leaf.mode == GIT_FILEMODE_BLOB_EXECUTABLE ? 0777 : 0666;
     *fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_NOFOLLOW | O_CLOEXEC, permissions);
-    return *fd < 0 || fd_write_all(*fd, blob_bytes(blob)) < 0 ? error_errno(err, "cannot write it") : 0;
+    return *fd < 0 || write_sparsely(*fd, blob_bytes(blob)) < 0 ? error_errno(err, "cannot write it") : 0;
 }
 
 /* Behind a link or a file, a path is absent: whatever is in its way has a path of its own. */
@@ -188,6 +204,20 @@ static int apply_one(const struct files *files, const struct delta *delta, struc
     return result;
 }
 
+static void flush_folders(int root, const struct deltas *deltas)
+{
+    AUTO_FREE char *last = NULL;
+    for (size_t i = 0; i < deltas->count; i++) {
+        AUTO_FREE char *parent = path_parent(deltas->items[i].path);
+        AUTO_FD int folder =
+            str_equal(parent, last) ? -1 : file_open_beneath(root, parent, O_RDONLY | O_DIRECTORY, 0);
+        if (folder >= 0)
+            fsync(folder);
+        str_replace(&last, parent);
+    }
+    fsync(root);
+}
+
 /* Removals come first, to make room. Emptied folders go last, as someone's shell may be in one that refills.
  */
 int files_apply(const struct files *files, const struct deltas *deltas, struct error *err)
@@ -199,6 +229,8 @@ int files_apply(const struct files *files, const struct deltas *deltas, struct e
     for (size_t i = 0; i < deltas->count; i++)
         if (!deltas->items[i].to.mode)
             remove_empty_above(files->root, deltas->items[i].path);
+    if (files->durability == DURABLE_ACROSS_POWER_LOSS)
+        flush_folders(files->root, deltas);
     return 0;
 }
 

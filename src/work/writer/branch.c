@@ -1,4 +1,4 @@
-/* weir/NAME in the user's repository. The session's own ref keeps its commits, so weir leaves the branch
+/* weir/NAME in the user's repository. The session's store keeps its commits, so weir leaves the branch
  * alone once the user has checked it out or moved it. */
 #include "task.h"
 
@@ -63,14 +63,34 @@ static void branch_move(struct task *task, git_oid tip)
 void branch_follow(struct task *task)
 {
     struct work_state *state = &task->state;
-    if (!state->branch)
+    if (!state->branch || !(state->anchored || state->legacy))
         return;
     /* An agent that has gone back to some other branch has still made these commits. */
     AUTO_FREE char *name = str_format("refs/heads/%s", state->branch);
-    git_oid tip = !state->commits && strings_contain(&state->stranded, name) ? tips_find(&state->kept, name)
-                                                                             : work_state_head(state);
+    git_oid head = work_state_head(state);
+    git_oid tip =
+        !state->commits && strings_contain(&state->stranded, name) ? tips_find(&state->kept, name) : head;
+    struct error err;
+    if (task_publish_commit(task, tip, &err) < 0 ||
+        (!oid_same(tip, head) && task_publish_commit(task, head, &err) < 0)) {
+        if (!task->waits_quietly)
+            task_note(task, "%s stays behind: %s", state->branch, err.message);
+        return;
+    }
     if (!oid_same(tip, tip_of(task->repo, state->branch)))
         branch_move(task, tip);
+    worktree_follow(task, head);
+}
+
+void branch_begin(struct task *task)
+{
+    const struct work_state *state = &task->state;
+    git_oid tip = state->branch ? tip_of(task->repo, state->branch) : NO_OID;
+    AUTO_FREE char *worktree =
+        str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
+    if (oid_is_set(tip) && !oid_is_set(state->branch_tip) && !path_exists(AT_FDCWD, worktree))
+        branch_choose(task);
+    branch_follow(task);
 }
 
 void branch_remove(struct task *task)
@@ -89,5 +109,5 @@ int task_rename(struct task *task, struct error *err)
         branch_follow(task);
     }
     str_replace(&task->report.branch, task->state.branch);
-    return task_save(task, DURABLE_ACROSS_KILL, err);
+    return task_save(task, err);
 }

@@ -1,4 +1,5 @@
 #include "task.h"
+#include "weir/work/workspaces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,22 @@ void checkpoints_thin(struct work_state *state, int64_t now)
     state->checkpoint_count = kept;
 }
 
+/* A session's workspaces share one count, and all start at 1. */
+static int64_t next_number(const struct task *task)
+{
+    const struct work_place *place = &task->place;
+    AUTO_FREE char *first = task_path(task, place->workspace ? "../.." : ".");
+    int64_t last = task->state.last_checkpoint;
+    for (size_t i = 0; i < place->workspace_count; i++) {
+        AUTO_FREE char *folder = i ? workspace_folder(first, i) : str_copy(first);
+        AUTO_DOC struct doc *state =
+            i == place->workspace ? NULL : work_record_load(folder, WORK_STATE_FILE, &(struct error){0});
+        int64_t theirs = doc_int(state, "last_checkpoint", 0);
+        last = theirs > last && theirs > 1 ? theirs : last;
+    }
+    return last + 1;
+}
+
 int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *why, struct error *err)
 {
     struct work_state *state = &task->state;
@@ -38,7 +55,7 @@ int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *wh
         return 0;
     }
     AUTO_DELTAS struct deltas deltas = {0};
-    struct checkpoint added = {state->last_checkpoint + 1, clock_unix_ms(), .tree = tree, .head = head,
+    struct checkpoint added = {next_number(task), clock_unix_ms(), .tree = tree, .head = head,
                                .merge_base = state->merge_base};
     AUTO_FREE char *message = str_format("Checkpoint %lld of %s", (long long)added.n, task->place.name);
     if (deltas_between(task->repo, state->merge_base.base, tree, &deltas, err) < 0 ||

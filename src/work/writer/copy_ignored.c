@@ -12,7 +12,7 @@
 #include "apply.h"
 #include "weir/config/ini.h"
 
-enum { MAX_BROUGHT = 2000, CLOCK_SLACK_SECONDS = 1, COPY_STEP_BYTES = 64 << 20 };
+enum { MAX_COPIED = 2000, MAX_ADVISED = 8, COPY_STEP_BYTES = 64 << 20 };
 
 static int load_dependency_folders(struct globs *out, struct error *err)
 {
@@ -51,30 +51,52 @@ static void choose_within(struct task *task, const char *folder, const struct st
     }
 }
 
-int copy_ignored_choose(struct task *task, const struct strings *left_out, struct error *err)
+int copy_ignored_choose(struct task *task, const struct leavings *leavings, struct error *err)
 {
     AUTO_GLOBS struct globs wanted = {0};
-    AUTO_STRINGS struct strings patterns = {0};
-    strings_add_all(&patterns, task->opening.copy.items);
-    if (left_out->count && load_dependency_folders(&wanted, err) < 0)
+    const struct strings *patterns = &task->rules.copy;
+    if (leavings->ignored.count && load_dependency_folders(&wanted, err) < 0)
         return -1;
-    globs_add_all(&wanted, &patterns);
-    for (size_t i = 0; i < left_out->count; i++) {
-        const char *entry = left_out->items[i];
-        bool too_large = entry[0] == '/';
-        bool is_folder = str_ends_with(entry, "/");
-        AUTO_FREE char *path = str_copy_n(entry + too_large, strlen(entry) - too_large - is_folder);
-        if (too_large)
-            task_note(task, "%s is copied in, but changes to it will not land", path);
-        if (too_large || globs_cover(&wanted, path, is_folder))
-            strings_add(&task->state.copied, path);
-        else if (is_folder)
-            choose_within(task, entry, &patterns);
+    globs_add_all(&wanted, patterns);
+    for (size_t i = 0; i < leavings->too_large.count; i++) {
+        task_note(task, "%s is copied in, but changes to it will not land", leavings->too_large.items[i]);
+        strings_add(&task->state.copied, leavings->too_large.items[i]);
     }
-    if (task->state.copied.count > MAX_BROUGHT)
+    for (size_t i = 0; i < leavings->ignored.count; i++) {
+        const char *entry = leavings->ignored.items[i];
+        bool is_folder = str_ends_with(entry, "/");
+        AUTO_FREE char *path = str_copy_n(entry, strlen(entry) - is_folder);
+        if (globs_cover(&wanted, path, is_folder))
+            strings_add_once(&task->state.copied, path);
+        else if (is_folder)
+            choose_within(task, entry, patterns);
+    }
+    if (task->state.copied.count > MAX_COPIED)
         return error_set(err, "[files] copy names more than %d paths; name their folders instead",
-                         MAX_BROUGHT);
+                         MAX_COPIED);
     return 0;
+}
+
+void copy_ignored_advise(const struct task *task, const struct leavings *leavings)
+{
+    AUTO_FREE char *marker = path_join(task->place.project_dir, "advised");
+    AUTO_GLOBS struct globs likely = {0};
+    AUTO_STRINGS struct strings missed = {0};
+    globs_add(&likely, bytes_of(".env\n.env.*\n*.env\n.envrc\n.dev.vars\n*.local\n*.local.*\nlocal."
+                                "properties\nlocal_settings.py\n"));
+    for (size_t i = 0; i < leavings->ignored.count && missed.count < MAX_ADVISED; i++) {
+        const char *path = leavings->ignored.items[i];
+        if (!str_ends_with(path, "/") && globs_judge(&likely, path, false) == GLOB_MATCHED &&
+            !strings_contain(&task->state.copied, path))
+            strings_add(&missed, path);
+    }
+    AUTO_FD int first_time = missed.count ? open(marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;
+    AUTO_FREE char *list = strings_join(&missed, ", ");
+    if (first_time >= 0)
+        task_note(task,
+                  "git ignores %s, so sessions start without; `weir run --copy %s`, or [files] copy, brings "
+                  "a file in for the agent to read",
+                  list, missed.items[0]);
 }
 
 struct copying {
@@ -82,17 +104,24 @@ struct copying {
     struct globs hidden;
     size_t files;
     uint64_t bytes;
-    time_t trusted_before;
+    int64_t copied_ms; /* when the copies that are there were made */
 };
 
-static int copy_content(int from, int to)
+/* Holes stay holes. */
+static int copy_content(int from, int to, off_t size)
 {
     if (ioctl(to, FICLONE, from) == 0)
         return 0;
-    ssize_t sent;
-    while ((sent = sendfile(to, from, NULL, COPY_STEP_BYTES)) > 0)
-        continue;
-    return sent < 0 ? -1 : 0;
+    for (off_t at = 0; at < size && (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+        off_t end = lseek(from, at, SEEK_HOLE);
+        if (end < 0 || lseek(to, at, SEEK_SET) < 0)
+            return -1;
+        for (ssize_t sent = 1; at < end; end = sent ? end : at)
+            if ((sent = sendfile(to, from, &at,
+                                 (size_t)(end - at < COPY_STEP_BYTES ? end - at : COPY_STEP_BYTES))) < 0)
+                return -1;
+    }
+    return ftruncate(to, size);
 }
 
 typedef int entry_action(struct copying *copying, int from, int to, const char *path, struct error *err);
@@ -133,7 +162,7 @@ static int copy_entry(struct copying *copying, int from, int to, const char *pat
         return error_errno(err, "cannot copy %s", path);
     AUTO_FD int copy = file_open_beneath(
         to, name, is_folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL, permissions);
-    if (copy < 0 || (!is_folder && copy_content(source, copy) < 0))
+    if (copy < 0 || (!is_folder && copy_content(source, copy, status.st_size) < 0))
         return error_errno(err, "cannot copy %s", path);
     if (is_folder && each_child(copying, copy_entry, source, copy, path, err) < 0)
         return -1;
@@ -145,17 +174,57 @@ static int copy_entry(struct copying *copying, int from, int to, const char *pat
     return 0;
 }
 
-/* Goes by the original's time of change, which no program can set. */
+static int64_t nanoseconds(struct timespec time)
+{
+    return time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+/* A copy has its original's size and time. A program can set that time, so the time of change counts too. */
+static bool is_current(const struct copying *copying, const struct stat *original, const struct stat *copy)
+{
+    return original->st_ctime < copying->copied_ms / 1000 - 1 && original->st_ctime <= copy->st_ctime &&
+           (original->st_mode & S_IFMT) == (copy->st_mode & S_IFMT) &&
+           (S_ISLNK(original->st_mode) || nanoseconds(original->st_mtim) == nanoseconds(copy->st_mtim)) &&
+           (S_ISDIR(original->st_mode) || original->st_size == copy->st_size);
+}
+
 static int refresh_entry(struct copying *copying, int from, int to, const char *path, struct error *err)
 {
     const char *name = path_base(path);
-    struct stat status;
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || status.st_ctime >= copying->trusted_before)
+    struct stat status, present;
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstatat(to, name, &present, AT_SYMLINK_NOFOLLOW) < 0 || !is_current(copying, &status, &present))
         return tree_remove(to, name, err) < 0 ? -1 : copy_entry(copying, from, to, path, err);
     copying->files++;
     AUTO_FD int copy = S_ISDIR(status.st_mode) ? file_open_beneath(to, name, O_RDONLY | O_DIRECTORY, 0) : -1;
     AUTO_FD int source = copy < 0 ? -1 : file_open_beneath(from, name, O_RDONLY | O_DIRECTORY, 0);
     return source < 0 ? 0 : each_child(copying, refresh_entry, source, copy, path, err);
+}
+
+/* For a sync. The newer of the two files stays, and nothing that the agent has added goes. */
+static int update_entry(struct copying *copying, int from, int to, const char *path, struct error *err)
+{
+    const char *name = path_base(path);
+    struct stat status, present;
+    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return 0;
+    if (globs_cover(&copying->hidden, path, S_ISDIR(status.st_mode)))
+        return tree_remove(to, name, err);
+    if (fstatat(to, name, &present, AT_SYMLINK_NOFOLLOW) < 0)
+        return copy_entry(copying, from, to, path, err);
+    if (S_ISDIR(status.st_mode) || S_ISDIR(present.st_mode)) {
+        AUTO_FD int copy = file_open_beneath(to, name, O_RDONLY | O_DIRECTORY, 0);
+        AUTO_FD int source = copy < 0 ? -1 : file_open_beneath(from, name, O_RDONLY | O_DIRECTORY, 0);
+        return source < 0 ? 0 : each_child(copying, update_entry, source, copy, path, err);
+    }
+    if (!S_ISREG(status.st_mode) ||
+        (nanoseconds(status.st_mtim) == nanoseconds(present.st_mtim) && status.st_size == present.st_size))
+        return 0;
+    if (nanoseconds(status.st_ctim) < nanoseconds(present.st_ctim)) {
+        task_note(copying->task, "%s stays as it is inside, where it has been changed more recently", path);
+        return 0;
+    }
+    return tree_remove(to, name, err) < 0 ? -1 : copy_entry(copying, from, to, path, err);
 }
 
 int copy_ignored(struct task *task, const char *destination, struct error *err)
@@ -168,7 +237,7 @@ int copy_ignored_again(struct task *task, const char *destination, int64_t copie
     const struct strings *copied = &task->state.copied;
     AUTO_FD int checkout = dir_open(AT_FDCWD, task->place.checkout, err);
     AUTO_FD int tree = checkout < 0 ? -1 : dir_open(AT_FDCWD, destination, err);
-    struct copying copying = {task, .trusted_before = copied_ms / 1000 - CLOCK_SLACK_SECONDS};
+    struct copying copying = {task, .copied_ms = copied_ms};
     globs_add_all(&copying.hidden, &task->state.hide);
     int result = tree < 0 ? -1 : 0;
     for (size_t i = 0; result == 0 && i < copied->count; i++) {
@@ -185,4 +254,33 @@ int copy_ignored_again(struct task *task, const char *destination, int64_t copie
     task->state.size += (int64_t)copying.files;
     globs_release(&copying.hidden);
     return result;
+}
+
+int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err)
+{
+    const struct strings *copied = &task->state.copied;
+    AUTO_GLOBS struct globs named = {0};
+    AUTO_FD int checkout = dir_open(AT_FDCWD, task->place.checkout, err);
+    AUTO_FD int tree = checkout < 0 ? -1 : task_open_files(task, err);
+    size_t known = copied->count;
+    if (tree < 0 || copy_ignored_choose(task, leavings, err) < 0)
+        return -1;
+    struct copying copying = {task};
+    globs_add_all(&named, &task->rules.copy);
+    globs_add_all(&copying.hidden, &task->state.hide);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < copied->count; i++) {
+        const char *path = copied->items[i];
+        AUTO_FREE char *parent = path_parent(path);
+        AUTO_FD int from = file_open_beneath(checkout, parent, O_RDONLY | O_DIRECTORY, 0);
+        AUTO_FD int to = from < 0 ? -1 : beneath_make_parent(tree, path, &(struct error){0});
+        bool is_folder = to >= 0 && path_is_dir(from, path_base(path));
+        /* Dependencies that are there already are the agent's to keep up. */
+        if (to >= 0 &&
+            (globs_cover(&named, path, is_folder) || globs_cover(&copying.hidden, path, is_folder) ||
+             (i >= known && !path_exists(to, path_base(path)))))
+            result = update_entry(&copying, from, to, path, err);
+    }
+    globs_release(&copying.hidden);
+    return result < 0 ? -1 : (int)copying.files;
 }

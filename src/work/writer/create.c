@@ -8,15 +8,6 @@
 
 #include "apply.h"
 
-static char *hooks_path_in_project(const struct task *task)
-{
-    AUTO_FREE char *path = user_repo_setting(task->repo, "core.hookspath");
-    if (!path)
-        return NULL;
-    const char *below = path[0] == '/' ? path_below(path, task->place.checkout) : path;
-    return str_copy(below && str_starts_with(below, "./") ? below + 2 : below);
-}
-
 static int resolve_base(struct task *task, git_oid *out, struct error *err)
 {
     const char *name = task->opening.base;
@@ -27,42 +18,6 @@ static int resolve_base(struct task *task, git_oid *out, struct error *err)
     const struct git_command command = {GIT_ARGUMENTS("rev-parse", "--verify", "--end-of-options", commit)};
     if (user_git_id(task->repo, command, out, err) < 0)
         return error_set(err, "--base %s is not a branch, a tag or a commit of this repository", name);
-    return 0;
-}
-
-/* libgit2 makes a worktree only on a branch. It is detached at once, so that the user can check that out. */
-static int register_worktree(struct task *task, struct error *err)
-{
-    struct work_state *state = &task->state;
-    git_oid head = work_state_head(state);
-    git_oid empty;
-    if (!oid_is_set(head) && (commit_tree_id(task->repo, NO_OID, &empty, err) < 0 ||
-                              commit_store(task->repo, empty, &(struct oids){0}, "Start", &head, err) < 0))
-        return -1;
-    AUTO_FREE char *ref_name = str_format("refs/heads/%s", state->branch);
-    AUTO_FREE char *name = str_format("weir-%s", task->place.id);
-    AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
-    AUTO_GIT(reference) *ref = NULL;
-    AUTO_GIT(worktree) *worktree = NULL;
-    if (git_reference_create(&ref, task->repo, ref_name, &head, false, OWN_REF_MESSAGE) < 0)
-        return error_git(err, "cannot make the branch %s", state->branch);
-    state->branch_tip = head;
-    git_worktree_add_options options = GIT_WORKTREE_ADD_OPTIONS_INIT;
-    options.lock = true;
-    options.ref = ref;
-    options.checkout_options.checkout_strategy = GIT_CHECKOUT_NONE | GIT_CHECKOUT_DONT_WRITE_INDEX;
-    options.checkout_options.paths = (git_strarray){(char *[]){".git"}, 1};
-    if (git_worktree_add(&worktree, task->repo, name, path, &options) < 0)
-        return error_git(err, "cannot make the worktree");
-
-    AUTO_FREE char *folder = str_format("%sworktrees/%s", git_repository_commondir(task->repo), name);
-    AUTO_FREE char *detached = str_format("%s\n", oid_text(head).hex);
-    AUTO_FD int admin = dir_open(AT_FDCWD, folder, err);
-    /* Renaming over a file would make ext4 write it to the disk first. */
-    unlinkat(admin, "HEAD", 0);
-    if (admin < 0 || beneath_write(admin, "HEAD", bytes_of(detached), err) < 0)
-        return -1;
-    branch_follow(task);
     return 0;
 }
 
@@ -124,27 +79,14 @@ static int fill_from_commits(struct task *task, int tree, struct error *err)
     return 0;
 }
 
-/* The copy in the worktree's own folder keeps what the user has staged from `git gc`. */
-static void pin_index(const struct task *task)
-{
-    AUTO_FREE char *from = task_path(task, WORK_GIT_FOLDER, (size_t)0);
-    AUTO_FREE char *to =
-        str_format("%sworktrees/weir-%s/index", git_repository_commondir(task->repo), task->place.id);
-    AUTO_BUFFER struct buffer index = {0};
-    struct error ignored;
-    user_file_add(&index, from, "index");
-    /* A split index is of no use away from its shared part. */
-    if (index.length && !user_repo_switch(task->repo, "core.splitindex") &&
-        !memmem(index.data, index.length, "link\0\0", 6))
-        file_replace(AT_FDCWD, to, buffer_bytes(&index), 0666, DURABLE_ACROSS_KILL, &ignored);
-}
-
 static int make_files(struct task *task, bool from_commit, const struct strings *empty, struct error *err)
 {
     AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
     int from_spare = from_commit ? 0 : spare_take(task, err);
+    if (!from_spare && dir_make(AT_FDCWD, path, 0777, err) < 0)
+        return -1;
     AUTO_FD int tree = from_spare < 0 ? -1 : task_open_files(task, err);
-    if (tree < 0 || (!from_commit && private_git_foretell(task, err) < 0) ||
+    if (tree < 0 || worktree_link(task, err) < 0 || (!from_commit && private_git_foretell(task, err) < 0) ||
         (!from_spare && (from_commit ? fill_from_commits : fill_from_snapshot)(task, tree, err) < 0))
         return -1;
     for (size_t i = 0; i < empty->count; i++)
@@ -152,8 +94,8 @@ static int make_files(struct task *task, bool from_commit, const struct strings 
     for (size_t i = 0; i < task->state.origin_count; i++)
         if (private_git_create(task, i, from_commit ? INDEX_IN_PLACE : INDEX_OF_USER, err) < 0)
             return -1;
-    pin_index(task);
-    return copy_ignored(task, path, err);
+    filters_tabulate(task, work_state_head(&task->state), task->state.tree);
+    return private_git_link(task, err) < 0 ? -1 : copy_ignored(task, path, err);
 }
 
 /* Refuses a project that holds weir's own folders, as a repository of dotfiles does. Snapshots would take in
@@ -177,31 +119,42 @@ static int create(struct task *task, struct error *err)
 {
     struct work_state *state = &task->state;
     AUTO_STRINGS struct strings empty = {0};
-    AUTO_STRINGS struct strings left_out = {0};
+    AUTO_LEAVINGS struct leavings leavings = {0};
     AUTO_FREE char *cache = task_path(task, WORK_CACHE_FOLDER);
     git_oid base;
-    state->excludes = user_repo_rules(task->repo, "core.excludesfile", "git/ignore", "info/exclude");
-    state->hooks_path = hooks_path_in_project(task);
-    strings_add_all(&state->hide, task->opening.hide.items);
-    if (refuse_private_places(task->place.checkout, err) < 0 || resolve_base(task, &base, err) < 0 ||
-        origins_find(task, base, &empty, err) < 0 || dir_make(AT_FDCWD, cache, 0700, err) < 0 ||
-        checkout_snapshot(task, &state->tree, &left_out, err) < 0)
+    state->legacy = !task->opening.own_store;
+    state->on_host = task->opening.on_host;
+    state->epoch = disk_epoch(task->place.session_dir);
+    if (refuse_private_places(task->place.checkout, err) < 0 || dir_make(AT_FDCWD, cache, 0700, err) < 0 ||
+        (!state->legacy && task_open_store(task, err) < 0) || session_adopt_rules(task, err) < 0 ||
+        resolve_base(task, &base, err) < 0 || origins_find(task, base, &empty, err) < 0 ||
+        checkout_snapshot(task, CHECKOUT_TO_ENTER, &state->tree, &leavings, err) < 0)
+        return -1;
+    git_oid head = work_state_head(state);
+    if (state->in_place && task_pin(task, &(struct oids){&head, oid_is_set(head)}, err) < 0)
         return -1;
     if (!state->in_place) {
         branch_choose(task);
         /* Saved now, so that what follows can be cleared away after a kill. */
-        if (copy_ignored_choose(task, &left_out, err) < 0 ||
-            work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err) < 0 ||
-            register_worktree(task, err) < 0)
+        if (copy_ignored_choose(task, &leavings, err) < 0 ||
+            work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err) < 0)
             return -1;
+        copy_ignored_advise(task, &leavings);
         fd_close(&task->project_lock);
+        strings_add_all(&empty, oid_is_set(base) ? NULL : leavings.empty_folders.items);
         if (make_files(task, oid_is_set(base), &empty, err) < 0)
             return -1;
     }
-    state->merge_base = merge_base_at(state->tree, work_state_head(state));
+    bool has_history = state->checkpoint_count;
+    state->merge_base = merge_base_at(state->tree, head);
     state->ready = true;
-    if (checkpoint_add(task, state->tree, work_state_head(state), "start", err) < 0 ||
-        task_save(task, DURABLE_ACROSS_KILL, err) < 0)
+    if (checkpoint_add(task, state->tree, head, "start", err) < 0)
+        return -1;
+    if (state->legacy)
+        branch_follow(task);
+    if ((state->legacy || has_history
+             ? task_save(task, err)
+             : work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err)) < 0)
         return -1;
     if (!state->in_place && !oid_is_set(base))
         spare_prepare(task);
@@ -225,7 +178,8 @@ static int move_into_sandbox(struct task *task, struct error *err)
     struct work_state *state = &task->state;
     struct work_state fresh = {.checkpoints = TAKE(state->checkpoints),
                                .checkpoint_count = state->checkpoint_count,
-                               .last_checkpoint = state->last_checkpoint};
+                               .last_checkpoint = state->last_checkpoint,
+                               .given = state->given};
     state->checkpoint_count = 0;
     work_state_release(state);
     *state = fresh;
@@ -244,11 +198,18 @@ int task_open(struct task *task, struct error *err)
     if (state->ready && in_place && !state->in_place)
         return error_coded(err, EEXIST, "'%s' has a worktree of its own, so it cannot go on in trusted mode",
                            task->place.name);
+    bool resumed = state->ready && !state->in_place;
     if (!state->ready && create_afresh(task, in_place, err) < 0)
         return -1;
     if (state->in_place && !in_place && move_into_sandbox(task, err) < 0)
         return -1;
-    if (!in_place)
-        private_git_describe(task, &task->report);
-    return 0;
+    if (in_place)
+        return 0;
+    if (state->on_host != task->opening.on_host) {
+        state->on_host = task->opening.on_host;
+        if (task_save(task, err) < 0)
+            return -1;
+    }
+    private_git_describe(task, &task->report);
+    return resumed ? private_git_link(task, err) : 0;
 }

@@ -1,4 +1,4 @@
-/* Taking the reader's packs into the user's repositories. */
+/* Taking the reader's packs into the session's store, and a submodule's commits into that submodule. */
 #include "task.h"
 
 #include <stdlib.h>
@@ -18,18 +18,18 @@ int intake_open(const struct task *task, struct error *err)
     return fd;
 }
 
-int intake_pack(git_repository *repo, int pack, int64_t objects, enum pack_source source, struct error *err)
+int intake_pack(struct task *task, git_repository *repo, int pack, int64_t objects, enum pack_source source,
+                struct error *err)
 {
     if (!objects)
         return 0;
     if (lseek(pack, 0, SEEK_SET) < 0)
         return error_errno(err, "cannot read a pack");
     /* A pack of commits arrives whole or not at all, and only if fsck has nothing against it. */
-    const char *const *arguments = source == PACK_OF_COMMITS
-                                       ? GIT_ARGUMENTS("index-pack", "--stdin", "--fsck-objects")
-                                   : objects > MAX_LOOSE_OBJECTS ? GIT_ARGUMENTS("index-pack", "--stdin")
-                                                                 : GIT_ARGUMENTS("unpack-objects", "-q");
-    return user_git_run(repo, &(struct git_command){arguments, .input_fd = &pack}, err);
+    if (source == PACK_OF_COMMITS || objects > MAX_LOOSE_OBJECTS)
+        return store_add_pack(&task->store, repo, pack, source == PACK_OF_COMMITS, err);
+    return user_git_run(repo, &(struct git_command){GIT_ARGUMENTS("unpack-objects", "-q"), .input_fd = &pack},
+                        err);
 }
 
 static int check_connected(git_repository *repo, const struct oids *tips, struct error *err)
@@ -60,7 +60,7 @@ static int import_commits(struct task *task, git_repository *repo, size_t origin
                                           NULL, &reply, err);
     free(request.tips.items);
     if (result < 0 ||
-        intake_pack(repo, pack, BODY(&reply, reader_pack_reply)->objects, PACK_OF_COMMITS, err) < 0)
+        intake_pack(task, repo, pack, BODY(&reply, reader_pack_reply)->objects, PACK_OF_COMMITS, err) < 0)
         return -1;
     return check_connected(repo, tips, err);
 }
@@ -230,6 +230,7 @@ int intake_commits(struct task *task, struct tips *fresh, struct strings *omissi
         read_report(&intake, report);
         if (i == 0) {
             str_replace(&task->head_ref, report->head_ref);
+            strings_add_all(omissions, refs->omissions.items);
             intake_project(&intake, report, fresh);
         } else if (intake.named.count > 1 ||
                    !oid_same(intake.named.items[0].id, task->state.origins[i].head)) {

@@ -41,6 +41,13 @@ struct change change_read(const struct doc *record)
     };
 }
 
+struct work_place recorded_place(const struct task *task, const struct doc *record)
+{
+    struct work_place place = work_place_read(record);
+    place.checkout = task->place.checkout;
+    return place;
+}
+
 static struct doc *change_record(const struct task *task, const struct change *change)
 {
     struct doc *record = ENCODE(work_place, &task->place);
@@ -68,6 +75,12 @@ int task_conflict(struct task *task, const struct strings *paths, const char *wh
     strings_copy(&task->outcome.paths, paths);
     str_replace(&task->outcome.advice, advice);
     return task_result(task, WORK_CONFLICT, "nothing changed: %s", why);
+}
+
+int task_would_do(struct task *task)
+{
+    task->outcome.checkpoint = task->state.last_checkpoint;
+    return task_result(task, WORK_DONE, "it would go through");
 }
 
 /* Signals are ignored once files are being replaced, because finishing is quicker than taking the change back
@@ -120,7 +133,7 @@ static int move_index(struct task *task, git_oid from, git_oid to, struct error 
     const struct git_command read = {GIT_ARGUMENTS("write-tree"), .lock = &task->project_lock};
     if (oid_same(from, to))
         return 0;
-    if (deltas_between(task->repo, from, to, &deltas, err) < 0 ||
+    if (task_publish_tree(task, to, err) < 0 || deltas_between(task->repo, from, to, &deltas, err) < 0 ||
         user_git_id(task->repo, read, &present, err) < 0)
         return -1;
     for (int adding = 0; adding <= 1; adding++) {
@@ -152,22 +165,20 @@ static int move_head(struct task *task, const struct change *change, struct erro
     const char *const *arguments = oid_is_set(change->head.to)
                                        ? GIT_ARGUMENTS("update-ref", "-m", reason, "HEAD", to.hex, from.hex)
                                        : GIT_ARGUMENTS("update-ref", "-d", head_ref, from.hex);
-    return user_git_run(task->repo, &(struct git_command){arguments, .lock = &task->project_lock}, err);
-}
-
-/* Linked worktrees share their refs, and each has changes of its own. */
-static char *change_ref(const struct task *task, const char *role)
-{
-    return str_format("refs/weir/%s-%016llx", role,
-                      (unsigned long long)bytes_hash(bytes_of(task->place.checkout)));
+    if (user_git_run(task->repo, &(struct git_command){arguments, .lock = &task->project_lock}, err) < 0)
+        return -1;
+    /* git flushes its lock file, but not the renaming that takes the lock away. */
+    AUTO_FREE char *ref = path_join(git_repository_commondir(task->repo), head_ref),
+                   *folder = path_parent(ref);
+    file_flush(AT_FDCWD, folder, &(struct error){0});
+    return 0;
 }
 
 static int close_journal(struct task *task, struct error *err)
 {
-    AUTO_FREE char *pending = change_ref(task, "pending");
     if (record_remove(task->place.project_dir, CHECKOUT_JOURNAL_FILE, err) < 0)
         return -1;
-    return own_ref_set(task->repo, pending, NO_OID, err);
+    return file_flush(AT_FDCWD, task->place.project_dir, err);
 }
 
 static int take_back_checkout(struct task *task, const struct change *change, struct error *err)
@@ -180,20 +191,61 @@ static int take_back_checkout(struct task *task, const struct change *change, st
     return close_journal(task, err);
 }
 
-static int pin_change(struct task *task, const struct change *change, const char *role, struct error *err)
+static void add_change_roots(const struct change *change, struct roots *out)
 {
-    struct pins pins = {0};
     const git_oid trees[] = {change->files.from, change->files.to, change->index.from, change->index.to,
                              change->tree};
     for (size_t i = 0; i < ARRAY_LENGTH(trees); i++)
-        oids_add(&pins.trees, trees[i]);
-    oids_add(&pins.commits, change->head.from);
-    oids_add(&pins.commits, change->head.to);
-    oids_add(&pins.commits, change->commit);
-    pins_add_merge_base(&pins, &change->before);
-    pins_add_merge_base(&pins, &change->after);
-    AUTO_FREE char *ref = change_ref(task, role);
-    return pins_store(task->repo, ref, &pins, err);
+        oids_add(&out->trees, trees[i]);
+    oids_add(&out->commits, change->head.from);
+    oids_add(&out->commits, change->head.to);
+    oids_add(&out->commits, change->commit);
+    roots_add_merge_base(out, &change->before);
+    roots_add_merge_base(out, &change->after);
+}
+
+void undo_roots(const struct task *task, struct roots *out)
+{
+    static const char *const names[] = {CHECKOUT_JOURNAL_FILE, LAST_LAND_FILE};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, names[i], &(struct error){0});
+        const struct change change = change_read(record);
+        if (str_equal(doc_string(record, "id", NULL), task->place.id) &&
+            object_exists(task->repo, change.files.from))
+            add_change_roots(&change, out);
+    }
+}
+
+int undo_keep(struct task *task, const struct roots *roots, struct error *err)
+{
+    AUTO_FREE char *folder = path_join(task->place.project_dir, WORK_UNDO_FOLDER);
+    git_oid head = user_repo_head(task->repo);
+    return store_pack_into(task->repo, folder, roots, &(struct oids){&head, oid_is_set(head)}, err);
+}
+
+int undo_open_store(struct task *task, struct error *err)
+{
+    AUTO_FREE char *folder = path_join(task->place.project_dir, WORK_UNDO_FOLDER);
+    return store_open(&task->store, task->repo, folder, folder, err);
+}
+
+/* Puts all that taking the change back would need on the disk for good. */
+static int keep_change(struct task *task, const struct change *change, struct error *err)
+{
+    AUTO_ROOTS struct roots roots = {0};
+    git_oid head;
+    add_change_roots(change, &roots);
+    if (task->state.legacy)
+        return undo_keep(task, &roots, err);
+    if (commit_tree_id(task->repo, change->head.from, &head, err) < 0)
+        return -1;
+    for (size_t i = 0; i < roots.trees.count; i++) {
+        git_oid tree = roots.trees.items[i];
+        bool of_index = oid_same(tree, change->index.from) || oid_same(tree, change->index.to);
+        if (store_secure(&task->store, of_index ? head : task->secured.base, tree, err) < 0)
+            return -1;
+    }
+    return store_flush(&task->store, err);
 }
 
 /* `task` belongs to the session that the change came from, and has its state if that session still exists. */
@@ -205,30 +257,26 @@ static int settle_checkout(struct task *task, struct doc *record, struct error *
     if (task->state.ready) {
         task->state.merge_base = change.after;
         task->state.has_landed = true;
-        if (session_recount(task, err) < 0 || task_save(task, DURABLE_ACROSS_POWER_LOSS, err) < 0)
+        if (session_recount(task, err) < 0 || task_save(task, err) < 0)
             return -1;
     }
-    if (pin_change(task, &change, "undo", err) < 0 ||
-        (landing ? work_record_save(project, LAST_LAND_FILE, record, DURABLE_ACROSS_POWER_LOSS, err)
+    if ((landing ? work_record_save(project, LAST_LAND_FILE, record, DURABLE_ACROSS_POWER_LOSS, err)
                  : record_remove(project, LAST_LAND_FILE, err)) < 0)
         return -1;
-    return close_journal(task, err);
-}
-
-static int is_own_filter(const git_config_entry *entry, UNUSED void *nothing)
-{
-    return str_starts_with(entry->name, "filter.") && !str_starts_with(entry->name, "filter.lfs.");
+    submodules_follow(task, change.head.from, change.head.to);
+    AUTO_FREE char *undo = path_join(project, WORK_UNDO_FOLDER);
+    if (close_journal(task, err) < 0)
+        return -1;
+    return landing && (task->state.legacy || !task->state.ready) ? 0 : tree_remove(AT_FDCWD, undo, err);
 }
 
 /* So that plumbing does not take the landed files for changed. Not where a filter may be one of those files.
  */
 static void refresh_index(struct task *task)
 {
-    AUTO_GIT(config) *config = NULL;
     const struct git_command refresh = {
         GIT_ARGUMENTS("update-index", "-q", "--ignore-submodules", "--refresh"), .lock = &task->project_lock};
-    if (git_repository_config(&config, task->repo) == 0 &&
-        git_config_foreach(config, is_own_filter, NULL) == 0)
+    if (!user_repo_has_filters(task->repo))
         user_git_run(task->repo, &refresh, &(struct error){0});
 }
 
@@ -240,10 +288,10 @@ int journal_change_checkout(struct task *task, const struct change *change, stru
     AUTO_DELTAS struct deltas deltas = {0};
     AUTO_DOC struct doc *record = change_record(task, change);
     int clear = plan(task, &files, change->files, &deltas, err);
-    if (clear <= 0)
-        return clear;
+    if (clear <= 0 || task->options.dry)
+        return clear <= 0 ? clear : task_would_do(task);
     see_it_through();
-    if (pin_change(task, change, "pending", err) < 0 ||
+    if (keep_change(task, change, err) < 0 || task_publish_commit(task, change->head.to, err) < 0 ||
         work_record_save(project, CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err) < 0)
         return -1;
     /* The index goes first: git may run a filter as it writes it, and that must not be one that just landed.
@@ -285,16 +333,17 @@ int journal_recover_checkout(struct task *task, struct error *err)
     if (!record)
         return err->code == ENOENT ? 0 : -1;
     struct change change = change_read(record);
-    AUTO_TASK struct task owner = task_new(task->socket, work_place_read(record));
-    if (!doc_bool(record, "made") && !head_has_moved(task->repo, &change)) {
-        if (take_back_checkout(task, &change, err) < 0)
+    AUTO_TASK struct task owner = task_new(task->socket, recorded_place(task, record));
+    owner.project_lock = fcntl(task->project_lock, F_DUPFD_CLOEXEC, 0);
+    if (task_lock_session(&owner, err) < 0 && (err->code != NO_FILES || undo_open_store(&owner, err) < 0))
+        return -1;
+    if (!doc_bool(record, "made") && !head_has_moved(owner.repo, &change)) {
+        if (take_back_checkout(&owner, &change, err) < 0)
             return -1;
         task->recovered_land = str_equal(change.what, "land");
         task_note(task, "an interrupted %s of '%s' was taken back", change.what, owner.place.name);
         return 0;
     }
-    if (task_lock_session(&owner, err) < 0 && err->code != NO_FILES)
-        return -1;
     task_note(task, "an interrupted %s of '%s' was finished", change.what, owner.place.name);
     return settle_checkout(&owner, record, err);
 }
@@ -329,7 +378,7 @@ static int settle_session(struct task *task, const struct change *change, struct
         return -1;
     state->changes++;
     branch_follow(task);
-    return task_save(task, DURABLE_ACROSS_KILL, err);
+    return task_save(task, err);
 }
 
 int journal_change_session(struct task *task, const struct change *change, struct error *err)
@@ -340,10 +389,11 @@ int journal_change_session(struct task *task, const struct change *change, struc
     AUTO_DOC struct doc *record = change_record(task, change);
     doc_set_int(record, "changes", task->state.changes);
     int clear = plan(task, &files, change->files, &deltas, err);
-    if (clear <= 0)
-        return clear;
+    if (clear <= 0 || task->options.dry)
+        return clear <= 0 ? clear : task_would_do(task);
     see_it_through();
-    if (task_save(task, DURABLE_ACROSS_KILL, err) < 0 ||
+    if (store_secure(&task->store, change->files.from, change->files.to, err) < 0 ||
+        task_save(task, err) < 0 ||
         work_record_save(task->place.session_dir, WORK_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err) <
             0)
         return -1;

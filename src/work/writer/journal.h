@@ -27,6 +27,9 @@ struct change {
 
 struct change change_read(const struct doc *record); /* borrows from it */
 
+struct work_place recorded_place(const struct task *task,
+                                 const struct doc *record); /* wherever the checkout is now */
+
 /* Each returns 1, or 0 with the result "conflict" when something is in the way. They save the state. */
 int journal_change_checkout(struct task *task, const struct change *change, struct error *err);
 int journal_change_session(struct task *task, const struct change *change, struct error *err);
@@ -34,7 +37,15 @@ int journal_change_session(struct task *task, const struct change *change, struc
 int journal_recover_checkout(struct task *task, struct error *err);
 int journal_recover_session(struct task *task, struct error *err);
 
+int task_would_do(struct task *task); /* the end of a dry run; returns 0 */
+
 /* The result "conflict" on these paths. Returns 0. */
 int task_conflict(struct task *task, const struct strings *paths, const char *why, const char *advice);
+
+/* Undo data. It is in the store of the session that landed, and in the project's once that session has gone.
+ */
+void undo_roots(const struct task *task, struct roots *out); /* of this session's land, if it was the last */
+int undo_keep(struct task *task, const struct roots *roots, struct error *err);
+int undo_open_store(struct task *task, struct error *err); /* for a task whose session has gone */
 
 #endif

@@ -133,7 +133,7 @@ static int plan_files(struct task *task, struct change *change, struct error *er
     AUTO_MERGED struct merged merged = {0};
     bool markers = task->options.markers;
     if (selection_apply(task, SELECTED_ONTO_BASE, &change->after.base, err) < 0 ||
-        checkout_snapshot(task, &change->files.from, NULL, err) < 0)
+        checkout_snapshot(task, CHECKOUT_TO_CHANGE, &change->files.from, NULL, err) < 0)
         return -1;
     const struct merge merge = {state->merge_base.base,
                                 change->files.from,
@@ -220,15 +220,18 @@ static int land_in_checkout(struct task *task, struct error *err)
                             .after = state->merge_base,
                             .tree = state->tree,
                             .commit = work_state_head(state)};
-    AUTO_REPLAY struct replay replay = {
-        task,           state->merge_base, head,
-        CONFLICT_STOPS, SIGN_IF_POSSIBLE,  task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
+    AUTO_REPLAY struct replay replay = {task,
+                                        state->merge_base,
+                                        head,
+                                        CONFLICT_STOPS,
+                                        task->options.dry ? SIGN_NOT : SIGN_IF_POSSIBLE,
+                                        task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_STAYS};
     int go = user_repo_check_idle(task->repo, err) < 0 ? -1 : plan_files(task, &change, err);
     if (go > 0)
         go = plan_commits(task, &change, &replay, err);
     if (go > 0 && oid_same(change.files.from, change.files.to) && oid_same(head, change.head.to)) {
         state->merge_base = change.after;
-        if (session_recount(task, err) < 0 || task_save(task, DURABLE_ACROSS_KILL, err) < 0)
+        if (!task->options.dry && (session_recount(task, err) < 0 || task_save(task, err) < 0))
             return -1;
         return task_result(task, WORK_NOTHING, "'%s' has nothing new to land", task->place.name);
     }
@@ -273,13 +276,13 @@ static int move_branch(struct task *task, const char *branch, struct move head, 
     const struct git_command update = {
         GIT_ARGUMENTS("update-ref", "-m", "weir: land", name, to.hex, from.hex), .lock = &task->project_lock};
     if (deltas_between(task->repo, trees.from, trees.to, &deltas, err) < 0 ||
-        user_git_run(task->repo, &update, err) < 0)
+        task_publish_commit(task, head.to, err) < 0 || user_git_run(task->repo, &update, err) < 0)
         return -1;
     task->outcome.files = (int64_t)deltas.count;
     str_replace(&state->export.branch, branch);
     state->export = (struct export){state->export.branch, state->tree, work_state_head(state)};
     state->has_landed = true;
-    return task_save(task, DURABLE_ACROSS_KILL, err);
+    return task_save(task, err);
 }
 
 static int land_on_branch(struct task *task, const char *branch, struct error *err)
@@ -294,7 +297,7 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
         oid_is_set(old) ? merge_base_at(state->export.tree, state->export.head) : state->merge_base,
         head.from,
         CONFLICT_STOPS,
-        SIGN_OR_FAIL,
+        task->options.dry ? SIGN_NOT : SIGN_OR_FAIL,
         task->options.squash ? ALL_IN_ONE_COMMIT : UNCOMMITTED_IN_LAST_COMMIT};
     if (replay_run(&replay, err) < 0)
         return -1;
@@ -311,8 +314,8 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
     head.to = replay.tip;
     struct move trees;
     int go = check_flags(task, (struct move){0}, head, err);
-    if (go <= 0)
-        return go;
+    if (go <= 0 || task->options.dry)
+        return go <= 0 ? go : task_would_do(task);
     if (commit_tree_id(task->repo, head.from, &trees.from, err) < 0 ||
         commit_tree_id(task->repo, head.to, &trees.to, err) < 0 ||
         move_branch(task, branch, head, trees, old, err) < 0)
@@ -323,8 +326,7 @@ static int land_on_branch(struct task *task, const char *branch, struct error *e
 int task_land(struct task *task, struct error *err)
 {
     const char *branch = task->options.branch;
-    git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 1);
-    if (task_lock_all(task, err) < 0)
+    if (task_lock_all(task, err) < 0 || session_adopt_hooks_path(task, err) < 0)
         return -1;
     if (task->state.in_place)
         return task_result(task, WORK_NOTHING, "'%s' is trusted, so its work is in the checkout already",
@@ -363,11 +365,25 @@ static int merge_base_before(struct task *task, const struct change *land, struc
 static int keep_on_branch(struct task *task, const struct change *land, struct error *err)
 {
     git_oid commit = land->commit;
-    git_oid tree;
+    git_oid committed, tree;
+    AUTO_DELTAS struct deltas edits = {0};
     AUTO_FREE char *message = str_format("Uncommitted work of %s", task->place.name);
-    if (commit_tree_id(task->repo, commit, &tree, err) < 0 ||
-        (!oid_same(tree, land->tree) &&
-         commit_store(task->repo, land->tree, &(struct oids){&commit, 1}, message, &commit, err) < 0))
+    if (commit_tree_id(task->repo, commit, &committed, err) < 0 ||
+        deltas_between(task->repo, committed, land->tree, &edits, err) < 0)
+        return -1;
+    for (size_t i = 0; i < edits.count; i++)
+        if (leaf_as_stored(task->repo, edits.items[i].path, edits.items[i].to, &edits.items[i].to, err) < 0)
+            return -1;
+    if (tree_edit(task->repo, committed, &edits, &tree, err) < 0)
+        return -1;
+    /* Commits that hold a file unfiltered are left out, and their changes come in this one. */
+    if (task_publish_commit(task, commit, err) < 0) {
+        commit = land->before.user_head;
+        committed = NO_OID;
+    }
+    if ((!oid_same(tree, committed) &&
+         commit_store(task->repo, tree, &(struct oids){&commit, 1}, message, &commit, err) < 0) ||
+        task_publish_commit(task, commit, err) < 0)
         return -1;
     branch_choose(task);
     AUTO_FREE char *ref = str_format("refs/heads/%s", task->state.branch);
@@ -384,7 +400,7 @@ static int plan_undo(struct task *task, const struct change *land, struct change
         change->head.to = land->head.from;
     }
     if (user_repo_check_idle(task->repo, err) < 0 ||
-        checkout_snapshot(task, &change->files.from, NULL, err) < 0 ||
+        checkout_snapshot(task, CHECKOUT_TO_CHANGE, &change->files.from, NULL, err) < 0 ||
         merge_trees(task->repo, &(struct merge){land->files.to, change->files.from, land->files.from},
                     &merged, err) < 0 ||
         merge_base_before(task, land, &change->after, err) < 0)
@@ -401,17 +417,21 @@ static int plan_undo(struct task *task, const struct change *land, struct change
 
 int task_undo(struct task *task, struct error *err)
 {
-    git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 1);
     if (task_lock_project(task, err) < 0)
         return -1;
     if (task->recovered_land)
         return task_result(task, WORK_DONE, "the checkout is as it was before that land");
     AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, LAST_LAND_FILE, err);
+    if (!record && err->code == ENOENT && *task->place.id)
+        return task_result(task, WORK_NOTHING, "its land was taken back already");
     if (!record)
         return err->code == ENOENT ? error_set(err, "there is no land to take back in this project") : -1;
-    task->place = work_place_read(record);
+    if (*task->place.id && !str_equal(task->place.id, doc_string(record, "id", NULL)))
+        return task_result(task, WORK_NOTHING, "another land has come since, and stays");
+    task->place = recorded_place(task, record);
     str_replace(&task->outcome.session_id, task->place.id);
-    if (task_lock_session(task, err) < 0 && err->code != NO_FILES)
+    if ((task_lock_session(task, err) < 0 && (err->code != NO_FILES || undo_open_store(task, err) < 0)) ||
+        user_repo_ask_settings(task->repo, err) < 0)
         return -1;
     struct change land = change_read(record);
     git_oid head = user_repo_head(task->repo);
@@ -426,7 +446,7 @@ int task_undo(struct task *task, struct error *err)
         task->state.excludes = user_repo_rules(task->repo, "core.excludesfile", "git/ignore", "info/exclude");
     }
     int go = plan_undo(task, &land, &change, err);
-    if (go > 0 && !task->state.ready && keep_on_branch(task, &land, err) < 0)
+    if (go > 0 && !task->state.ready && !task->options.dry && keep_on_branch(task, &land, err) < 0)
         return -1;
     if (go > 0)
         go = journal_change_checkout(task, &change, err);

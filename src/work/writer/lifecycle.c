@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "journal.h"
 #include "merge.h"
 
 static int unregister_worktree(struct task *task, struct error *err)
 {
-    AUTO_FREE char *admin =
-        str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-    if (tree_discard(task, admin, err) < 0)
+    if (worktree_remove(task, err) < 0)
         return -1;
     branch_remove(task);
     return 0;
@@ -22,19 +21,28 @@ int session_clear(struct task *task, struct error *err)
     AUTO_FREE char *work = task_path(task, WORK_FOLDER);
     AUTO_FREE char *state = task_path(task, WORK_STATE_FILE);
     AUTO_FREE char *unready = task_path(task, WORK_UNREADY_FILE);
-    AUTO_FREE char *pin = task_pin_ref(task);
+    AUTO_FREE char *previous = task_path(task, WORK_PREVIOUS_FILE), *tree = task_path(task, WORK_TREE_FOLDER),
+                   *aside = task_path(task, WORK_TREE_FOLDER ".old");
+    AUTO_ROOTS struct roots landed = {0};
+    if (task->store.folder)
+        undo_roots(task, &landed);
+    if (landed.trees.count && undo_keep(task, &landed, err) < 0)
+        task_note(task, "its land can no longer be taken back: %s", err->message);
+    unlink(previous);
     /* From here on a kill leaves a session without files, not one whose agent seems to have deleted some. */
     task->state.ready = false;
     if (path_exists(AT_FDCWD, state))
         unlink(unready);
     if (rename(state, unready) < 0 && errno != ENOENT)
         return error_errno(err, "cannot remove %s", state);
-    if (task->repo && (unregister_worktree(task, err) < 0 || own_ref_set(task->repo, pin, NO_OID, err) < 0))
+    rename(tree, aside);
+    if (task->repo && (unregister_worktree(task, err) < 0 || task_unpin(task, err) < 0))
         return -1;
     return tree_discard(task, work, err);
 }
 
-/* All but the trusted session's state and the reader's folder. The record of what to remove goes last. */
+/* All but the trusted session's state, its store and the reader's folder. The record of what to remove goes
+ * last. */
 static int remove_private_files(const struct task *task, struct error *err)
 {
     AUTO_FD int folder = dir_open(AT_FDCWD, task->place.session_dir, err);
@@ -44,7 +52,8 @@ static int remove_private_files(const struct task *task, struct error *err)
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = path_join(WORK_FOLDER, names.items[i]);
         bool stays = str_equal(path, WORK_STATE_FILE) || str_equal(path, WORK_CACHE_FOLDER) ||
-                     str_equal(path, WORK_UNREADY_FILE);
+                     str_equal(path, WORK_UNREADY_FILE) || str_equal(path, WORK_PREVIOUS_FILE) ||
+                     str_equal(names.items[i], STORE_FLUSHED) || str_equal(names.items[i], STORE_INCOMING);
         if (!stays && tree_remove(folder, path, err) < 0)
             return -1;
     }
@@ -54,7 +63,7 @@ static int remove_private_files(const struct task *task, struct error *err)
 int session_drop_half_made(struct task *task, struct error *err)
 {
     AUTO_WORK_STATE struct work_state half_made = {0};
-    if (work_state_load_unready(task->place.session_dir, &half_made, err) < 0)
+    if (work_state_load_from(task->place.session_dir, WORK_UNREADY_FILE, &half_made, err) < 0)
         return err->code == ENOENT ? 0 : -1;
     struct work_state trusted = task->state;
     task->state = half_made;
@@ -65,8 +74,10 @@ int session_drop_half_made(struct task *task, struct error *err)
 
 int task_checkpoint(struct task *task, struct error *err)
 {
-    return task_lock_session(task, err) < 0 ? -1
-                                            : session_snapshot(task, "edits", SNAPSHOT_STALE_FOLDERS, err);
+    if (task_lock_session(task, err) < 0 || session_snapshot(task, "edits", SNAPSHOT_STALE_FOLDERS, err) < 0)
+        return -1;
+    task_bound_store(task);
+    return task->state.anchored || task->state.legacy ? 0 : task_save(task, err);
 }
 
 int task_refresh(struct task *task, struct error *err)
@@ -103,7 +114,9 @@ static char *exit_summary(const struct task *task)
 {
     const struct work_state *state = &task->state;
     const char *name = task->place.name;
-    AUTO_FREE char *work = describe_work(state);
+    AUTO_FREE char *described = describe_work(state);
+    AUTO_FREE char *work =
+        task->place.workspace ? str_format("%s in %s", described, task->place.checkout) : TAKE(described);
     if (state->in_place && state->files)
         return str_format(
             "'%s' leaves %s in the checkout; `weir diff %s` shows them, and `weir rewind %s %lld` "
@@ -124,9 +137,12 @@ int task_finish(struct task *task, struct error *err)
     if (session_snapshot(task, "exit", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
 
-    if (!state->files && !work_state_is_unlanded(state) && !work_state_has_set_aside(state))
+    bool has_work = state->files || work_state_is_unlanded(state) || work_state_has_set_aside(state);
+    if (!has_work && !task->ending.keep)
         return session_clear(task, err);
-    task->report.exit_summary = exit_summary(task);
+    if (!state->anchored && task_save(task, err) < 0)
+        return -1;
+    task->report.exit_summary = has_work ? exit_summary(task) : NULL;
     task->report.kept = true;
     return 0;
 }
@@ -139,7 +155,7 @@ static bool checkout_has_it_all(struct task *task)
     struct error ignored;
     git_oid checkout;
     return !state->commits && !state->stranded.count && !state->omissions.count &&
-           checkout_snapshot(task, &checkout, NULL, &ignored) == 0 &&
+           checkout_snapshot(task, CHECKOUT_TO_CHANGE, &checkout, NULL, &ignored) == 0 &&
            merge_trees(task->repo, &(struct merge){state->merge_base.base, checkout, state->tree}, &merged,
                        &ignored) == 0 &&
            !merged.conflicts.count && oid_same(merged.tree, checkout);
@@ -191,10 +207,10 @@ int task_drift(struct task *task, struct error *err)
         return -1;
     if (state->in_place)
         return 0;
-    fd_close(&task->session_lock);
     oids_add(&known, state->merge_base.user_head);
     oids_add(&known, work_state_head(state));
-    if (checkout_snapshot(task, &checkout, NULL, err) < 0 ||
+    if (session_adopt_rules(task, err) < 0 ||
+        checkout_for_sync(task, CHECKOUT_TO_COMPARE, &checkout, NULL, err) < 0 ||
         deltas_between(task->repo, state->merge_base.base, checkout, &deltas, err) < 0 ||
         user_git_commits(task->repo, user_repo_head(task->repo), &known, &commits, err) < 0)
         return -1;

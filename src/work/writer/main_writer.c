@@ -15,19 +15,24 @@ static const struct {
     {&writer_remove, task_remove}, {&writer_land, task_land},
     {&writer_undo, task_undo},     {&writer_sync, task_sync},
     {&writer_rewind, task_rewind}, {&writer_discard, task_discard},
+    {&writer_anchor, task_anchor}, {&writer_export, task_export},
 };
 
 /* The task borrows from the message. */
 static void take_request(struct task *task, struct message *message)
 {
-    if (message->kind == &writer_open)
+    if (message->kind == &writer_open) {
         task->opening = *BODY(message, writer_open);
-    else if (message->kind == &writer_finish)
+        task->rules = task->opening.rules;
+    } else if (message->kind == &writer_finish) {
         task->ending = *BODY(message, writer_finish);
-    else if (message->kind == &writer_remove)
+    } else if (message->kind == &writer_remove) {
         task->removal = *BODY(message, writer_remove);
-    else if (message->kind->shape == work_transfer_shape)
-        task->options = ((const struct work_transfer *)message->content)->options;
+    } else if (message->kind->shape == work_transfer_shape) {
+        const struct work_transfer *transfer = message->content;
+        task->options = transfer->options;
+        task->rules = transfer->rules;
+    }
     task->waits_quietly = message->kind == &writer_checkpoint;
     if (message->fd_count)
         task->reader.socket = fd_take(&message->fds[0]);

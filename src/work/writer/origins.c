@@ -9,7 +9,7 @@ enum { MAX_ORIGINS = 200, MAX_ALTERNATES_DEPTH = 5 };
 int origin_open(const struct task *task, size_t origin, git_repository **out, struct error *err)
 {
     AUTO_FREE char *path = path_join(task->place.checkout, task->state.origins[origin].path);
-    return user_repo_open(path, out, err);
+    return origin ? user_repo_open(path, out, err) : user_repo_open_project(&task->place, out, err);
 }
 
 static void add_alternates(struct strings *borrowed, const char *objects, size_t depth)

@@ -1,4 +1,5 @@
 #include "private_config.h"
+#include "user_git.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -18,6 +19,30 @@ static const char *const let_in[] = {
     "core.sparsecheckout*",
     "index.sparse",
     "init.defaultbranch",
+    "alias.*",
+    "branch.*.remote",
+    "branch.*.merge",
+    "branch.*.pushremote",
+    "branch.*.rebase",
+    "branch.autosetup*",
+    "branch.sort",
+    "tag.sort",
+    "remote.pushdefault",
+    "push.default",
+    "push.autosetupremote",
+    "pull.ff",
+    "merge.ff",
+    "rebase.autosquash",
+    "rebase.autostash",
+    "diff.algorithm",
+    "diff.renames",
+    "core.abbrev",
+    "core.commentchar",
+    "core.ignorecase",
+    "core.quotepath",
+    "status.showuntrackedfiles",
+    "log.date",
+    "pretty.*",
     "pull.rebase",
     "merge.conflictstyle",
     "filter.*.clean",
@@ -47,29 +72,25 @@ char *remote_url_without_secrets(const char *url)
                       (int)strcspn(host, "?#"), host);
 }
 
-static void add_quoted(struct buffer *out, const char *text, size_t length)
+/* A filter's command, made to fall back on the table that filters.c writes. NULL for any other setting. */
+static char *with_fallback(const char *key, const char *command)
 {
-    buffer_add_char(out, '"');
-    for (size_t i = 0; i < length; i++) {
-        if (strchr("\"\\\n", text[i]))
-            buffer_add_char(out, '\\');
-        buffer_add_char(out, text[i] == '\n' ? 'n' : text[i]);
-    }
-    buffer_add_char(out, '"');
+    if (!*command || str_starts_with(key, "filter.lfs.") ||
+        (fnmatch("filter.*.clean", key, 0) != 0 && fnmatch("filter.*.smudge", key, 0) != 0))
+        return NULL;
+    return str_format(
+        "f=$(mktemp) && cat >\"$f\" || exit; if (%s\n) <\"$f\" >\"$f.out\" 2>/dev/null; then cat \"$f.out\"; "
+        "else cat \"$(git rev-parse --git-common-dir)/" FILTER_TABLE
+        "/$(git hash-object --no-filters \"$f\")\" 2>/dev/null || cat \"$f\"; fi; rm -f \"$f\" \"$f.out\"",
+        command);
 }
 
-static void add_setting(struct buffer *out, const char *key, const char *value)
+/* git's own commands rewrite these, which they can do only in the main file. */
+static bool is_for_main_file(const char *key)
 {
-    const char *first = strchr(key, '.');
-    const char *last = strrchr(key, '.');
-    buffer_addf(out, "[%.*s", (int)(first - key), key);
-    if (first != last) {
-        buffer_add_char(out, ' ');
-        add_quoted(out, first + 1, last - first - 1);
-    }
-    buffer_addf(out, "]\n\t%s = ", last + 1);
-    add_quoted(out, value, strlen(value));
-    buffer_add_char(out, '\n');
+    return str_starts_with(key, "remote.") || str_starts_with(key, "branch.") ||
+           str_starts_with(key, "submodule.") || str_starts_with(key, "core.sparse") ||
+           str_starts_with(key, "index.");
 }
 
 /* Entries come from the system's file first and the repository's last, so the same one wins inside. */
@@ -81,15 +102,16 @@ static int take_setting(const git_config_entry *entry, void *settings)
         if (fnmatch(let_in[i], entry->name, 0) != 0)
             continue;
         AUTO_FREE char *safe = str_ends_with(entry->name, ".url") ? remote_url_without_secrets(value) : NULL;
+        AUTO_FREE char *lenient = with_fallback(entry->name, value);
         if (is_list)
             doc_append(doc_child_array(settings, entry->name), doc_of_string(value));
         else
-            doc_set_string(settings, entry->name, safe ? safe : value);
+            doc_set_string(settings, entry->name, safe ?: lenient ?: value);
     }
     return 0;
 }
 
-void private_config_write(git_repository *repo, struct buffer *out)
+void private_config_write(git_repository *repo, struct private_config *out)
 {
     const char *login = getenv("USER") ? getenv("USER") : "user";
     AUTO_FREE char *address = str_format("%s@localhost", login);
@@ -105,13 +127,26 @@ void private_config_write(git_repository *repo, struct buffer *out)
         doc_set_string(settings, "user.email", getenv("GIT_AUTHOR_EMAIL"));
 
     /* Without signing, since the keys stay outside; and without gc, which would go on in the background. */
-    buffer_add_text(out, "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
-                         "[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n[gc]\n\tauto = 0\n");
+    buffer_add_text(&out->main,
+                    "[include]\n\tpath = " INCLUDED_CONFIG "\n"
+                    "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogallrefupdates = true\n"
+                    "[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n[gc]\n\tauto = 0\n");
+    buffer_add_text(&out->general, "[include]\n\tpath = /etc/gitconfig\n");
     for (const char *key = NULL; (key = doc_next_key(settings, key));) {
         const struct doc *value = doc_get(settings, key);
+        struct buffer *file = is_for_main_file(key) ? &out->main : &out->included;
+        if (str_starts_with(key, "user.") || str_starts_with(key, "alias.") || str_starts_with(key, "init."))
+            setting_write(&out->general, key, doc_as_string(value, ""));
         if (doc_type(value) == DOC_STRING)
-            add_setting(out, key, doc_as_string(value, ""));
+            setting_write(file, key, doc_as_string(value, ""));
         for (size_t i = 0; i < doc_length(value); i++)
-            add_setting(out, key, doc_as_string(doc_at(value, i), ""));
+            setting_write(file, key, doc_as_string(doc_at(value, i), ""));
     }
+}
+
+void private_config_release(struct private_config *config)
+{
+    buffer_release(&config->main);
+    buffer_release(&config->included);
+    buffer_release(&config->general);
 }

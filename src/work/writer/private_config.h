@@ -4,7 +4,19 @@
 
 #include "user_git.h"
 
-void private_config_write(git_repository *repo, struct buffer *out);
+struct private_config {
+    struct buffer main, included, general;
+};
+
+void private_config_write(git_repository *repo, struct private_config *out);
+void private_config_release(struct private_config *config);
+#define AUTO_PRIVATE_CONFIG AUTO(private_config_release)
+
+/* In a private git folder. */
+#define INCLUDED_CONFIG "weir.config" /* written anew at each sync */
+/* What holds in any other repository that the agent makes or clones: the identity and the aliases. */
+#define GENERAL_CONFIG "weir-general.config"
+#define FILTER_TABLE "weir-filtered" /* what a filter makes of a content, under that content's id */
 
 /* Without a password or a query, and without a user's name unless it is for ssh. */
 char *remote_url_without_secrets(const char *url);

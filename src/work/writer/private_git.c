@@ -10,24 +10,31 @@
 #include "apply.h"
 #include "private_config.h"
 
+static size_t inside_number(const struct task *task, size_t origin)
+{
+    return task->place.workspace * INSIDE_NUMBERS + origin;
+}
+
 static bool is_given(const char *ref)
 {
     return (str_starts_with(ref, "refs/heads/") && !str_starts_with(ref, "refs/heads/weir/")) ||
            str_starts_with(ref, "refs/tags/") || str_starts_with(ref, "refs/remotes/");
 }
 
-static int list_user_refs(git_repository *repo, struct tips *out, struct error *err)
+/* A ref that names another, such as origin/HEAD, is written into the private `folder` as it is. */
+static int list_user_refs(git_repository *repo, int folder, struct tips *out, struct error *err)
 {
     AUTO_GIT(reference_iterator) *all = NULL;
     if (git_reference_iterator_new(&all, repo) < 0)
         return error_git(err, "cannot list the branches");
     for (git_reference *ref = NULL; git_reference_next(&ref, all) == 0; git_reference_free(ref)) {
         const char *name = git_reference_name(ref);
-        git_oid id;
-        if (is_given(name) && git_reference_target(ref))
+        AUTO_FREE char *link =
+            git_reference_target(ref) ? NULL : str_format("ref: %s\n", git_reference_symbolic_target(ref));
+        if (is_given(name) && link)
+            beneath_write(folder, name, bytes_of(link), &(struct error){0});
+        else if (is_given(name))
             tips_add(out, name, *git_reference_target(ref));
-        else if (is_given(name) && git_reference_name_to_id(&id, repo, name) == 0)
-            tips_add(out, name, id);
     }
     if (out->count > WORK_MAX_REFS)
         return error_set(err, "the repository has more than %d branches and tags", WORK_MAX_REFS);
@@ -35,32 +42,18 @@ static int list_user_refs(git_repository *repo, struct tips *out, struct error *
     return 0;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    return git_oid_cmp(a, b);
-}
-
 static int pin_given(struct task *task, const struct tips *refs, struct error *err)
 {
-    AUTO_OIDS struct oids all = {0};
     AUTO_OIDS struct oids commits = {0};
-    for (size_t i = 0; i < refs->count; i++)
-        *ARRAY_PUSH(all.items, all.count) = refs->items[i].id;
-    if (all.count)
-        qsort(all.items, all.count, sizeof *all.items, compare_ids);
-    oids_add(&commits, task->state.given);
-    for (size_t i = 0; i < all.count; i++) {
+    oids_add(&commits, task->state.ready ? user_repo_head(task->repo) : work_state_head(&task->state));
+    for (size_t i = 0; i < refs->count; i++) {
         AUTO_GIT(object) *object = NULL;
         AUTO_GIT(object) *commit = NULL;
-        if ((!i || !oid_same(all.items[i], all.items[i - 1])) &&
-            git_object_lookup(&object, task->repo, &all.items[i], GIT_OBJECT_ANY) == 0 &&
+        if (git_object_lookup(&object, task->repo, &refs->items[i].id, GIT_OBJECT_ANY) == 0 &&
             git_object_peel(&commit, object, GIT_OBJECT_COMMIT) == 0)
             *ARRAY_PUSH(commits.items, commits.count) = *git_object_id(commit);
     }
-    git_oid empty;
-    if (commit_tree_id(task->repo, NO_OID, &empty, err) < 0)
-        return -1;
-    return commit_store(task->repo, empty, &commits, "Given to a session", &task->state.given, err);
+    return task_pin(task, &commits, err);
 }
 
 static int save_given(struct task *task, size_t origin, const struct tips *refs, struct buffer *text,
@@ -71,7 +64,8 @@ static int save_given(struct task *task, size_t origin, const struct tips *refs,
     AUTO_FREE char *path = task_path(task, WORK_GIVEN_FILE, origin);
     if (origin == 0 && pin_given(task, refs, err) < 0)
         return -1;
-    return file_replace(AT_FDCWD, path, buffer_bytes(text), 0600, DURABLE_ACROSS_KILL, err);
+    return file_replace(AT_FDCWD, path, buffer_bytes(text), 0600,
+                        task->state.ready ? DURABLE_ACROSS_POWER_LOSS : DURABLE_ACROSS_KILL, err);
 }
 
 static int write_text(int folder, const char *path, const char *text, struct error *err)
@@ -84,7 +78,7 @@ static int write_refs(struct task *task, git_repository *repo, size_t origin, in
     AUTO_TIPS struct tips refs = {0};
     AUTO_BUFFER struct buffer text = {0};
     git_oid head = task->state.origins[origin].head;
-    if (list_user_refs(repo, &refs, err) < 0 || save_given(task, origin, &refs, &text, err) < 0)
+    if (list_user_refs(repo, folder, &refs, err) < 0 || save_given(task, origin, &refs, &text, err) < 0)
         return -1;
     AUTO_FREE char *head_text = origin && oid_is_set(head)
                                     ? str_format("%s\n", oid_text(head).hex)
@@ -168,16 +162,13 @@ static int refresh_filtered(const struct task *task, git_repository *repo, const
 static int fill(struct task *task, git_repository *repo, size_t origin, int folder, const char *attributes,
                 struct error *err)
 {
-    AUTO_BUFFER struct buffer config = {0};
-    AUTO_BUFFER struct buffer alternates = {0};
+    AUTO_PRIVATE_CONFIG struct private_config config = {0};
     private_config_write(repo, &config);
-    buffer_addf(&alternates, INSIDE_ORIGIN_FOLDER "/objects\n", origin);
-    for (size_t i = 0; i < task->state.borrowed.count; i++)
-        buffer_addf(&alternates, "%s\n", task->state.borrowed.items[i]);
     AUTO_FREE char *excludes = user_repo_rules(repo, "core.excludesfile", "git/ignore", "info/exclude");
     if (dir_make(folder, "refs/heads", 0777, err) < 0 || dir_make(folder, "hooks", 0777, err) < 0 ||
-        write_text(folder, "config", config.data, err) < 0 ||
-        write_text(folder, "objects/info/alternates", alternates.data, err) < 0 ||
+        write_text(folder, "config", config.main.data, err) < 0 ||
+        write_text(folder, INCLUDED_CONFIG, buffer_text(&config.included), err) < 0 ||
+        write_text(folder, GENERAL_CONFIG, config.general.data, err) < 0 ||
         write_text(folder, "info/exclude", excludes, err) < 0 ||
         (strlen(attributes) > 1 && write_text(folder, "info/attributes", attributes, err) < 0) ||
         copy_if_there(git_repository_commondir(repo), "shallow", folder, err) < 0 ||
@@ -192,10 +183,11 @@ static int make_places(const struct task *task, size_t origin, struct error *err
 {
     AUTO_FREE char *folder = task_path(task, WORK_GIT_FOLDER, origin);
     AUTO_FREE char *link = task_path(task, WORK_GIT_LINK, origin);
-    AUTO_FREE char *link_text = str_format("gitdir: " INSIDE_GIT_FOLDER "\n", origin);
+    AUTO_FREE char *link_text = str_format("gitdir: " INSIDE_GIT_FOLDER "\n", inside_number(task, origin));
     if (dir_make(AT_FDCWD, folder, 0700, err) < 0)
         return -1;
-    return path_exists(AT_FDCWD, link)
+    remove_empty_files(AT_FDCWD, link);
+    return origin || path_exists(AT_FDCWD, link)
                ? 0
                : file_replace(AT_FDCWD, link, bytes_of(link_text), 0444, DURABLE_ACROSS_KILL, err);
 }
@@ -203,7 +195,8 @@ static int make_places(const struct task *task, size_t origin, struct error *err
 int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err)
 {
     AUTO_GIT(repository) *submodule = NULL;
-    if (origin && origin_open(task, origin, &submodule, err) < 0)
+    if (origin &&
+        (origin_open(task, origin, &submodule, err) < 0 || user_repo_ask_settings(submodule, err) < 0))
         return -1;
     git_repository *repo = origin ? submodule : task->repo;
     const char *prefix = task->state.origins[origin].path;
@@ -220,6 +213,40 @@ int private_git_create(struct task *task, size_t origin, enum index_source sourc
     return refresh_filtered(task, repo, prefix, index, attributes, err);
 }
 
+/* A submodule's .git is a plain file among the agent's, which `git mv` can rewrite. */
+static int link_origin(const struct task *task, size_t origin, int tree, struct error *err)
+{
+    const struct work_state *state = &task->state;
+    AUTO_FREE char *path = task_path(task, WORK_GIT_FOLDER, origin),
+                   *marker = str_format("%s/.git", state->origins[origin].path);
+    AUTO_FREE char *inside = str_format(INSIDE_GIT_FOLDER, inside_number(task, origin)),
+                   *text = str_format("gitdir: %s\n", state->on_host ? path : inside);
+    AUTO_BUFFER struct buffer alternates = {0};
+    if (state->on_host)
+        buffer_addf(&alternates, "%s/objects\n", state->origins[origin].git_dir);
+    else
+        buffer_addf(&alternates, INSIDE_ORIGIN_FOLDER "/objects\n", inside_number(task, origin));
+    for (size_t i = 0; i < state->borrowed.count; i++)
+        buffer_addf(&alternates, "%s\n", state->borrowed.items[i]);
+    AUTO_FD int folder = make_places(task, origin, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
+    AUTO_FD int place = origin ? beneath_open_parent(tree, marker) : -1;
+    /* What the agent has put in the way spoils only its own git. */
+    if (folder >= 0)
+        write_text(folder, "objects/info/alternates", alternates.data, &(struct error){0});
+    if (place >= 0)
+        write_text(place, ".git", text, &(struct error){0});
+    return folder < 0 ? -1 : 0;
+}
+
+int private_git_link(const struct task *task, struct error *err)
+{
+    AUTO_FD int tree = task_open_files(task, err);
+    for (size_t i = 0; tree >= 0 && i < task->state.origin_count; i++)
+        if (link_origin(task, i, tree, err) < 0)
+            return -1;
+    return tree < 0 ? -1 : worktree_link(task, err);
+}
+
 /* Takes over both paths. */
 static void add_mount(struct work_report *out, char *source, char *target, bool writable)
 {
@@ -230,25 +257,29 @@ void private_git_describe(const struct task *task, struct work_report *out)
 {
     const struct work_state *state = &task->state;
     str_replace(&out->branch, state->branch);
+
+    out->git_config = str_format(INSIDE_GIT_FOLDER "/" GENERAL_CONFIG, inside_number(task, 0));
     add_mount(out, task_path(task, WORK_TREE_FOLDER), str_copy(task->place.checkout), true);
+    add_mount(out, task_path(task, WORK_GIT_LINK, (size_t)0), path_join(task->place.checkout, ".git"), false);
     for (size_t i = 0; i < state->origin_count; i++) {
         const struct work_origin *origin = &state->origins[i];
-        add_mount(out, task_path(task, WORK_GIT_FOLDER, i), str_format(INSIDE_GIT_FOLDER, i), true);
-        add_mount(out, task_path(task, WORK_GIT_LINK, i),
-                  str_format("%s/%s%s.git", task->place.checkout, origin->path, i ? "/" : ""), false);
+        add_mount(out, task_path(task, WORK_GIT_FOLDER, i),
+                  str_format(INSIDE_GIT_FOLDER, inside_number(task, i)), true);
         static const char *const stores[] = {"objects", "lfs/objects"};
         for (size_t each = 0; each < ARRAY_LENGTH(stores); each++) {
             AUTO_FREE char *store = path_join(origin->git_dir, stores[each]);
             if (path_is_dir(AT_FDCWD, store))
-                add_mount(out, TAKE(store), str_format(INSIDE_ORIGIN_FOLDER "/%s", i, stores[each]), false);
+                add_mount(out, TAKE(store),
+                          str_format(INSIDE_ORIGIN_FOLDER "/%s", inside_number(task, i), stores[each]),
+                          false);
         }
     }
     for (size_t i = 0; i < state->borrowed.count; i++)
         add_mount(out, str_copy(state->borrowed.items[i]), str_copy(state->borrowed.items[i]), false);
 }
 
-/* The mounts are not certain yet with submodules, whose mount points are among the files, or with a filter,
- * which may still make LFS's store. */
+/* The mounts are not certain yet with submodules, whose git folders come later, or with a filter, which may
+ * still make LFS's store. */
 int private_git_foretell(const struct task *task, struct error *err)
 {
     AUTO_FREE char *attributes = users_attributes(task->repo);
@@ -309,13 +340,28 @@ int private_git_move_head(struct task *task, const char *head_ref, git_oid head,
     return write_text(folder, on_branch ? head_ref : "HEAD", text, err);
 }
 
-int private_git_update_refs(struct task *task, struct error *err)
+/* Ignore rules that the agent has appended stay. */
+static void update_settings(struct task *task, int folder, const char *old_excludes)
+{
+    AUTO_PRIVATE_CONFIG struct private_config config = {0};
+    AUTO_BUFFER struct buffer present = {0};
+    struct error in_the_way;
+    private_config_write(task->repo, &config);
+    beneath_read(folder, "info/exclude", GLOBS_MAX_BYTES, &present, &in_the_way);
+    AUTO_FREE char *excludes =
+        str_format("%s%s", task->state.excludes, str_after(buffer_text(&present), old_excludes) ?: "");
+    write_text(folder, INCLUDED_CONFIG, buffer_text(&config.included), &in_the_way);
+    write_text(folder, GENERAL_CONFIG, config.general.data, &in_the_way);
+    write_text(folder, "info/exclude", excludes, &in_the_way);
+}
+
+int private_git_update(struct task *task, const char *old_excludes, struct error *err)
 {
     AUTO_TIPS struct tips given = {0};
     AUTO_TIPS struct tips now = {0};
     AUTO_FD int folder = open_project_folder(task, err);
     if (folder < 0 || refs_load_given(task->place.session_dir, 0, &given, err) < 0 ||
-        list_user_refs(task->repo, &now, err) < 0)
+        list_user_refs(task->repo, folder, &now, err) < 0)
         return -1;
     for (size_t i = 0; i < now.count; i++) {
         const struct tip *ref = &now.items[i];
@@ -325,6 +371,8 @@ int private_git_update_refs(struct task *task, struct error *err)
             !oid_is_set(tips_find(&task->state.kept, ref->name)))
             write_text(folder, ref->name, text, &in_the_way);
     }
+    update_settings(task, folder, old_excludes);
+
     /* A branch that the user has deleted is still there inside, and is not the agent's. */
     AUTO_TIPS struct tips all = {0};
     for (size_t i = 0; i < given.count; i++)
@@ -334,4 +382,38 @@ int private_git_update_refs(struct task *task, struct error *err)
         tips_add(&all, now.items[i].name, now.items[i].id);
     AUTO_BUFFER struct buffer text = {0};
     return save_given(task, 0, &all, &text, err);
+}
+
+int private_git_mend(struct task *task, struct error *err)
+{
+    static const char *const parts[] = {"objects", "refs",        "HEAD",         "config",
+                                        "index",   "packed-refs", INCLUDED_CONFIG};
+    AUTO_FD int folder = make_places(task, 0, err) < 0 ? -1 : open_project_folder(task, err);
+    git_oid saved = work_state_head(&task->state);
+    if (folder < 0 || user_repo_ask_settings(task->repo, err) < 0)
+        return -1;
+    bool had_index = path_exists(folder, "index");
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        remove_empty_files(folder, parts[i]);
+    if ((!path_exists(folder, "HEAD") || !path_exists(folder, "config")) &&
+        private_git_create(task, 0, INDEX_IN_PLACE, err) < 0)
+        return -1;
+
+    /* Its HEAD goes back to the saved one if it names nothing whole, or an older commit. */
+    AUTO_AGENT_REFS struct agent_refs refs = {0};
+    AUTO_OIDS struct oids ahead = {0};
+    agent_refs_load(folder, &(struct tips){0}, &refs);
+    const struct work_id id = oid_text(refs.head);
+    AUTO_FREE char *loose = str_format("objects/%.2s/%s", id.hex, id.hex + 2);
+    bool is_newer = oid_is_set(refs.head) &&
+                    (object_exists(task->repo, refs.head)
+                         ? user_git_commits(task->repo, refs.head, &(struct oids){&saved, oid_is_set(saved)},
+                                            &ahead, err) == 0 &&
+                               ahead.count
+                         : path_exists(folder, loose));
+    bool lost_index = had_index && !path_exists(folder, "index");
+    if (oid_is_set(saved) && !is_newer && (lost_index || !oid_same(refs.head, saved)) &&
+        private_git_move_head(task, refs.head_ref, saved, err) < 0)
+        return -1;
+    return private_git_link(task, err);
 }

@@ -81,6 +81,7 @@ static int apply_missed_filter(const struct course *course, struct step *step, s
     for (size_t i = state->checkpoint_count; !is_raw && i-- > 0;)
         is_raw = !state->checkpoints[i].of_commit &&
                  leaf_same(tree_leaf(course->repo, state->checkpoints[i].tree, delta->path), delta->to);
+    is_raw = is_raw || leaf_missed_filter(course->repo, delta->path, delta->to);
     struct leaf stored = delta->to;
     if (is_raw && leaf_as_stored(course->repo, delta->path, delta->to, &stored, err) < 0)
         return -1;

@@ -1,83 +1,8 @@
-/* Snapshots of the checkout, and saving those that the reader takes of the session. */
+/* Saving the snapshots that the reader takes of the session. */
 #include "task.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define CHECKOUT_STAMPS_FILE "checkout.stamps"
-
-struct checkout_scan {
-    struct scan scan; /* first, so that its callbacks find the rest */
-    struct task *task;
-    struct strings *left_out;
-    struct strings tracked; /* sorted; read only once something is ignored */
-    bool listed, failed;
-    struct error failure;
-};
-
-static bool is_in_index(struct scan *scan, const char *path)
-{
-    struct checkout_scan *checkout = (struct checkout_scan *)scan;
-    struct strings *tracked = &checkout->tracked;
-    if (!checkout->listed) {
-        const char *depth = scan->state->origin_count > 1 ? "--recurse-submodules" : "--cached";
-        const struct git_command command = {GIT_ARGUMENTS("ls-files", "-z", depth)};
-        checkout->failed = user_git_records(scan->repo, command, tracked, &checkout->failure) < 0;
-        checkout->listed = true;
-        strings_sort(tracked);
-    }
-    AUTO_FREE char *folder = str_format("%s/", path);
-    size_t first = strings_place(tracked, folder);
-    return strings_search(tracked, path) ||
-           (first < tracked->count && str_starts_with(tracked->items[first], folder));
-}
-
-static void collect_left_out(struct scan *scan, const char *path, bool is_folder, enum left_out why)
-{
-    struct strings *list = ((struct checkout_scan *)scan)->left_out;
-    if (list)
-        strings_addf(list, "%s%s%s", why == LEFT_TOO_LARGE ? "/" : "", path, is_folder ? "/" : "");
-}
-
-static bool show_progress(struct scan *scan, UNUSED const char *path)
-{
-    task_progress(((struct checkout_scan *)scan)->task, "reading the checkout: %zu files", scan->entries);
-    return false;
-}
-
-int checkout_snapshot(struct task *task, git_oid *out, struct strings *left_out, struct error *err)
-{
-    AUTO_FD int root = dir_open(AT_FDCWD, task->place.checkout, err);
-    if (root < 0)
-        return -1;
-    AUTO_STAMPED struct stamped files = {0};
-    stamps_load(task->place.project_dir, CHECKOUT_STAMPS_FILE, &files);
-    struct checkout_scan checkout = {
-        {task->repo, &task->state, .is_tracked = is_in_index, .watch = show_progress,
-         .left_out = collect_left_out},
-        task,
-        left_out,
-    };
-    int result = scan_folder(&checkout.scan, root, &files, err);
-    strings_release(&checkout.tracked);
-    if (checkout.failed)
-        *err = checkout.failure;
-    if (result < 0 || checkout.failed)
-        return error_wrap(err, "reading the checkout");
-    if (checkout.scan.hashed)
-        stamps_save(task->place.project_dir, CHECKOUT_STAMPS_FILE, &files);
-    if (left_out)
-        task->state.size = (int64_t)checkout.scan.entries;
-    if (left_out && task->state.in_place)
-        stamps_save(task->place.session_dir, WORK_STAMPS_FILE, &files);
-    AUTO_STRINGS struct strings omissions = {0};
-    scan_omissions(&files, &omissions);
-    for (size_t i = 0; left_out && i < omissions.count; i++)
-        if (!str_ends_with(omissions.items[i], "history"))
-            task_note(task, "in the checkout, %s", omissions.items[i]);
-    *out = files.leaf.id;
-    return 0;
-}
 
 static void take_counts(struct work_state *state, const struct work_counts *counts)
 {
@@ -132,7 +57,7 @@ static const struct snapshot_report *take_files(struct task *task, enum thorough
         task_ask_reader(task, with_fd(MESSAGE_OF(reader_snapshot, &request), &pack), reply, err) < 0)
         return NULL;
     const struct snapshot_report *report = BODY(reply, reader_snapshot_reply);
-    if (intake_pack(task->repo, pack, report->pack.objects, PACK_OF_SNAPSHOT, err) < 0)
+    if (intake_pack(task, task->repo, pack, report->pack.objects, PACK_OF_SNAPSHOT, err) < 0)
         return NULL;
     /* The reader is not believed: every new name must be safe, and every new object there. */
     AUTO_DELTAS struct deltas deltas = {0};
@@ -146,6 +71,16 @@ static const struct snapshot_report *take_files(struct task *task, enum thorough
     if (!whole)
         error_format_set(err, "the snapshot arrived incomplete; try again");
     return whole ? report : NULL;
+}
+
+int session_look(struct task *task, git_oid *out, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    const struct snapshot_report *report = take_files(task, SNAPSHOT_EVERYTHING, &reply, err);
+    if (!report)
+        return -1;
+    *out = oid_parse(report->tree.hex);
+    return 0;
 }
 
 /* The base, with the changes from the base's commit to this one. */
@@ -239,8 +174,8 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
     bool same = EQUAL(work_summary, &before, &after) && oid_same(old_head, work_state_head(state)) &&
                 !fresh.count && last_checkpoint == state->last_checkpoint &&
                 old_omissions == state->omissions.count && oid_same(old_tip, state->branch_tip) &&
-                state->origin_count == 1;
-    if (!same && task_save(task, DURABLE_ACROSS_KILL, err) < 0)
+                (state->origin_count == 1 || !(state->anchored || state->legacy));
+    if (!same && task_save(task, err) < 0)
         return -1;
     if (last_checkpoint != state->last_checkpoint)
         announce_checkpoint(task, report);

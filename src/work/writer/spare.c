@@ -53,6 +53,25 @@ static int drop_unwanted_copies(const struct task *task, int tree, const struct 
     return 0;
 }
 
+/* Through a repository of its own, so that the session never comes to borrow from the spare. */
+static int changes_since(const struct task *task, const char *spare, git_oid tree, struct deltas *out,
+                         struct error *err)
+{
+    char *folders[] = {path_join(spare, STORE_INCOMING), task_path(task, WORK_FOLDER "/" STORE_INCOMING),
+                       task_path(task, WORK_FOLDER "/" STORE_FLUSHED),
+                       path_join(git_repository_commondir(task->repo), "objects")};
+    AUTO_GIT(odb) *odb = NULL;
+    AUTO_GIT(repository) *both = NULL;
+    bool opened = git_odb_new(&odb) == 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
+        opened = opened && git_odb_add_disk_alternate(odb, folders[i]) == 0;
+        free(folders[i]);
+    }
+    if (!opened || git_repository_wrap_odb(&both, odb) < 0)
+        return error_git(err, "cannot open the spare's objects");
+    return deltas_between(both, tree, task->state.tree, out, err);
+}
+
 static int bring_up_to_date(struct task *task, const char *spare, struct error *err)
 {
     AUTO_DOC struct doc *record = work_record_load(spare, WORK_SPARE_RECORD, err);
@@ -60,7 +79,7 @@ static int bring_up_to_date(struct task *task, const char *spare, struct error *
     AUTO_FD int tree = record && is_intact(spare, record) ? dir_open(AT_FDCWD, path, err) : -1;
     AUTO_DELTAS struct deltas deltas = {0};
     if (tree < 0 || drop_unwanted_copies(task, tree, record, err) < 0 ||
-        deltas_between(task->repo, oid_read(record, "tree"), task->state.tree, &deltas, err) < 0 ||
+        changes_since(task, spare, oid_read(record, "tree"), &deltas, err) < 0 ||
         files_apply(&(struct files){task->repo, tree, DURABLE_ACROSS_KILL}, &deltas, err) < 0)
         return -1;
     return copy_ignored_again(task, path, doc_int(record, "time", 0), err);
@@ -91,8 +110,7 @@ int spare_take(struct task *task, struct error *err)
         return 0;
     fd_close(&lock);
     bool usable = bring_up_to_date(task, taken, err) == 0;
-    if (usable && (move(session, WORK_TREE_FOLDER "/.git", taken, "tree/.git", err) < 0 ||
-                   move(taken, "tree", session, WORK_TREE_FOLDER, err) < 0 ||
+    if (usable && (move(taken, "tree", session, WORK_TREE_FOLDER, err) < 0 ||
                    move(taken, "stamps", session, WORK_STAMPS_FILE, err) < 0))
         return -1;
     return tree_remove(AT_FDCWD, taken, err) < 0 ? -1 : usable;
@@ -150,7 +168,9 @@ static void make_spare(struct task *task, int lock)
     AUTO_FREE char *spare = path_join(task->place.project_dir, WORK_SPARE_FOLDER);
     struct error err;
     AUTO_FD int folder = dir_open(AT_FDCWD, spare, &err);
-    bool made = folder >= 0 && has_room(task) && write_spare(task, spare, &err) == 0;
+    bool made = folder >= 0 && has_room(task) &&
+                store_open(&task->store, task->repo, spare, spare, &err) == 0 &&
+                write_spare(task, spare, &err) == 0;
     if (!made)
         tree_remove(AT_FDCWD, spare, &err);
     close(lock);
@@ -179,7 +199,12 @@ void spare_prepare(struct task *task)
     struct error err;
     AUTO_FD int lock =
         task->state.size < SPARE_LEAST_FILES ? -1 : lock_spare(task->place.project_dir, false, &err);
-    if (lock < 0 || mkdir(spare, 0700) < 0 || !go_to_background(task))
+    if (lock < 0 || mkdir(spare, 0700) < 0)
+        return;
+    /* The session may be gone before the spare is written. Without these, that fails and is cleared away. */
+    if (task->store.folder)
+        store_share(&task->store, spare, &err);
+    if (!go_to_background(task))
         return;
     make_spare(task, lock);
     _exit(0);

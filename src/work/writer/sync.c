@@ -35,7 +35,7 @@ static int check_agent_idle(const struct task *task, struct error *err)
 }
 
 /* The files have merged, so a conflict between single commits is settled by a later one, or by the files. */
-static int plan_sync(struct task *task, struct change *change, struct error *err)
+static int plan_sync(struct task *task, struct change *change, struct leavings *leavings, struct error *err)
 {
     const struct work_state *state = &task->state;
     bool markers = task->options.markers;
@@ -45,7 +45,7 @@ static int plan_sync(struct task *task, struct change *change, struct error *err
     struct merge merge = {state->merge_base.base, state->tree,
                           .on_conflict = markers ? CONFLICT_IS_MARKED : CONFLICT_STOPS, task->place.name,
                           "checkout"};
-    if (checkout_snapshot(task, &merge.theirs, NULL, err) < 0 ||
+    if (checkout_for_sync(task, CHECKOUT_TO_ENTER, &merge.theirs, leavings, err) < 0 ||
         merge_trees(task->repo, &merge, &merged, err) < 0)
         return -1;
     if (merged.conflicts.count)
@@ -75,17 +75,30 @@ int task_sync(struct task *task, struct error *err)
     if (user_repo_check_idle(task->repo, err) < 0 || check_agent_idle(task, err) < 0 ||
         session_snapshot(task, "before sync", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
+    struct work_state *state = &task->state;
     struct change change = change_of(task, "sync");
-    int go = plan_sync(task, &change, err);
-    if (go <= 0 || private_git_update_refs(task, err) < 0)
+    AUTO_FREE char *old_excludes = str_copy(state->excludes), *old_hide = strings_join(&state->hide, "\n");
+    AUTO_FREE char *hide = strings_join(&task->rules.hide, "\n");
+    AUTO_LEAVINGS struct leavings leavings = {0};
+    int go = session_adopt_rules(task, err) < 0 ? -1 : plan_sync(task, &change, &leavings, err);
+    if (go > 0 && task->options.dry)
+        return journal_change_session(task, &change, err);
+    if (go <= 0 || private_git_update(task, old_excludes, err) < 0)
         return go ? -1 : 0;
-    if (oid_same(change.after.base, change.before.base) &&
-        oid_same(change.after.base_head, change.before.base_head)) {
-        task_result(task, WORK_NOTHING, "'%s' has all that the checkout has", name);
-        return task_save(task, DURABLE_ACROSS_KILL, err);
-    }
-    if ((go = journal_change_session(task, &change, err)) <= 0)
+    bool same = oid_same(change.after.base, change.before.base) &&
+                oid_same(change.after.base_head, change.before.base_head);
+    if (!same && (go = journal_change_session(task, &change, err)) <= 0)
         return go;
+    if (!str_equal(old_hide, hide) && oid_same(change.head.from, change.head.to) &&
+        private_git_move_head(task, task->head_ref, change.head.to, err) < 0)
+        return -1;
+    filters_tabulate(task, change.after.user_head, change.after.base);
+    int copied = copy_ignored_refresh(task, &leavings, err);
+    if (copied < 0 || task_save(task, err) < 0)
+        return -1;
+    task->outcome.files += copied;
+    if (same && !copied)
+        return task_result(task, WORK_NOTHING, "'%s' has all that the checkout has", name);
     task_event(task, MESSAGE(event_sync, oid_text(change.after.user_head)));
     int64_t files = task->outcome.files;
     return task_result(task, WORK_DONE, "brought %lld changed file%s into '%s'%s", (long long)files,
@@ -95,9 +108,10 @@ int task_sync(struct task *task, struct error *err)
 
 static int find_checkpoint(const struct task *task, int64_t n, struct checkpoint *out, struct error *err)
 {
-    for (size_t i = 0; i < task->state.checkpoint_count; i++) {
+    /* With several workspaces, the number may be another's. */
+    for (size_t i = task->state.checkpoint_count; i-- > 0;) {
         *out = task->state.checkpoints[i];
-        if (out->n == n)
+        if (out->n == n || (task->place.workspace_count && (out->n < n || !i)))
             return 0;
     }
     return error_set(err, "'%s' has no checkpoint %lld; `weir checkpoints %s` lists them", task->place.name,

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "journal.h"
+#include "legacy.h"
 
 enum { PROGRESS_EVERY_MS = 100, SILENT_WAIT_MS = 700, LOCK_RETRY_MS = 2 };
 
@@ -28,6 +29,7 @@ void task_release(struct task *task)
     work_call_close(&task->reader);
     fd_close(&task->session_lock);
     fd_close(&task->project_lock);
+    store_close(&task->store);
     git_repository_free(task->repo);
     work_state_release(&task->state);
     RELEASE(work_report, &task->report);
@@ -53,7 +55,8 @@ static void report(const struct task *task, struct outgoing message)
 void task_note(const struct task *task, const char *format, ...)
 {
     AUTO_FREE char *text = FORMATTED(format);
-    report(task, MESSAGE(writer_notice, text));
+    AUTO_FREE char *placed = task->place.workspace ? str_format("%s: %s", task->place.checkout, text) : NULL;
+    report(task, MESSAGE(writer_notice, placed ?: text));
 }
 
 void task_progress(struct task *task, const char *format, ...)
@@ -98,7 +101,7 @@ char *task_pin_ref(const struct task *task)
 
 static int take_lock(struct task *task, const char *folder, struct error *err)
 {
-    if (!task->repo && user_repo_open(task->place.checkout, &task->repo, err) < 0)
+    if (!task->repo && user_repo_open_project(&task->place, &task->repo, err) < 0)
         return -1;
     AUTO_FREE char *path = path_join(folder, WORK_LOCK_FILE);
     for (int64_t deadline = clock_steady_ms() + SILENT_WAIT_MS; clock_ms_until(deadline);
@@ -120,7 +123,9 @@ static int take_lock(struct task *task, const char *folder, struct error *err)
 int task_lock_project(struct task *task, struct error *err)
 {
     task->project_lock = take_lock(task, task->place.project_dir, err);
-    return task->project_lock < 0 ? -1 : journal_recover_checkout(task, err);
+    if (task->project_lock < 0 || journal_recover_checkout(task, err) < 0)
+        return -1;
+    return undo_migrate(task, err);
 }
 
 int task_lock_session(struct task *task, struct error *err)
@@ -135,12 +140,12 @@ int task_lock_session(struct task *task, struct error *err)
     }
     if (task->session_lock < 0)
         return -1;
-    if (work_state_load(task->place.session_dir, &task->state, err) < 0 && err->code != ENOENT)
+    if (session_load(task, err) < 0 && err->code != ENOENT)
         return -1;
     if (!task->state.ready)
         return error_coded(err, NO_FILES, "'%s' has no files of its own; `weir log %s` shows what it did",
                            task->place.name, task->place.name);
-    if (journal_recover_session(task, err) < 0)
+    if (journal_recover_session(task, err) < 0 || session_mend_files(task, err) < 0)
         return -1;
     return task->state.in_place ? session_drop_half_made(task, err) : 0;
 }
@@ -148,28 +153,6 @@ int task_lock_session(struct task *task, struct error *err)
 int task_lock_all(struct task *task, struct error *err)
 {
     return task_lock_project(task, err) < 0 ? -1 : task_lock_session(task, err);
-}
-
-int task_save(struct task *task, enum durability durability, struct error *err)
-{
-    const struct work_state *state = &task->state;
-    struct pins pins = {0};
-    pins_add_merge_base(&pins, &state->merge_base);
-    oids_add(&pins.trees, state->tree);
-    oids_add(&pins.trees, state->export.tree);
-    oids_add(&pins.commits, state->export.head);
-    oids_add(&pins.commits, work_state_head(state));
-    oids_add(&pins.commits, state->given);
-    for (size_t i = 0; i < state->seen.count; i++)
-        oids_add(&pins.commits, state->seen.items[i]);
-    for (size_t i = 0; i < state->checkpoint_count; i++) {
-        oids_add(&pins.commits, state->checkpoints[i].commit);
-        pins_add_merge_base(&pins, &state->checkpoints[i].merge_base);
-    }
-    AUTO_FREE char *ref = task_pin_ref(task);
-    if (pins_store(task->repo, ref, &pins, err) < 0)
-        return -1;
-    return work_state_save(task->place.session_dir, state, durability, err);
 }
 
 int task_ask_reader(struct task *task, struct outgoing request, struct message *reply, struct error *err)

@@ -7,7 +7,7 @@
 
 #include "../changes.h"
 #include "../scan.h"
-#include "user_git.h"
+#include "store.h"
 
 /* One request. */
 struct task {
@@ -18,6 +18,7 @@ struct task {
     struct work_ending ending;
     struct work_removal removal;
     struct work_options options;
+    struct work_rules rules;
     bool waits_quietly; /* nobody is told when it waits for a lock */
     bool pauses;        /* the session stays paused for as long as this process lives */
 
@@ -29,7 +30,12 @@ struct task {
     int socket;
     int project_lock, session_lock;
     git_repository *repo;
+    struct store store;
     struct work_state state;
+    struct {
+        git_oid base, tree;
+        int64_t checkpoint;
+    } secured;      /* the store has all that these need */
     char *head_ref; /* the branch that the agent is on, as of the last snapshot; or NULL */
     struct work_call reader;
     int64_t last_progress;
@@ -54,7 +60,6 @@ int task_lock_project(struct task *task, struct error *err);
 int task_lock_session(struct task *task, struct error *err);
 int task_lock_all(struct task *task, struct error *err);
 
-int task_save(struct task *task, enum durability durability, struct error *err);
 char *task_path(const struct task *task, const char *format, ...) PRINTF_LIKE(2, 3); /* in its folder */
 int task_open_files(const struct task *task, struct error *err); /* the folder that the agent works in */
 char *task_pin_ref(const struct task *task);
@@ -65,16 +70,70 @@ int task_ask_reader(struct task *task, struct outgoing request, struct message *
 /* The answer to a request that changes files; see struct work_outcome. Returns 0. */
 int task_result(struct task *task, enum work_result result, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Snapshots (snapshot.c, intake.c, checkpoints.c) */
+/* Saving (save.c) */
 
-/* `left_out`, unless NULL, receives what might be copied in: ignored folders, with a final slash, ignored
- * files, and with a leading slash the files that are too large. */
-int checkout_snapshot(struct task *task, git_oid *out, struct strings *left_out, struct error *err);
+/* Puts the state, and first all that it points to, on the disk for good. The first save anchors the session.
+ */
+int task_save(struct task *task, struct error *err);
+int task_open_store(struct task *task, struct error *err);
+void task_note_secured(struct task *task); /* for a state that was just loaded */
+void state_roots(const struct work_state *state, struct roots *out);
+/* Adds to the commits that are pinned in the user's repository. The first is the one that the session is
+ * based on. */
+int task_pin(struct task *task, const struct oids *commits, struct error *err);
+int task_unpin(struct task *task, struct error *err);
+/* Copies a commit or a tree into the user's repository. Refuses a commit that holds a file unfiltered. */
+int task_publish_commit(struct task *task, git_oid commit, struct error *err);
+int task_publish_tree(struct task *task, git_oid tree, struct error *err);
+int task_compact(struct task *task, struct error *err);
+void task_bound_store(struct task *task);
+
+/* Loads the state, migrates it, and mends whatever a power cut, a move or a loss has done (mend.c). ENOENT
+ * when there is none. */
+int session_load(struct task *task, struct error *err);
+int session_mend_files(struct task *task, struct error *err); /* once the journal has been settled */
+char *disk_epoch(const char *folder);
+
+/* The session's worktree in the user's repository (worktree.c) */
+
+void worktree_follow(struct task *task, git_oid head); /* registers it if need be */
+int worktree_remove(struct task *task, struct error *err);
+int worktree_link(const struct task *task, struct error *err); /* writes the .git file among its files */
+
+/* Snapshots (checkout.c, snapshot.c, intake.c, checkpoints.c) */
+
+/* What a snapshot of the checkout does not hold. */
+struct leavings {
+    struct strings ignored; /* a folder has a final slash */
+    struct strings too_large, empty_folders;
+};
+
+void leavings_release(struct leavings *leavings);
+#define AUTO_LEAVINGS AUTO(leavings_release)
+
+enum checkout_use {
+    CHECKOUT_TO_ENTER,   /* only what git lists: tracked, or not ignored */
+    CHECKOUT_TO_COMPARE, /* the same, but no file's content is stored */
+    CHECKOUT_TO_CHANGE,  /* also the ignored files that the session's base has */
+};
+
+/* `leavings` may be NULL. */
+int checkout_snapshot(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
+                      struct error *err);
+/* The checkout as a sync would bring it. */
+int checkout_for_sync(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
+                      struct error *err);
+/* Takes the task's rules, and git's ignore rules and hooks folder, into the state. */
+int session_adopt_rules(struct task *task, struct error *err);
+int session_adopt_hooks_path(struct task *task, struct error *err);
 
 enum thoroughness { SNAPSHOT_STALE_FOLDERS, SNAPSHOT_EVERYTHING };
 
 /* Brings out the agent's commits and files, takes a checkpoint if they have changed, and saves the state. */
 int session_snapshot(struct task *task, const char *why, enum thoroughness thoroughness, struct error *err);
+
+int session_look(struct task *task, git_oid *out,
+                 struct error *err); /* a snapshot alone, which changes no state */
 
 /* Updates the state's counts after its merge base or its snapshot has moved. */
 int session_recount(struct task *task, struct error *err);
@@ -82,7 +141,8 @@ int session_recount(struct task *task, struct error *err);
 /* Checks a pack that the reader wrote to `pack`, and stores its objects. */
 enum pack_source { PACK_OF_SNAPSHOT, PACK_OF_COMMITS };
 int intake_open(const struct task *task, struct error *err);
-int intake_pack(git_repository *repo, int pack, int64_t objects, enum pack_source source, struct error *err);
+int intake_pack(struct task *task, git_repository *repo, int pack, int64_t objects, enum pack_source source,
+                struct error *err);
 
 /* Brings out the commits of each of the session's repositories, and updates the state's heads and `kept`.
  * `fresh` receives the project's commits that are new. What cannot be copied out goes to `omissions`. */
@@ -95,6 +155,7 @@ void checkpoints_thin(struct work_state *state, int64_t now);
 /* The session's branch in the user's repository (branch.c) */
 
 void branch_choose(struct task *task);
+void branch_begin(struct task *task);  /* its name may have been taken since it was chosen */
 void branch_follow(struct task *task); /* the agent's commits, and the session's name */
 void branch_remove(struct task *task);
 
@@ -115,14 +176,31 @@ int private_git_foretell(const struct task *task, struct error *err);
 
 /* Moves the agent's HEAD, or the branch that it names, and resets its index to match. */
 int private_git_move_head(struct task *task, const char *head_ref, git_oid head, struct error *err);
-int private_git_update_refs(struct task *task, struct error *err);
+int private_git_update(struct task *task, const char *old_excludes,
+                       struct error *err); /* refs and settings */
+int private_git_link(const struct task *task,
+                     struct error *err); /* to the files, and to the objects that it borrows */
+int private_git_mend(struct task *task, struct error *err); /* after a power cut */
 
-/* Chooses among `left_out` what to copy in; and copies whatever of that is missing. */
-int copy_ignored_choose(struct task *task, const struct strings *left_out, struct error *err);
+/* Filters that need what stays outside, such as a key (filters.c) */
+
+void filters_tabulate(struct task *task, git_oid head, git_oid snapshot);
+bool leaf_missed_filter(git_repository *repo, const char *path, struct leaf leaf);
+int filters_check_commits(git_repository *repo, git_oid tip, const struct oids *known, struct error *err);
+
+/* Brings the checkout's submodules in step with a move of its HEAD (submodules.c). */
+void submodules_follow(struct task *task, git_oid from, git_oid to);
+
+/* Chooses what to copy in; and copies whatever of that is missing. */
+int copy_ignored_choose(struct task *task, const struct leavings *leavings, struct error *err);
 int copy_ignored(struct task *task, const char *destination, struct error *err);
 
-/* The same, into a folder that has copies from that time: what has changed since is replaced. */
+/* The same, into a folder that has copies and that no agent has seen: what has changed since is replaced. */
 int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
+/* For a sync: chooses anew, and brings what [files] copy names up to date. Returns how many files that took.
+ */
+int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err);
+void copy_ignored_advise(const struct task *task, const struct leavings *leavings); /* once for a project */
 
 /* Returns 1 when the project's spare has become the session's files, and 0 when there is none to use. */
 int spare_take(struct task *task, struct error *err);
@@ -144,7 +222,7 @@ int session_drop_half_made(struct task *task, struct error *err);
 
 typedef int task_handler(struct task *task, struct error *err);
 
-task_handler task_open, task_checkpoint, task_finish, task_refresh, task_rename, task_drift, task_remove,
-    task_land, task_undo, task_sync, task_rewind, task_discard;
+task_handler task_open, task_anchor, task_export, task_checkpoint, task_finish, task_refresh, task_rename,
+    task_drift, task_remove, task_land, task_undo, task_sync, task_rewind, task_discard;
 
 #endif

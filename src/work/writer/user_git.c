@@ -1,4 +1,5 @@
 #include "user_git.h"
+#include "weir/store.h"
 #include "weir/sys/git.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <git2/sys/repository.h>
+#include <stdio.h>
 
 static int explain_open_failure(const char *checkout, int code, struct error *err)
 {
@@ -24,23 +26,58 @@ static int explain_open_failure(const char *checkout, int code, struct error *er
     return error_git(err, "cannot open the repository at %s", checkout);
 }
 
-int user_repo_open(const char *checkout, git_repository **out, struct error *err)
+static int open_at(const char *path, const char *checkout, git_repository **out, struct error *err)
 {
-    int code = git_repository_open_ext(out, checkout, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL);
+    int code = git_repository_open_ext(out, path, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL);
     if (code < 0)
         return explain_open_failure(checkout, code, err);
+    if (path != checkout && git_repository_set_workdir(*out, checkout, false) < 0)
+        return error_git(err, "cannot open the repository for %s", checkout);
     if (!git_repository_workdir(*out))
         return error_set(err, "%s is a bare repository; run weir in a checkout of it", checkout);
     /* libgit2 would read the index for attributes, and fail on a split or sparse one. Only git reads it. */
     AUTO_GIT(index) *empty = NULL;
     if (git_index_new(&empty) < 0 || git_repository_set_index(*out, empty) < 0)
         return error_git(err, "cannot open the repository at %s", checkout);
-    /* Older versions of libgit2 skip this file, where sparse checkouts keep their settings. */
-    AUTO_FREE char *own_config = path_join(git_repository_path(*out), "config.worktree");
-    AUTO_GIT(config) *config = NULL;
-    if (path_exists(AT_FDCWD, own_config) && git_repository_config(&config, *out) == 0)
-        git_config_add_file_ondisk(config, own_config, GIT_CONFIG_LEVEL_APP, *out, 0);
+    /* The ref database takes this option when it is made. Objects are flushed by the store, in batches. */
+    git_refdb *refs = NULL;
+    git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 1);
+    git_repository_refdb(&refs, *out);
+    git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 0);
+    git_refdb_free(refs);
     return 0;
+}
+
+int user_repo_open(const char *checkout, git_repository **out, struct error *err)
+{
+    return open_at(checkout, checkout, out, err);
+}
+
+/* It takes the place of the empty folder whole, and flushed. */
+static int make_bare(const char *path, struct error *err)
+{
+    AUTO_FREE char *draft = str_format("%s.%d", path, getpid());
+    AUTO_GIT(repository) *repo = NULL;
+    git_repository_init_options options = {GIT_REPOSITORY_INIT_OPTIONS_VERSION,
+                                           GIT_REPOSITORY_INIT_BARE | GIT_REPOSITORY_INIT_MKDIR,
+                                           .initial_head = "main"};
+    if (git_repository_init_ext(&repo, draft, &options) < 0)
+        return error_git(err, "cannot make %s", path);
+    AUTO_FD int folder = dir_open(AT_FDCWD, draft, err);
+    if (folder < 0 || file_flush(folder, "HEAD", err) < 0 || file_flush(folder, "config", err) < 0)
+        return -1;
+    return rename(draft, path) == 0 ? 0 : tree_remove(AT_FDCWD, draft, err);
+}
+
+int user_repo_open_project(const struct work_place *place, git_repository **out, struct error *err)
+{
+    AUTO_FREE char *own = path_join(place->checkout, ".git"),
+                   *kept = path_join(place->project_dir, PROJECT_REPOSITORY), *head = path_join(kept, "HEAD");
+    if (path_exists(AT_FDCWD, own) || !path_exists(AT_FDCWD, kept))
+        return user_repo_open(place->checkout, out, err);
+    if (!path_exists(AT_FDCWD, head) && make_bare(kept, err) < 0)
+        return -1;
+    return open_at(kept, place->checkout, out, err);
 }
 
 int user_repo_check_idle(git_repository *repo, struct error *err)
@@ -133,19 +170,32 @@ char *user_repo_rules(git_repository *repo, const char *key, const char *xdg_nam
 
 int user_git_run(git_repository *repo, const struct git_command *command, struct error *err)
 {
-    static char *const for_own_index[] = {"core.splitIndex=false", "submodule.recurse=false", NULL};
+
     const char *work_tree = command->work_tree ?: git_repository_workdir(repo);
     AUTO_STRINGS struct strings variables = {0};
     strings_set_variable(&variables, "GIT_DIR", git_repository_path(repo));
     strings_set_variable(&variables, "GIT_WORK_TREE", work_tree);
     strings_set_variable(&variables, "GIT_INDEX_FILE", command->index_file);
     strings_add(&variables, "GIT_NO_REPLACE_OBJECTS=1");
+    AUTO_FREE char *objects = user_repo_setting(repo, SETTING_OBJECTS);
+    AUTO_FREE char *alternates = user_repo_setting(repo, SETTING_ALTERNATES);
+    bool in_store = objects && !command->lock && !command->work_tree && !command->users_objects;
+    if (in_store) {
+        strings_set_variable(&variables, "GIT_OBJECT_DIRECTORY", objects);
+        strings_set_variable(&variables, "GIT_ALTERNATE_OBJECT_DIRECTORIES", alternates);
+    }
     strings_add_all(&variables, command->variables);
+    AUTO_STRINGS struct strings settings = {0};
+    if (command->index_file)
+        STRINGS_ADD(&settings, "core.splitIndex=false", "submodule.recurse=false");
+    if (in_store && !command->as_configured)
+        strings_add(&settings, "core.fsync=none,pack,pack-metadata");
     const struct git_run run = {work_tree,
                                 command->arguments,
                                 command->input,
-                                command->index_file ? for_own_index : NULL,
+                                settings.items,
                                 variables.items,
+                                .as_configured = command->as_configured,
                                 .input_fd = command->input_fd,
                                 .lock = command->lock};
     return git_run(&run, command->output, err);
@@ -212,36 +262,25 @@ int own_ref_set(git_repository *repo, const char *name, git_oid id, struct error
     AUTO_FREE char *left_by_a_kill = str_format("%s%s.lock", git_repository_commondir(repo), name);
     unlink(left_by_a_kill);
     AUTO_GIT(reference) *ref = NULL;
+    if (!oid_is_set(id) && git_reference_lookup(&ref, repo, name) == GIT_ENOTFOUND)
+        return 0;
     int code = oid_is_set(id) ? git_reference_create(&ref, repo, name, &id, true, OWN_REF_MESSAGE)
                               : git_reference_remove(repo, name);
     return code < 0 && (oid_is_set(id) || code != GIT_ENOTFOUND) ? error_git(err, "cannot update %s", name)
                                                                  : 0;
 }
 
-void pins_add_merge_base(struct pins *pins, const struct merge_base *merge_base)
+void roots_add_merge_base(struct roots *roots, const struct merge_base *merge_base)
 {
-    oids_add(&pins->trees, merge_base->base);
-    oids_add(&pins->trees, merge_base->carried);
-    oids_add(&pins->commits, merge_base->base_head);
-    oids_add(&pins->commits, merge_base->user_head);
-    oids_add(&pins->commits, merge_base->carried_head);
+    oids_add(&roots->trees, merge_base->base);
+    oids_add(&roots->trees, merge_base->carried);
+    oids_add(&roots->commits, merge_base->base_head);
+    oids_add(&roots->commits, merge_base->user_head);
+    oids_add(&roots->commits, merge_base->carried_head);
 }
 
-int pins_store(git_repository *repo, const char *ref, struct pins *pins, struct error *err)
+void roots_release(struct roots *roots)
 {
-    AUTO_OIDS struct oids trees = pins->trees;
-    AUTO_OIDS struct oids commits = pins->commits;
-    *pins = (struct pins){0};
-    AUTO_BUFFER struct buffer entries = {0};
-    for (size_t i = 0; i < trees.count; i++) {
-        buffer_addf(&entries, "40000 %06zu", i);
-        buffer_add_char(&entries, '\0');
-        buffer_add(&entries, trees.items[i].id, sizeof trees.items[i].id);
-    }
-    git_oid tree;
-    git_oid commit;
-    if (object_store(repo, GIT_OBJECT_TREE, buffer_bytes(&entries), &tree, err) < 0 ||
-        commit_store(repo, tree, &commits, "Kept by weir", &commit, err) < 0)
-        return -1;
-    return own_ref_set(repo, ref, commit, err);
+    oids_release(&roots->trees);
+    oids_release(&roots->commits);
 }

@@ -8,6 +8,9 @@
 
 int user_repo_open(const char *checkout, git_repository **out, struct error *err);
 
+/* The same for a project, which may be a plain folder with its repository in weir's state. */
+int user_repo_open_project(const struct work_place *place, git_repository **out, struct error *err);
+
 /* Fails while a merge, a rebase or the like is under way. */
 int user_repo_check_idle(git_repository *repo, struct error *err);
 
@@ -16,6 +19,17 @@ char *user_repo_head_ref(git_repository *repo);                        /* "HEAD"
 bool user_repo_has_checked_out(git_repository *repo, const char *ref); /* in any of its worktrees */
 char *user_repo_setting(git_repository *repo, const char *key);        /* or NULL */
 bool user_repo_switch(git_repository *repo, const char *key);
+
+/* From here on the settings are those that git itself reports. Until then they are libgit2's reading. */
+int user_repo_ask_settings(git_repository *repo, struct error *err);
+bool user_repo_has_filters(git_repository *repo); /* other than LFS's */
+void setting_write(struct buffer *out, const char *key,
+                   const char *value); /* as a configuration file has it */
+
+/* Has git read and write objects there, unless a command says `lock`, `work_tree` or `users_objects`. */
+int user_repo_set_store(git_repository *repo, const char *objects, const char *alternates, struct error *err);
+#define SETTING_OBJECTS "weir.objects"
+#define SETTING_ALTERNATES "weir.alternates"
 
 /* Appends a file of the user's, if it is there. */
 void user_file_add(struct buffer *out, const char *folder, const char *name);
@@ -32,6 +46,8 @@ struct git_command {
     char *const *variables; /* more NAME=VALUE */
     const int *lock;        /* it takes git's locks: it holds this one too, and is never cut short */
     struct buffer *output;  /* optional */
+    bool users_objects;
+    bool as_configured;
 };
 
 /* Fails, with what git said, unless it exits with 0. */
@@ -55,12 +71,13 @@ int commit_store(git_repository *repo, git_oid tree, const struct oids *parents,
 /* Sets one of weir's own refs, or for none deletes it. The caller's lock covers it. */
 int own_ref_set(git_repository *repo, const char *name, git_oid id, struct error *err);
 
-/* Keeps trees and commits from the user's `git gc`, under one ref. */
-struct pins {
+/* Trees and commits that must be kept, with all that they reach. */
+struct roots {
     struct oids trees, commits;
 };
 
-void pins_add_merge_base(struct pins *pins, const struct merge_base *merge_base);
-int pins_store(git_repository *repo, const char *ref, struct pins *pins, struct error *err); /* releases it */
+void roots_add_merge_base(struct roots *roots, const struct merge_base *merge_base);
+void roots_release(struct roots *roots);
+#define AUTO_ROOTS AUTO(roots_release)
 
 #endif

@@ -1,0 +1,327 @@
+/* Landing, undoing, syncing, discarding and rewinding. With several workspaces each is first tried dry, so
+ * that a conflict in one changes none. */
+#include "writer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "weir/sys/versioned.h"
+
+/* In a project's folder: the places of its last land, if that was of several workspaces. */
+#define LANDED_PLACES_FILE "last-land-places.json"
+enum { LANDED_PLACES_VERSION = 1 };
+
+struct places {
+    struct work_place *items;
+    size_t count;
+};
+SHAPE(places, LIST(items, count, work_place, .key = "places"))
+
+/* One request, split over the workspaces that it concerns. */
+struct transfer {
+    struct service_call *call;
+    const struct message_kind *order;
+    int hold;
+    struct part {
+        struct work_transfer request;
+        struct work_outcome outcome;
+    } parts[WORKSPACES_MAX];
+    size_t count;
+};
+
+static void transfer_release(struct transfer *transfer)
+{
+    for (size_t i = 0; i < transfer->count; i++) {
+        free(transfer->parts[i].request.options.selection.paths);
+        RELEASE(work_rules, &transfer->parts[i].request.rules);
+        RELEASE(work_outcome, &transfer->parts[i].outcome);
+    }
+}
+
+#define AUTO_TRANSFER AUTO(transfer_release)
+
+/* A dry run's notices would be given twice. */
+static int ask(struct transfer *transfer, struct part *part, bool dry, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    const struct work_place *place = &part->request.place;
+    part->request.options.dry = dry;
+    RELEASE(work_outcome, &part->outcome);
+    if (writer_ask(dry ? NULL : transfer->call, transfer->call->session,
+                   (struct outgoing){transfer->order, &part->request}, transfer->hold, &reply, err) < 0)
+        return place->workspace ? error_wrap(err, "%s", place->checkout) : -1;
+    COPY(work_outcome, (struct work_outcome *)reply.content, &part->outcome);
+    return 0;
+}
+
+static void add_outcome(struct work_outcome *sum, const struct part *part)
+{
+    const struct work_place *place = &part->request.place;
+    const struct work_outcome *outcome = &part->outcome;
+    AUTO_FREE char *before = sum->message;
+    sum->message =
+        str_format("%s%s%s%s%s", before ?: "", before ? "; " : "", place->workspace ? place->checkout : "",
+                   place->workspace ? ": " : "", outcome->message);
+    sum->result = outcome->result;
+    sum->files += outcome->files;
+    sum->commits += outcome->commits;
+    sum->advice = sum->advice ?: str_copy(outcome->advice);
+    sum->session_id = sum->session_id ?: str_copy(outcome->session_id);
+    work_id_add(&sum->confirmation, outcome->confirmation, place->workspace);
+    for (size_t i = 0; i < outcome->paths.count; i++)
+        strings_take(&sum->paths, workspace_path(place, outcome->paths.items[i]));
+    for (size_t i = 0; i < outcome->flagged.count; i++) {
+        struct work_file *file = ARRAY_PUSH(sum->flagged.items, sum->flagged.count);
+        *file = outcome->flagged.items[i];
+        file->path = workspace_path(place, file->path);
+        file->old_path = workspace_path(place, file->old_path);
+        file->flag = str_copy(file->flag);
+    }
+}
+
+/* Makes the reply of the parts that ended so, and returns whether there were any. */
+static bool report(const struct transfer *transfer, enum work_result result)
+{
+    struct work_outcome *sum = transfer->call->reply.content;
+    RELEASE(work_outcome, sum);
+    for (size_t i = 0; i < transfer->count; i++)
+        if (transfer->parts[i].outcome.message && transfer->parts[i].outcome.result == result)
+            add_outcome(sum, &transfer->parts[i]);
+    return sum->message != NULL;
+}
+
+/* Returns 1 when all would go through, and 0 with the reply. */
+static int try_dry(struct transfer *transfer, struct error *err)
+{
+    for (size_t i = 0; i < transfer->count; i++)
+        if (ask(transfer, &transfer->parts[i], true, err) < 0)
+            return -1;
+    const struct work_outcome *sum = transfer->call->reply.content;
+    if (report(transfer, WORK_CONFLICT) ||
+        (report(transfer, WORK_FLAGGED) &&
+         !str_equal(sum->confirmation.hex, transfer->parts[0].request.options.confirmed.hex)))
+        return 0;
+    for (size_t i = 0; i < transfer->count; i++)
+        transfer->parts[i].request.options.confirmed = transfer->parts[i].outcome.confirmation;
+    return 1;
+}
+
+/* For what has changed between the dry run and the real one. */
+static void take_back_first(struct transfer *transfer, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct part *part = &transfer->parts[i];
+        AUTO_MESSAGE struct message reply = {0};
+        bool undoes = transfer->order == &writer_land && !part->request.options.branch;
+        if (part->outcome.result == WORK_DONE &&
+            (!undoes ||
+             writer_ask(NULL, NULL, MESSAGE(writer_undo, part->request.place), -1, &reply,
+                        &(struct error){0}) < 0 ||
+             BODY(&reply, writer_undo_reply)->result != WORK_DONE)) {
+            AUTO_FREE char *text = str_format("%s was done before that: %s", part->request.place.checkout,
+                                              part->outcome.message);
+            call_notice(transfer->call, text);
+        }
+        RELEASE(work_outcome, &part->outcome);
+    }
+}
+
+static int run(struct transfer *transfer, struct error *err)
+{
+    int go = transfer->parts[0].request.place.workspace_count ? try_dry(transfer, err) : 1;
+    int64_t way_back = 0;
+    for (size_t i = 0; i < transfer->count; i++) {
+        way_back = transfer->parts[i].outcome.checkpoint > way_back ? transfer->parts[i].outcome.checkpoint
+                                                                    : way_back;
+        RELEASE(work_outcome, &transfer->parts[i].outcome);
+    }
+    for (size_t i = 0; go > 0 && i < transfer->count; i++) {
+        const struct work_outcome *outcome = &transfer->parts[i].outcome;
+        go = ask(transfer, &transfer->parts[i], false, err) < 0
+                 ? -1
+                 : outcome->result == WORK_DONE || outcome->result == WORK_NOTHING;
+        if (go <= 0)
+            take_back_first(transfer, i);
+        if (go == 0)
+            report(transfer, outcome->result);
+    }
+    store_announce();
+    if (go > 0 && !report(transfer, WORK_DONE))
+        report(transfer, WORK_NOTHING);
+    struct work_outcome *sum = transfer->call->reply.content;
+    if (go > 0 && transfer->count > 1 && transfer->order == &writer_rewind) {
+        const struct work_transfer *first = &transfer->parts[0].request;
+        free(sum->message);
+        sum->message = str_format("'%s' is as at checkpoint %lld; `weir rewind %s %lld` goes forward again",
+                                  first->place.name, (long long)first->options.checkpoint, first->place.name,
+                                  (long long)way_back);
+    }
+    return go < 0 ? -1 : 0;
+}
+
+/* `out` borrows the texts of `all`. */
+static int select_in(const struct workspaces *workspaces, size_t index, const struct selection *all,
+                     struct selection *out, struct error *err)
+{
+    struct work_id from[WORKSPACES_MAX], to[WORKSPACES_MAX];
+    if (workspaces_split(workspaces, all->seen_from, from, err) < 0 ||
+        workspaces_split(workspaces, all->seen_to, to, err) < 0)
+        return -1;
+    *out = (struct selection){.seen_from = from[index], .seen_to = to[index]};
+    for (size_t i = 0; i < all->count; i++) {
+        struct selected_path path = all->paths[i];
+        size_t found;
+        path.old_path = path.old_path ? (char *)workspaces_route(workspaces, path.old_path, &found) : NULL;
+        path.path = (char *)workspaces_route(workspaces, path.path, &found);
+        if (!path.path)
+            return error_set(err, "%s is outside the project, %s", all->paths[i].path,
+                             workspaces->places[0].checkout);
+        if (found == index)
+            *ARRAY_PUSH(out->paths, out->count) = path;
+    }
+    return 0;
+}
+
+static int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err)
+{
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    if (workspaces_load(workspaces, &saved, err) < 0)
+        return -1;
+    for (size_t i = 0; i < saved.checkpoint_count; i++)
+        if (saved.checkpoints[i].n == n)
+            return 0;
+    const char *name = workspaces->places[0].name;
+    return error_set(err, "'%s' has no checkpoint %lld; `weir checkpoints %s` lists them", name, (long long)n,
+                     name);
+}
+
+static int split(struct transfer *transfer, const struct workspaces *workspaces, struct error *err)
+{
+    const struct work_options *options =
+        &((const struct session_transfer *)transfer->call->request.body)->options;
+    if (workspaces->count > 1 && transfer->order == &writer_rewind &&
+        check_checkpoint(workspaces, options->checkpoint, err) < 0)
+        return -1;
+    for (size_t i = 0; i < workspaces->count; i++) {
+        struct work_transfer *request = &transfer->parts[transfer->count++].request;
+        *request = (struct work_transfer){workspaces->places[i], *options};
+        request->options.selection = (struct selection){0};
+        if (select_in(workspaces, i, &options->selection, &request->options.selection, err) < 0)
+            return -1;
+        if (options->selection.count ? !request->options.selection.count
+                                     : !workspace_is_there(&request->place))
+            transfer->count--;
+        /* Only a sync brings files in, so only it needs the configuration. */
+        else if (transfer->order == &writer_sync &&
+                 rules_of(transfer->call->session, &request->place, &request->rules, err) < 0)
+            return -1;
+    }
+
+    return 0;
+}
+
+static int remember_places(const struct transfer *transfer, struct error *err)
+{
+    struct work_place landed[WORKSPACES_MAX];
+    struct places places = {landed};
+    for (size_t i = 0; i < transfer->count; i++)
+        if (transfer->parts[i].outcome.message && transfer->parts[i].outcome.result == WORK_DONE)
+            landed[places.count++] = transfer->parts[i].request.place;
+    AUTO_FREE char *path = path_join(transfer->call->project->state, LANDED_PLACES_FILE);
+    if (!places.count || transfer->parts[0].request.options.branch)
+        return 0;
+    if (!landed[0].workspace_count)
+        return tree_remove(AT_FDCWD, path, err);
+    AUTO_DOC struct doc *record = ENCODE(places, &places);
+    return versioned_save(path, RECORD_FORMAT(LANDED_PLACES_VERSION), record, DURABLE_ACROSS_POWER_LOSS, err);
+}
+
+static int transfer_work(struct service_call *call, const struct message_kind *order, int hold,
+                         struct error *err)
+{
+    AUTO_WORKSPACES struct workspaces workspaces;
+    AUTO_TRANSFER struct transfer transfer = {call, order, hold};
+    workspaces_of(call->session, &workspaces);
+    if (split(&transfer, &workspaces, err) < 0 || run(&transfer, err) < 0)
+        return -1;
+    return order == &writer_land ? remember_places(&transfer, err) : 0;
+}
+
+/* A stopped session needs no pause: one that starts meanwhile waits for the writer's lock. */
+static int transfer_while_paused(struct service_call *call, const struct message_kind *order,
+                                 struct error *err)
+{
+    AUTO_FD int hold = supervisor_connect(call->session, err);
+    if ((hold < 0 || supervisor_exchange(call, hold, MESSAGE(control_hold), NULL, err) < 0) &&
+        err->code != ESRCH)
+        return -1;
+    int result = transfer_work(call, order, hold, err);
+    if (hold >= 0)
+        supervisor_exchange(call, hold, MESSAGE(control_let_go), NULL, &(struct error){0});
+    return result;
+}
+
+int serve_land(struct service_call *call, struct error *err)
+{
+    return transfer_work(call, &writer_land, -1, err);
+}
+
+int serve_sync(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_sync, err);
+}
+
+int serve_discard(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_discard, err);
+}
+
+int serve_rewind(struct service_call *call, struct error *err)
+{
+    return transfer_while_paused(call, &writer_rewind, err);
+}
+
+static void places_release(struct places *places)
+{
+    RELEASE(places, places);
+}
+
+static void log_undo(const struct service_call *call, const char *workspace_id)
+{
+    AUTO_FREE char *id = str_copy_n(workspace_id, strcspn(workspace_id, "-"));
+    AUTO_RECORD struct record session = {0};
+    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo));
+    struct error err;
+    if (record_load(call->project, id, &session, &err) == 0 && log_for_session(&session, entry, &err) < 0)
+        call_notice(call, err.message);
+}
+
+int serve_undo(struct service_call *call, struct error *err)
+{
+    const struct project *project = call->project;
+    if (!path_exists(AT_FDCWD, project->state))
+        return error_set(err, "there is no land to take back in this project");
+    AUTO_FREE char *path = path_join(project->state, LANDED_PLACES_FILE);
+    AUTO_DOC struct doc *record = versioned_load(path, RECORD_FORMAT(LANDED_PLACES_VERSION), err);
+    AUTO(places_release) struct places places = {0};
+    AUTO_TRANSFER struct transfer transfer = {
+        call, &writer_undo, -1, {{{{project->root, project->state}}}}, 1};
+    if (record ? DECODE(places, record, &places, err) < 0 : err->code != ENOENT)
+        return -1;
+    for (size_t i = 0; i < places.count && i < WORKSPACES_MAX; i++) {
+        transfer.parts[i].request.place = places.items[i];
+        if (!places.items[i].workspace)
+            transfer.parts[i].request.place.checkout = project->root;
+        transfer.count = i + 1;
+    }
+    if (run(&transfer, err) < 0)
+        return -1;
+    const struct work_outcome *outcome = REPLY(call, service_undo);
+    if (outcome->result != WORK_CONFLICT)
+        unlink(path);
+    if (outcome->result == WORK_DONE && outcome->session_id)
+        log_undo(call, outcome->session_id);
+    return 0;
+}

@@ -1,0 +1,187 @@
+"""git inside answers as it does outside, and all that the agent makes with it is kept or named."""
+
+import json
+import os
+import time
+
+import pytest
+from checkouts import assert_sound, changed_paths, commit, status, subjects, worktree
+from harness.wait import wait_until
+from harness.world import World
+
+SUBMODULE = "git -c protocol.file.allow=always submodule -q"
+
+
+def test_upstreams_aliases_and_the_identity_are_the_checkouts(world: World) -> None:
+    world.write(
+        world.home / "work.inc", "[user]\nemail = work@example.com\n[alias]\nlast = log -1 --format=%s\n"
+    )
+    world.sh(
+        """
+        git config --global includeIf.gitdir:~/shop/.path ~/work.inc
+        git remote add origin https://git.example/acme/shop.git
+        git update-ref refs/remotes/origin/develop HEAD
+        git remote set-head origin develop; git branch -qu origin/develop
+        """
+    )
+    ask = """
+        git symbolic-ref refs/remotes/origin/HEAD; git rev-parse --abbrev-ref main@{u}
+        git last; git config user.email
+        cd $(mktemp -d); git init -q; git config user.name
+    """
+    assert world.inside(ask).out == world.sh(ask).out
+
+
+@pytest.mark.parametrize(
+    "script, named",
+    [
+        ("git tag -a v1.0 -m Notes", "v1.0"),
+        ("echo more >>README.md; git stash -q", "stash"),
+        ("mkdir dist; echo built >dist/app.js; git add -f dist/app.js", "1 changed file"),
+        ("git worktree add -q .trees/side; echo work >.trees/side/new", ".trees/side"),
+        ("git worktree add -q ../side; echo work >../side/new", "side"),
+    ],
+    ids=["tag", "stash", "ignored file", "worktree within", "worktree beside"],
+)
+def test_no_session_is_cleaned_up_with_work_unsaid(world: World, script: str, named: str) -> None:
+    commit(world, {".gitignore": "dist/\n.trees/\n"})
+    assert named in world.inside(script, "-n", "s").err
+    world.weir("gc")
+    assert "has not landed" in world.weir("rm", "s", status=1).err
+
+
+def test_a_staged_ignored_file_lands(world: World) -> None:
+    commit(world, {".gitignore": "dist/\n"})
+    world.inside("mkdir dist; echo built | tee dist/app.js dist/junk; git add -f dist/app.js", "-n", "s")
+    world.weir("land", "s")
+    assert os.listdir(world.project / "dist") == ["app.js"]
+
+
+def test_a_worktree_of_the_agents_is_there_after_a_resume(world: World) -> None:
+    commit(world, {".gitignore": ".trees/\n"})
+    script = "for place in .trees/one ../two; do git worktree add -q $place; echo work >$place/new; done"
+    world.inside(script, "-n", "s")
+    again = world.weir(
+        "resume", "s", "--", "sh", "-c", "git -C .trees/one status -s; git -C ../two status -s"
+    )
+    assert again.out == "?? new\n" * 2
+
+
+class TestSubmodules:
+    @pytest.fixture(autouse=True)
+    def library(self, world: World) -> None:
+        world.new_project(world.home / "lib")
+        world.config("[files]\nread = ~/lib\n")
+
+    def test_initialising_one_is_no_change(self, world: World) -> None:
+        world.sh(
+            f"{SUBMODULE} add ~/lib lib; git commit -qm Lib; {SUBMODULE} deinit -f lib; rm -r .git/modules"
+        )
+        world.inside(f"{SUBMODULE} update --init; echo more >>README.md", "-n", "s")
+        assert changed_paths(world, "s") == ["README.md"]
+        world.weir("land", "s")
+        world.sh(f"{SUBMODULE} update --init; test -e lib/README.md")
+
+    def test_an_added_one_lands_as_git_would_merge_it(self, world: World) -> None:
+        world.inside(f"{SUBMODULE} add ~/lib lib; git commit -qm Lib", "-n", "s")
+        world.weir("land", "s", "--yes")
+        assert status(world) == [] and os.listdir(world.project / "lib") == []
+        world.sh(f"{SUBMODULE} update --init; test -e lib/README.md")
+
+    def test_a_moved_one_leaves_a_clean_checkout(self, world: World) -> None:
+        world.sh(f"{SUBMODULE} add ~/lib lib; git commit -qm Lib")
+        script = "cd lib; echo more >>README.md; git commit -qam More; cd ..; git commit -qam Moved"
+        world.inside(script, "-n", "s")
+        world.weir("land", "s")
+        assert status(world) == [] and world.git("-C", "lib", "log", "-1", "--format=%s") == "More"
+
+
+def test_git_crypt_works_inside_and_no_plain_text_reaches_the_repository(world: World) -> None:
+    world.sh("git-crypt init")
+    commit(world, {".gitattributes": "*.conf filter=git-crypt\n", "db.conf": "password = one\n"})
+
+    def stored() -> bytes:
+        return world.run("git", "cat-file", "--batch-all-objects", "--batch").raw
+
+    session = world.start("s")
+    assert session.sh("touch -d tomorrow db.conf; git status -s; cat db.conf").out == "password = one\n"
+    session.sh("echo 'password = two' >db.conf; git commit -qam Changed; echo 'password = three' >new.conf")
+    assert "+password = two" in world.weir("diff", "s").out
+    assert b"password" not in stored()
+    world.weir("land", "s")
+    assert subjects(world)[0] == "Changed" and status(world) == ["?? new.conf"]
+    assert world.git("cat-file", "--filters", "HEAD:db.conf") == "password = two"
+    assert b"password" not in stored()
+    assert_sound(world)
+
+
+def test_a_sparse_file_stays_sparse_and_an_empty_folder_is_there(world: World) -> None:
+    world.sh("truncate -s 40M small.img; truncate -s 600M large.img; mkdir -p uploads/today")
+    sizes = world.inside("test -d uploads/today; du -k small.img large.img | cut -f1").out.split()
+    assert max(map(int, sizes)) < 1024
+
+
+def test_dependencies_are_current_after_the_clock_was_set_back(world: World) -> None:
+    commit(world, {".gitignore": "node_modules/\n", **{f"src/{number}": "" for number in range(2100)}})
+    world.write("node_modules/version", "1\n")
+    time.sleep(2)  # weir takes a file that has changed within the last second for unsettled
+    world.inside("true")
+    record = wait_until(lambda: next(world.state.glob("projects/*/spare/spare.json"), None), "a spare")
+    spare = json.loads(record.read_text())
+    record.write_text(json.dumps({**spare, "time": spare["time"] + 7_200_000}))
+    world.write("node_modules/version", "2\n")
+    assert world.inside("cat node_modules/version").out == "2\n"
+
+
+def test_a_read_that_names_the_project_is_passed_over(world: World) -> None:
+    world.config("[files]\nread = ~/shop\n")
+    world.inside("echo new >new", "-n", "s")
+    assert changed_paths(world, "s") == ["new"] and status(world) == []
+
+
+def test_a_file_that_is_hidden_later_enters_by_no_way(world: World) -> None:
+    older = world.start("older")
+    world.write(".weir.ini", "[files]\nhide = private\n")
+    blob = world.git("hash-object", world.write("private", "made-up secret\n"))
+    newer = world.start("newer")
+    terminal = world.terminal("weir")
+    terminal.wait_for("older")
+    world.write("public", "for all\n")
+    for session in (older, newer):
+        world.weir("sync", session.name)
+        session.sh(f"test -e public; test ! -e private; ! git cat-file -e {blob}")
+    assert not list(world.state.rglob(blob[2:])) and not list(world.project.rglob(blob[2:]))
+
+
+def test_a_session_cannot_read_anothers_snapshots(world: World) -> None:
+    world.inside("echo draft >draft", "-n", "first")
+    blob = world.git("hash-object", worktree(world, "first") / "draft")
+    world.inside(f"git cat-file -e HEAD; ! git cat-file -e {blob}")
+
+
+class TestCopies:
+    @pytest.fixture(autouse=True)
+    def ignored(self, world: World) -> None:
+        commit(world, {".gitignore": ".env\n*.key\n"})
+        world.write(".env", "PORT=1\n")
+
+    def test_the_first_start_names_what_is_likely_missed(self, world: World) -> None:
+        assert "--copy .env" in world.inside("test ! -e .env").err
+        assert world.inside("true").err == ""
+
+    def test_a_sync_refreshes_them(self, world: World) -> None:
+        session = world.start("s", "--copy", ".env", "--copy", "*.key")
+        world.write(".env", "PORT=22\n")
+        world.write("new.key", "later\n")
+        assert "2 changed files" in world.weir("sync", "s").err
+        assert session.sh("cat .env new.key; echo PORT=333 >.env").out == "PORT=22\nlater\n"
+        assert ".env stays as it is" in world.weir("sync", "s").err
+        assert changed_paths(world, "s") == []
+
+    def test_worktreeinclude_counts_once_trusted(self, world: World) -> None:
+        world.write(".worktreeinclude", b"\xef\xbb\xbf# for every worktree\r\n.env\r\n")
+        assert "weir trust" in world.inside("test ! -e .env").err
+        assert ".env" in world.weir("trust", "--yes").out
+        world.write("later.key", "not yet\n")
+        world.write(".worktreeinclude", ".env\n*.key\n")
+        world.inside("test -e .env; test ! -e later.key")
