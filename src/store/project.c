@@ -65,6 +65,14 @@ int project_save_description(const struct project *project, int64_t count, struc
     return versioned_save(path, RECORD_FORMAT(STORE_VERSION), description, DURABLE_ACROSS_KILL, err);
 }
 
+/* Release 0.1 recorded no repository. Its worktrees must be mended before the folder is next renamed. */
+static void mend_if_released(const struct doc *description, const char *root)
+{
+    AUTO_FREE char *git_dir = path_join(root, ".git");
+    if (description && !doc_string(description, "repository", NULL))
+        store_mend_worktrees(git_dir);
+}
+
 /* A state folder keeps its name when its checkout is renamed, and gets a link under the new one. A checkout
  * that is then put at the old path takes the next name. */
 void project_at(const char *root, struct project *out)
@@ -78,6 +86,7 @@ void project_at(const char *root, struct project *out)
         AUTO_FREE char *folder = target ? str_format("%s/projects/%s", state, target) : TAKE(named);
         AUTO_DOC struct doc *description = project_description(folder, &(struct error){0});
         if (!description || str_equal(doc_string(description, "root", NULL), root)) {
+            mend_if_released(description, root);
             out->state = TAKE(folder);
             return;
         }
@@ -130,6 +139,7 @@ int project_load(const char *state, struct project *out, struct error *err)
     if (!description)
         return -1;
     *out = (struct project){str_copy(doc_string(description, "root", "/")), str_copy(state)};
+    mend_if_released(description, out->root);
     return 0;
 }
 

@@ -96,3 +96,12 @@ def test_the_interface_starts_without_questions_and_resumes(world: World, net: N
 
     world.terminal("weir", "resume", "s").wait_for("write the greeting", mocks.ANSWER, timeout=SLOW)
     assert questions(world, "s") == set()
+
+
+def test_claude_makes_a_worktree_and_its_work_there_is_named(world: World, net: Network) -> None:
+    agent = AGENTS["claude"]
+    agent.mock(net, mocks.COMMAND)
+    world.env[agent.variable] = KEY
+    result = world.weir("run", "--name", "s", "--", *shlex.split(agent.one_turn), "-w", "side", timeout=SLOW)
+    assert mocks.ANSWER in result.out and ".claude/worktrees/side" in result.err
+    assert "has not landed" in world.weir("rm", "s", status=1).err

@@ -37,6 +37,23 @@ def test_start_to_exit(world: World) -> None:
     ratio(samples, "weir, cached image", "weir", most=1.5)
 
 
+def test_what_flushing_adds(world: World) -> None:
+    """libeatmydata makes every flush do nothing."""
+    fill_small_repository(world)
+    run = partial(milliseconds, world)
+    samples = interleave(
+        {
+            "weir": partial(run, "env", "weir", "run", "--", "true"),
+            "with no flushing": partial(
+                run, "env", "LD_PRELOAD=libeatmydata.so", "weir", "run", "--", "true"
+            ),
+        },
+        rounds=60,
+    )
+    report("`true` on a repository of 50 files, start to exit", "ms", samples)
+    ratio(samples, "weir", "with no flushing", most=1.1)
+
+
 def test_start_on_gvisor(world: World) -> None:
     fill_small_repository(world)
     bare = ["runsc", f"--root={world.home}/runsc", "--rootless", "--network=host", "do", "true"]

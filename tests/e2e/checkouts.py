@@ -1,8 +1,9 @@
 """Looking at checkouts and sessions' files, for the tests of landing, syncing and rewinding."""
 
+import itertools
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from harness.world import World
 
@@ -63,3 +64,23 @@ def checkpoints(world: World, name: str) -> list[dict[str, Any]]:
 def changed_paths(world: World, name: str) -> list[str]:
     lines = world.weir("diff", name, "--stat").out.splitlines()[:-1]
     return [line[16:].split("  ! ")[0] for line in lines]
+
+
+def killed_at_each_step(world: World, *arguments: str) -> Iterator[int]:
+    """Runs a command again and again, killed one step later each time, until it gets through."""
+    library = world.home / "kill.so"
+    world.run(
+        "cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("kill_at_step.c")
+    )
+    for step in itertools.count(1):
+        variables = {
+            "LD_PRELOAD": str(library),
+            "KILL_AT_STEP": str(step),
+            "ASAN_OPTIONS": world.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
+        }
+        result = world.weir(*arguments, env=variables, status=None)
+        if result.status == 0:
+            assert step > 2
+            return
+        assert "ended before it was done" in result.err
+        yield step

@@ -1,4 +1,4 @@
-/* Preloaded by test_work_kills.py. Kills weir's writer just before its Nth change to a folder. */
+/* Preloaded by checkouts.py. Kills weir's writer just before its Nth change to a folder. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>

@@ -57,6 +57,14 @@ def test_a_staged_ignored_file_lands(world: World) -> None:
     assert os.listdir(world.project / "dist") == ["app.js"]
 
 
+def test_a_file_that_was_ignored_for_a_while_is_saved_again(world: World) -> None:
+    session = world.start("s")
+    session.sh("echo work >work; sleep 2")  # until weir trusts its time, and no longer reads it
+    for rules, changed in [("", True), ("work", False), ("", True)]:
+        session.sh(f"echo {rules} >.gitignore")
+        wait_until(lambda: ("work" in changed_paths(world, "s")) == changed)
+
+
 def test_a_worktree_of_the_agents_is_there_after_a_resume(world: World) -> None:
     commit(world, {".gitignore": ".trees/\n"})
     script = "for place in .trees/one ../two; do git worktree add -q $place; echo work >$place/new; done"

@@ -1,39 +1,17 @@
 """A kill at each step of a land, a sync and a checkpoint loses nothing on either side."""
 
-import itertools
-from pathlib import Path
-from typing import Callable, Iterator
-
-import pytest
-from checkouts import assert_sound, checkpoints, commit, everything, files_in, numbered, subjects, worktree
+from checkouts import (
+    assert_sound,
+    checkpoints,
+    commit,
+    everything,
+    files_in,
+    killed_at_each_step,
+    numbered,
+    subjects,
+    worktree,
+)
 from harness.world import World
-
-Kills = Callable[..., Iterator[int]]
-
-
-@pytest.fixture
-def kills(world: World) -> Kills:
-    """Runs a command again and again, killed one step later each time, until it gets through."""
-    library = world.home / "kill.so"
-    world.run(
-        "cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("kill_at_step.c")
-    )
-
-    def each_step(*arguments: str) -> Iterator[int]:
-        for step in itertools.count(1):
-            variables = {
-                "LD_PRELOAD": str(library),
-                "KILL_AT_STEP": str(step),
-                "ASAN_OPTIONS": world.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-            }
-            result = world.weir(*arguments, env=variables, status=None)
-            if result.status == 0:
-                assert step > 2
-                return
-            assert "ended before it was done" in result.err
-            yield step
-
-    return each_step
 
 
 def diverge(world: World) -> None:
@@ -46,11 +24,11 @@ def diverge(world: World) -> None:
     world.write("f", numbered(l2="user"))
 
 
-def test_a_killed_land_is_whole_or_undo_makes_it_so(world: World, kills: Kills) -> None:
+def test_a_killed_land_is_whole_or_undo_makes_it_so(world: World) -> None:
     diverge(world)
     before, theirs = everything(world), files_in(worktree(world, "s"))
     half_done = 0
-    for step in kills("land", "s"):
+    for step in killed_at_each_step(world, "land", "s"):
         half_done += everything(world) != before
         if half_done == 3:
             world.git("gc", "-q", "--prune=now")
@@ -63,9 +41,9 @@ def test_a_killed_land_is_whole_or_undo_makes_it_so(world: World, kills: Kills) 
     assert_sound(world)
 
 
-def test_an_edit_after_a_killed_land_is_kept(world: World, kills: Kills) -> None:
+def test_an_edit_after_a_killed_land_is_kept(world: World) -> None:
     diverge(world)
-    for _ in kills("land", "s"):
+    for _ in killed_at_each_step(world, "land", "s"):
         if "agent" in (world.project / "f").read_text():
             break
         world.weir("undo", status=None)
@@ -75,12 +53,12 @@ def test_an_edit_after_a_killed_land_is_kept(world: World, kills: Kills) -> None
     assert subjects(world)[0] == "Agent"
 
 
-def test_a_killed_sync_is_whole_or_taken_back(world: World, kills: Kills) -> None:
+def test_a_killed_sync_is_whole_or_taken_back(world: World) -> None:
     diverge(world)
     tree = worktree(world, "s")
     ours, before, n = everything(world), files_in(tree), checkpoints(world, "s")[-1]["n"]
     patch = world.weir("diff", "s").out
-    for step in kills("sync", "s"):
+    for step in killed_at_each_step(world, "sync", "s"):
         now = world.weir("diff", "s").out
         if (tree / "user").exists():
             assert (tree / "staged").exists() and (tree / "f").read_text() == numbered(l2="user", l28="agent")
@@ -93,25 +71,25 @@ def test_a_killed_sync_is_whole_or_taken_back(world: World, kills: Kills) -> Non
     assert_sound(world)
 
 
-def test_a_killed_checkpoint_is_taken_by_the_next_command(world: World, kills: Kills) -> None:
+def test_a_killed_checkpoint_is_taken_by_the_next_command(world: World) -> None:
     world.inside("echo 0 >f", "-n", "s")
     file = worktree(world, "s") / "f"
     file.write_text("1\n")
-    for step in kills("diff", "s"):
+    for step in killed_at_each_step(world, "diff", "s"):
         assert f"+{step}\n" in world.weir("diff", "s").out
         assert world.git("show", f"{checkpoints(world, 's')[-1]['commit']}:f") == str(step)
         file.write_text(f"{step + 1}\n")
     assert_sound(world)
 
 
-def test_a_killed_move_into_the_sandbox_keeps_the_trusted_checkpoints(world: World, kills: Kills) -> None:
+def test_a_killed_move_into_the_sandbox_keeps_the_trusted_checkpoints(world: World) -> None:
     world.write("mine", "uncommitted\n")
     world.weir("mode", "trusted", "--yes")
     world.inside("rm mine", "-n", "s")
     before = checkpoints(world, "s")
     world.weir("mode", "sandboxed")
     cleared_away = 0
-    for step in kills("resume", "s", "--", "sh", "-c", "echo $WEIR_MODE >mode"):
+    for step in killed_at_each_step(world, "resume", "s", "--", "sh", "-c", "echo $WEIR_MODE >mode"):
         half_made = world.git("branch", "--list", "weir/s")
         world.git("gc", "-q", "--prune=now")
         assert checkpoints(world, "s")[: len(before)] == before, step

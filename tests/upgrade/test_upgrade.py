@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from checkouts import assert_sound, checkpoints, killed_at_each_step
 from dashboard import answer, fetch
 from harness import machine
 from harness.network import Network
@@ -163,3 +164,61 @@ def test_an_old_supervisor_starts_the_helpers_of_this_build(
     world.weir("audit", "verify", "job")
     world.weir("land", "job")
     assert (world.project / "last").read_text() == "last\n" and (world.project / "fetched").exists()
+
+
+def snapshots_in_git(world: World) -> bool:
+    return "draft" in world.git("log", "--all", "-m", "--format=", "--name-only")
+
+
+def test_snapshots_move_out_of_the_repository_whenever_that_is_killed(
+    world: World, installed: Installation
+) -> None:
+    world.write("mine", "uncommitted\n")
+    world.inside("echo one >one; git add one; git commit -qm One; echo draft >draft", "-n", "job")
+    patch, listed = world.weir("diff", "job").out, checkpoints(world, "job")
+    installed.upgrade()
+    world.sh("mkdir ~/released; cp -a ~/shop ~/.local/state/weir ~/released")
+    assert snapshots_in_git(world)
+
+    for step in killed_at_each_step(world, "diff", "job"):
+        world.git("gc", "-q", "--prune=now")
+        assert world.weir("diff", "job").out == patch, step
+        assert not snapshots_in_git(world)
+        world.git("gc", "-q", "--prune=now")
+        assert checkpoints(world, "job") == listed, step
+        assert_sound(world)
+        world.sh(
+            "for to in ~/shop ~/.local/state/weir; do rm -rf $to/* $to/.git; cp -a ~/released/${to##*/}/. $to; done"
+        )
+    world.weir("land", "job")
+    assert (world.project / "draft").exists()
+
+
+def test_a_project_with_a_released_session_can_be_renamed(world: World, installed: Installation) -> None:
+    world.inside("echo draft >draft", "-n", "job")
+    installed.upgrade()
+    world.weir("ls")
+    world.project = world.project.rename(world.home / "store")
+    world.sh("git branch; git log --all; git fetch -q . main:copy; git gc -q")
+    world.weir("land", "job")
+    assert (world.project / "draft").exists()
+
+
+def test_a_rename_before_the_upgrade_is_mended(world: World, installed: Installation) -> None:
+    world.inside("echo draft >draft", "-n", "job")
+    world.project = world.project.rename(world.home / "store")
+    assert world.run("git", "branch", status=None).status
+    installed.upgrade()
+    assert [row["name"] for row in world.weir("ls", "--json").json()] == ["job"]
+    world.sh("git branch; git log --all; git fetch -q . main:copy; git gc -q")
+    world.weir("land", "job")
+    assert (world.project / "draft").exists()
+
+
+def test_a_running_session_keeps_its_format_until_it_stops(world: World, installed: Installation) -> None:
+    session = world.start("job")
+    installed.upgrade()
+    session.sh("echo draft >draft")
+    assert "+draft" in world.weir("diff", "job").out and snapshots_in_git(world)
+    session.stop()
+    assert "+draft" in world.weir("diff", "job").out and not snapshots_in_git(world)

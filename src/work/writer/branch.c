@@ -82,15 +82,19 @@ void branch_follow(struct task *task)
     worktree_follow(task, head);
 }
 
-void branch_begin(struct task *task)
+bool branch_reserve(struct task *task)
 {
-    const struct work_state *state = &task->state;
-    git_oid tip = state->branch ? tip_of(task->repo, state->branch) : NO_OID;
+    struct work_state *state = &task->state;
+    if (!state->branch || oid_is_set(state->branch_tip))
+        return false;
     AUTO_FREE char *worktree =
         str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-    if (oid_is_set(tip) && !oid_is_set(state->branch_tip) && !path_exists(AT_FDCWD, worktree))
+    if (oid_is_set(tip_of(task->repo, state->branch)) && path_exists(AT_FDCWD, worktree))
+        return false;
+    if (oid_is_set(tip_of(task->repo, state->branch)))
         branch_choose(task);
-    branch_follow(task);
+    state->branch_tip = work_state_head(state);
+    return true;
 }
 
 void branch_remove(struct task *task)

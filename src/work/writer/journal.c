@@ -2,13 +2,18 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "../refs.h"
 #include "apply.h"
 
 #define CHECKOUT_JOURNAL_FILE "journal.json"
+
+enum { LOCK_AGE_SECONDS = 10 };
 
 static struct move move_read(const struct doc *record, const char *key)
 {
@@ -51,6 +56,8 @@ struct work_place recorded_place(const struct task *task, const struct doc *reco
 static struct doc *change_record(const struct task *task, const struct change *change)
 {
     struct doc *record = ENCODE(work_place, &task->place);
+    AUTO_FREE char *epoch = disk_epoch(task->place.project_dir);
+    doc_set_string(record, "epoch", epoch);
     doc_set_string(record, "what", change->what);
     doc_set_strings(record, "hide", &task->state.hide);
     move_write(record, "files", change->files);
@@ -304,11 +311,11 @@ int journal_change_checkout(struct task *task, const struct change *change, stru
         return error_wrap(err, "the %s is half done, and `weir undo` will take it back", change->what);
     }
     doc_set_bool(record, "made", true);
-    if (work_record_save(project, CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err) < 0 ||
-        settle_checkout(task, record, err) < 0)
-        return error_wrap(err, "the %s could not be recorded; run `weir undo`", change->what);
+    int recorded = work_record_save(project, CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err);
     if (moves(change->index))
         refresh_index(task);
+    if (recorded < 0 || settle_checkout(task, record, err) < 0)
+        return error_wrap(err, "the %s could not be recorded; run `weir undo`", change->what);
     return 1;
 }
 
@@ -327,12 +334,33 @@ static bool head_has_moved(git_repository *repo, const struct change *change)
            !missing.count;
 }
 
+/* git leaves a lock file when the power fails. One that is as old as the journal is from the git that weir
+ * ran. */
+static void remove_stale_locks(const struct task *task, const struct doc *record, const struct change *change)
+{
+    AUTO_FREE char *epoch = disk_epoch(task->place.project_dir),
+                   *journal = path_join(task->place.project_dir, CHECKOUT_JOURNAL_FILE);
+    AUTO_STRINGS struct strings locks = {0};
+    struct stat written, status;
+    if (str_equal(epoch, doc_string(record, "epoch", epoch)) || stat(journal, &written) < 0)
+        return;
+    strings_addf(&locks, "%sindex.lock", git_repository_path(task->repo));
+    strings_addf(&locks, "%sHEAD.lock", git_repository_path(task->repo));
+    if (change->head_ref)
+        strings_addf(&locks, "%s%s.lock", git_repository_commondir(task->repo), change->head_ref);
+    for (size_t i = 0; i < locks.count; i++)
+        if (stat(locks.items[i], &status) == 0 &&
+            labs(status.st_mtime - written.st_mtime) <= LOCK_AGE_SECONDS)
+            unlink(locks.items[i]);
+}
+
 int journal_recover_checkout(struct task *task, struct error *err)
 {
     AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, CHECKOUT_JOURNAL_FILE, err);
     if (!record)
         return err->code == ENOENT ? 0 : -1;
     struct change change = change_read(record);
+    remove_stale_locks(task, record, &change);
     AUTO_TASK struct task owner = task_new(task->socket, recorded_place(task, record));
     owner.project_lock = fcntl(task->project_lock, F_DUPFD_CLOEXEC, 0);
     if (task_lock_session(&owner, err) < 0 && (err->code != NO_FILES || undo_open_store(&owner, err) < 0))

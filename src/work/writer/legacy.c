@@ -30,7 +30,11 @@ int legacy_migrate(struct task *task, struct error *err)
     AUTO_OIDS struct oids base = {0};
     oids_add(&base, state->merge_base.user_head);
 
-    if (task_pin(task, &base, err) < 0 || task_compact(task, err) < 0 || task_save(task, err) < 0)
+    /* Compacting drops the pin if an earlier try had flushed it, so it is made again. */
+    const git_oid given = state->given;
+    int result = task_pin(task, &base, err) < 0 ? -1 : task_compact(task, err);
+    state->given = given;
+    if (result < 0 || task_pin(task, &base, err) < 0 || task_save(task, err) < 0)
         return error_wrap(err, "moving the checkpoints of '%s' out of the repository", task->place.name);
     return 0;
 }

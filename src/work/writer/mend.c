@@ -1,8 +1,8 @@
 /* The one way by which a damaged session comes back. Each step falls back on the next:
  *
  *     the state        state.json, else the one before it, else a new one made from the files
- *     the objects      those that a new clone still has; else the base becomes the newest commit that it
- * shares the files        as they are, else as the last checkpoint has them
+ *     the objects      those that are left, else the base becomes the newest commit that the clone shares
+ *     the files        as they are, else as the last checkpoint has them
  *
  * None of that deletes anything: files that are replaced go into a checkpoint first. */
 #include "task.h"
@@ -225,6 +225,20 @@ static bool is_in_new_epoch(const struct task *task)
     return !task->state.legacy && !str_equal(epoch, task->state.epoch) && is_alone(task);
 }
 
+/* An anchored state needs none of these. One that is not may, so it keeps what seems to have reached the
+ * disk. */
+static int drop_unflushed(const struct task *task, struct error *err)
+{
+    AUTO_FD int folder = dir_open(AT_FDCWD, task->place.session_dir, err);
+    if (folder < 0 || tree_remove(folder, WORK_CACHE_FOLDER, err) < 0 ||
+        dir_make(folder, WORK_CACHE_FOLDER, 0700, err) < 0)
+        return -1;
+    remove_empty_files(folder, WORK_FOLDER "/" STORE_INCOMING);
+    return task->state.anchored && !task->store.folder
+               ? tree_remove(folder, WORK_FOLDER "/" STORE_INCOMING, err)
+               : 0;
+}
+
 /* Returns 1 for the state before the last. */
 static int load_either(struct task *task, struct error *err)
 {
@@ -253,9 +267,8 @@ int session_load(struct task *task, struct error *err)
         return older < 0 ? -1 : 0;
     bool migrates = state->legacy && is_alone(task), new_epoch = is_in_new_epoch(task),
          moved = follow_repository(task);
-    AUTO_FREE char *incoming = task_path(task, WORK_FOLDER "/" STORE_INCOMING);
-    if (new_epoch)
-        remove_empty_files(AT_FDCWD, incoming);
+    if (new_epoch && drop_unflushed(task, err) < 0)
+        return -1;
     if ((migrates || !state->legacy) && !task->store.folder && task_open_store(task, err) < 0)
         return -1;
     task_note_secured(task);
@@ -314,12 +327,12 @@ static bool is_lost(const struct task *task, int root, const struct delta *delta
 static int undo_power_cut(struct task *task, struct error *err)
 {
     struct work_state *state = &task->state;
-    AUTO_FREE char *stamps = task_path(task, WORK_STAMPS_FILE);
+
     AUTO_DELTAS struct deltas all = {0}, back = {0};
     AUTO_FD int root = task_open_files(task, err);
     git_oid saved = state->tree, found;
     int64_t saved_ms = state->checkpoint_count ? state->checkpoints[state->checkpoint_count - 1].time : 0;
-    unlink(stamps);
+
     if (root < 0 || private_git_mend(task, err) < 0 || session_look(task, &found, err) < 0 ||
         deltas_between(task->repo, saved, found, &all, err) < 0)
         return -1;

@@ -17,6 +17,9 @@ void private_config_release(struct private_config *config);
 /* What holds in any other repository that the agent makes or clones: the identity and the aliases. */
 #define GENERAL_CONFIG "weir-general.config"
 #define FILTER_TABLE "weir-filtered" /* what a filter makes of a content, under that content's id */
+/* A link to the files, for core.worktree. Claude Code makes no worktree without that, and the path can
+ * change. */
+#define FILES_LINK "weir-files"
 
 /* Without a password or a query, and without a user's name unless it is for ssh. */
 char *remote_url_without_secrets(const char *url);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../refs.h"
@@ -164,6 +165,8 @@ static int fill(struct task *task, git_repository *repo, size_t origin, int fold
 {
     AUTO_PRIVATE_CONFIG struct private_config config = {0};
     private_config_write(repo, &config);
+    if (!origin)
+        setting_write(&config.main, "core.worktree", FILES_LINK);
     AUTO_FREE char *excludes = user_repo_rules(repo, "core.excludesfile", "git/ignore", "info/exclude");
     if (dir_make(folder, "refs/heads", 0777, err) < 0 || dir_make(folder, "hooks", 0777, err) < 0 ||
         write_text(folder, "config", config.main.data, err) < 0 ||
@@ -186,7 +189,9 @@ static int make_places(const struct task *task, size_t origin, struct error *err
     AUTO_FREE char *link_text = str_format("gitdir: " INSIDE_GIT_FOLDER "\n", inside_number(task, origin));
     if (dir_make(AT_FDCWD, folder, 0700, err) < 0)
         return -1;
-    remove_empty_files(AT_FDCWD, link);
+    struct stat status;
+    if (stat(link, &status) == 0 && !status.st_size)
+        unlink(link);
     return origin || path_exists(AT_FDCWD, link)
                ? 0
                : file_replace(AT_FDCWD, link, bytes_of(link_text), 0444, DURABLE_ACROSS_KILL, err);
@@ -233,6 +238,11 @@ static int link_origin(const struct task *task, size_t origin, int tree, struct 
     /* What the agent has put in the way spoils only its own git. */
     if (folder >= 0)
         write_text(folder, "objects/info/alternates", alternates.data, &(struct error){0});
+    AUTO_FREE char *files =
+        state->on_host ? task_path(task, WORK_TREE_FOLDER) : str_copy(task->place.checkout);
+    if (!origin && folder >= 0 &&
+        (tree_remove(folder, FILES_LINK, err) < 0 || symlinkat(files, folder, FILES_LINK) < 0))
+        return error_errno(err, "cannot write %s/" FILES_LINK, path);
     if (place >= 0)
         write_text(place, ".git", text, &(struct error){0});
     return folder < 0 ? -1 : 0;

@@ -61,13 +61,24 @@ static int compare_ids(const void *a, const void *b)
     return git_oid_cmp(a, b);
 }
 
+static git_oid pinned(const struct task *task)
+{
+    AUTO_FREE char *ref = task_pin_ref(task);
+    git_oid id;
+    return git_reference_name_to_id(&id, task->repo, ref) == 0 ? id : NO_OID;
+}
+
 int task_pin(struct task *task, const struct oids *commits, struct error *err)
 {
     AUTO_OIDS struct oids all = {0}, parents = {0};
     AUTO_GIT(commit) *old = NULL;
     for (size_t i = 0; i < commits->count; i++)
         *ARRAY_PUSH(all.items, all.count) = commits->items[i];
-    if (oid_is_set(task->state.given) && git_commit_lookup(&old, task->repo, &task->state.given) == 0)
+    /* A kill may have come between moving the pin and saving the state. */
+    git_oid last = !oid_is_set(task->state.given) || object_exists(task->repo, task->state.given)
+                       ? task->state.given
+                       : pinned(task);
+    if (oid_is_set(last) && git_commit_lookup(&old, task->repo, &last) == 0)
         for (unsigned i = 0; i < git_commit_parentcount(old); i++)
             *ARRAY_PUSH(all.items, all.count) = *git_commit_parent_id(old, i);
     if (all.count)
@@ -85,13 +96,6 @@ int task_pin(struct task *task, const struct oids *commits, struct error *err)
     return commit_tree_id(task->repo, parents.items[0], &tree, err) < 0
                ? -1
                : commit_store(task->repo, tree, &parents, message, &task->state.given, err);
-}
-
-static git_oid pinned(const struct task *task)
-{
-    AUTO_FREE char *ref = task_pin_ref(task);
-    git_oid id;
-    return git_reference_name_to_id(&id, task->repo, ref) == 0 ? id : NO_OID;
 }
 
 /* Its message is this session's alone, so nothing else can have come to need the object. */
@@ -249,8 +253,11 @@ int task_save(struct task *task, struct error *err)
     state->anchored = true;
     state->store_bytes += task->store.grown;
     task->store.grown = 0;
+    /* A branch that no saved state names would stay for good, so its name is saved first. */
+    if (anchoring && branch_reserve(task) && write_state(task, err) < 0)
+        return -1;
     if (anchoring)
-        branch_begin(task);
+        branch_follow(task);
     if (write_state(task, err) < 0)
         return -1;
     task_note_secured(task);

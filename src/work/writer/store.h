@@ -49,7 +49,7 @@ int store_share(const struct store *store, const char *folder, struct error *err
 uint64_t store_size(const struct store *store);
 bool roots_are_whole(git_repository *repo, const struct roots *roots);
 
-/* Removes the empty files below a folder. */
+/* Removes the empty files at and below `name`, a relative path. */
 void remove_empty_files(int parent, const char *name);
 
 #endif

@@ -155,7 +155,8 @@ void checkpoints_thin(struct work_state *state, int64_t now);
 /* The session's branch in the user's repository (branch.c) */
 
 void branch_choose(struct task *task);
-void branch_begin(struct task *task);  /* its name may have been taken since it was chosen */
+/* Chooses anew if the name has been taken since. Returns whether the branch is still to be made. */
+bool branch_reserve(struct task *task);
 void branch_follow(struct task *task); /* the agent's commits, and the session's name */
 void branch_remove(struct task *task);
 
