@@ -5,6 +5,7 @@
 #include "weir/base/doc.h"
 #include "weir/config.h"
 #include "weir/proto/secret.h"
+#include "weir/proto/terminal.h"
 
 /* Profiles: NAME.ini and the folder NAME/, in the user's agents/ folder or else in weir's */
 
@@ -24,6 +25,8 @@ struct profile {
     struct strings conversations; /* folders that the project's sessions share */
     char *instructions;           /* the file that gains weir's note */
     bool nested_namespaces;
+    struct strings task; /* the arguments that give it one, as ${task} */
+    struct activity_rules activity;
 
     struct {
         struct strings arguments; /* ${id} is the conversation's */
@@ -53,8 +56,15 @@ void profile_release(struct profile *profile);
 
 #define AUTO_PROFILE AUTO(profile_release)
 
-/* The words of a command, looking through `sh -c` at a line that is only words. */
+/* The words of a command, looking through `sh -c` at a line that is one simple command. Where that line has
+ * something to expand, only its program is given. */
 void profile_command_words(const struct strings *command, struct strings *words);
+
+/* Appends the arguments that give an agent its task. Without a profile, that is the task itself. */
+void profile_add_task(const struct profile *profile, const char *task, struct strings *command);
+
+/* The command without whatever may be a task: its program, and the flags that the profile knows. */
+void profile_bare_command(const struct profile *profile, const struct strings *command, struct strings *out);
 
 /* The conversation that the end of a history file names, or NULL. */
 char *profile_conversation_id(struct bytes history, const char *key);
@@ -62,6 +72,12 @@ char *profile_conversation_id(struct bytes history, const char *key);
 /* The command that goes on with the conversation of `command`. False if there is none to go on with. */
 bool profile_resume_command(const struct profile *profile, const struct strings *command, const char *id,
                             struct strings *out);
+
+/* The agent that was last used, in a project or in any */
+
+void last_agent_save(const char *project_state, const char *agent, const struct strings *command);
+/* Either may be left empty. `project_state` may be NULL. */
+void last_agent_load(const char *project_state, char **agent, struct strings *command);
 
 /* Templates */
 

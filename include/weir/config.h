@@ -77,6 +77,7 @@ struct config_sources;
 struct config {
     struct {
         char *command, *setup; /* shell lines */
+        char *agent;           /* the profile for a task */
         struct strings forbid; /* flags of `weir run`, and the keys of their names */
         struct strings env;    /* NAME or NAME=VALUE; a later one wins */
         struct strings gates;  /* names; each may be in `gates` below, or a built-in one */

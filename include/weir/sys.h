@@ -25,6 +25,8 @@ static inline int fd_take(int *fd)
 int fd_write_all(int fd, struct bytes data); /* waits if need be; -1 and errno on failure */
 bool fd_same_file(int a, int b);
 int fd_read_all(int fd, size_t limit, struct buffer *out, struct error *err); /* EFBIG past the limit */
+/* Copies to the end of `from`, and counts the bytes. Past the limit it fails. */
+int fd_copy(int from, int to, uint64_t limit, uint64_t *bytes, struct error *err);
 int fd_set_nonblocking(int fd, bool nonblocking);
 int fd_wait(int fd, short poll_events,
             int timeout_ms); /* 1 ready, 0 timed out, -1 failed; -1 ms is for ever */
@@ -43,6 +45,7 @@ char *random_word(size_t length); /* lower-case letters and digits, five bits ea
 /* Paths */
 
 char *path_join(const char *parent, const char *child);
+char *path_tidy(const char *absolute); /* without ".", ".." and doubled slashes; it asks no file system */
 char *path_parent(const char *path);
 const char *path_base(const char *path);
 bool path_exists(int dir, const char *path); /* a dangling link exists */

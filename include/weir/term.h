@@ -20,7 +20,9 @@ enum {
     TERM_INPUT_MAX_BYTES = 8 << 20, /* typed or pasted, and not yet read by the program */
     TERM_NOTIFICATION_MAX_BYTES = 200,
     TERM_SAVED_MAX_BYTES = 32 << 20,
-    TERM_SAVED_VERSION = 1,
+    TERM_SAVED_VERSION = 2, /* 1 had no links */
+    TERM_LINK_MAX_BYTES = 4000,
+    TERM_LINE_LINKS = 8, /* further ones in a line are plain text */
 };
 
 /* The terminal's default, an index into its palette, or TERM_RGB + 0xRRGGBB. */
@@ -54,19 +56,24 @@ struct term_cell {
     struct term_style style;
     uint8_t count;
     uint8_t width;
+    uint8_t link; /* 1 + an index into its line's links; or 0 */
 };
 
 /* Zeroed is empty. Past `length`, all is blank. */
 struct term_line {
     struct term_cell *cells;
     int length, capacity;
-    bool wrapped;     /* the text runs on in the next line */
-    uint64_t edition; /* lines of one terminal or frame that have the same are alike; 0 says nothing */
+    struct strings links; /* the targets of its hyperlinks, each as term_link_is_plain() has it */
+    bool wrapped;         /* the text runs on in the next line */
+    uint64_t edition;     /* lines of one terminal or frame that have the same are alike; 0 says nothing */
 };
 
 void term_line_release(struct term_line *line);
 
 #define AUTO_LINE AUTO(term_line_release)
+
+/* Whether it is an http or https address, in printable ASCII. */
+bool term_link_is_plain(struct bytes target);
 
 bool term_place_before(struct term_place a, struct term_place b);
 
@@ -106,8 +113,13 @@ void term_frame_release(struct term_frame *frame);
 /* In a session's folder. */
 #define TERM_SAVED_FILE "screen"
 
-/* Appends the last screen of a saved terminal as text, in colour if `styled`, without its blank end. */
-int term_saved_text(struct bytes saved, bool styled, struct buffer *out, struct error *err);
+enum term_text { TEXT_STYLED = 1 << 0, TEXT_WITH_HISTORY = 1 << 1 };
+
+/* Appends the last screen of a saved terminal as text, without its blank end. `how` is of enum term_text. */
+int term_saved_text(struct bytes saved, unsigned how, struct buffer *out, struct error *err);
+
+/* Appends `text` without what a terminal would act on when it is pasted. */
+void term_plain_text(struct bytes text, struct buffer *out);
 
 /* Whether `text` is the start of a UTF-8 character, and no more. */
 bool term_utf8_is_cut(struct bytes text);

@@ -77,4 +77,10 @@ int work_ask(const struct work_call *call, struct outgoing request, const struct
 int work_ask_once(enum work_helper helper, struct outgoing request, const struct interim *interim,
                   struct message *reply, struct error *err);
 
+/* For each absolute path, appends why a file of that name could run on the host, or "". */
+int work_flag_names(const struct strings *paths, struct strings *reasons, struct error *err);
+
+/* Moves all of a workspace's work, if there is any, to that project's trash. */
+void work_trash_files(const struct work_place *place, const char *project_dir);
+
 #endif

@@ -8,7 +8,7 @@
 #include "weir/sys.h"
 
 /* For LIST and the kinds after it, the member is a struct strings. */
-enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, VARIABLES, WORDS };
+enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, VARIABLES, WORDS, SIGNS };
 
 static const struct key {
     const char *name;
@@ -25,6 +25,9 @@ static const struct key {
     KEY("agent.conversations", PATHS, conversations),
     KEY("agent.instructions", PATH, instructions),
     KEY("agent.nested_namespaces", FLAG, nested_namespaces),
+    KEY("agent.task", WORDS, task),
+    KEY("activity.blocked", SIGNS, activity.blocked),
+    KEY("activity.working", SIGNS, activity.working),
     KEY("resume.arguments", WORDS, resume.arguments),
     KEY("resume.keep", LIST, resume.keep),
     KEY("resume.history", PATH, resume.history),
@@ -63,6 +66,8 @@ static int check_item(enum kind kind, const char *item, struct error *err)
         return pattern_parse(item, VERDICT_ALLOW, &pattern, err);
     if (kind == PORT && !number_parse(item, 1, UINT16_MAX, &port))
         return error_set(err, "'%s' is not a port", item);
+    if (kind == SIGNS && !*(str_after(item, "title:") ?: str_after(item, "screen:") ?: ""))
+        return error_set(err, "'%s' is neither title:TEXT nor screen:TEXT", item);
     if (kind == VARIABLES && (item[0] == '=' || !strchr(item, '=')))
         return error_set(err, "'%s' is not NAME=VALUE", item);
     if ((kind == PATH || kind == PATHS) && !is_plain_home_path(item))

@@ -2,22 +2,56 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <wordexp.h>
 
 #include "weir/sys.h"
 
 enum { CONVERSATION_ID_MAX_BYTES = 128 };
 
+static bool is_shell_line(const struct strings *command)
+{
+    return command->count == 3 && str_ends_with(command->items[0], "sh") &&
+           str_equal(command->items[1], "-c");
+}
+
 void profile_command_words(const struct strings *command, struct strings *words)
 {
-    bool is_line = command->count == 3 && str_ends_with(command->items[0], "sh") &&
-                   str_equal(command->items[1], "-c") && !strpbrk(command->items[2], "\"'\\$`;&|<>()*?~#\n");
-    if (!is_line) {
+    if (!is_shell_line(command)) {
         strings_add_all(words, command->items);
         return;
     }
-    strings_split(words, command->items[2], " \t");
-    if (words->count > 1 && str_equal(words->items[0], "exec"))
-        strings_remove(words, 0);
+    /* Nothing of this machine's may be expanded into it, so `$` is first made plain text. */
+    AUTO_FREE char *line = str_copy(command->items[2]);
+    bool expands = strpbrk(line, "$`");
+    for (char *at = line; (at = strpbrk(at, "$`"));)
+        *at = '_';
+    wordexp_t split;
+    if (wordexp(line, &split, WRDE_NOCMD) != 0) {
+        strings_add_all(words, command->items);
+        return;
+    }
+    size_t first = 0;
+    while (first + 1 < split.we_wordc &&
+           (str_equal(split.we_wordv[first], "exec") || strchr(split.we_wordv[first], '=')))
+        first++;
+    for (size_t i = first; i < split.we_wordc && (i == first || !expands); i++)
+        strings_add(words, split.we_wordv[i]);
+    wordfree(&split);
+}
+
+void profile_add_task(const struct profile *profile, const char *task, struct strings *command)
+{
+    AUTO_DOC struct doc *values = doc_object();
+    doc_set_string(values, "task", task);
+    if (is_shell_line(command)) {
+        strings_addf(command, "%s \"$@\"", command->items[2]);
+        strings_remove(command, 2);
+        strings_add(command, command->items[0]);
+    }
+    if (!profile || !profile->task.count)
+        strings_add(command, task);
+    for (size_t i = 0; profile && i < profile->task.count; i++)
+        strings_take(command, template_expand(profile->task.items[i], values, TEMPLATE_PLAIN));
 }
 
 /* The id becomes an argument, so it may not look like a flag. */
@@ -70,4 +104,13 @@ bool profile_resume_command(const struct profile *profile, const struct strings 
         strings_take(out, template_expand(profile->resume.arguments.items[i], values, TEMPLATE_PLAIN));
     keep_flags(&profile->resume.keep, &words, out);
     return true;
+}
+
+void profile_bare_command(const struct profile *profile, const struct strings *command, struct strings *out)
+{
+    AUTO_STRINGS struct strings words = {0};
+    profile_command_words(command, &words);
+    if (words.count)
+        strings_add(out, words.items[0]);
+    keep_flags(&profile->resume.keep, &words, out);
 }

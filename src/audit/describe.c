@@ -21,6 +21,8 @@ static const struct sentence {
     {"setup", "set-up: {command:words}"},
     {"exit", "ended with status {status}"},
     {"exec", "ran {command:words}"},
+    {"send", "was sent a follow-up of {bytes} bytes"},
+    {"copy", "copied {direction} {path}, of {bytes} bytes"},
     {"stop", "asked to stop"},
     {"rename", "renamed from {from} to {to}"},
     {"failure", "failed: {reason}"},

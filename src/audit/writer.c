@@ -219,9 +219,10 @@ int audit_open(const struct audit_options *options, struct audit **out, struct e
 static bool is_beyond_the_agent(const struct doc *event)
 {
     static const char *const events[] = {
-        "start", "exit",   "exec", "stop",    "rename", "failure",  "policy",  "answer", "revoke",
-        "mode",  "trust",  "land", "sync",    "rewind", "undo",     "discard", "freeze", "thaw",
-        "gate",  "limits", "open", "network", "verify", "open_end", "image",   "setup",  "time_limit",
+        "start",  "exit",  "exec",       "stop",   "rename", "failure", "policy", "answer",
+        "revoke", "mode",  "trust",      "land",   "sync",   "rewind",  "undo",   "discard",
+        "freeze", "thaw",  "gate",       "limits", "open",   "network", "verify", "open_end",
+        "image",  "setup", "time_limit", "send",   "copy",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(events); i++)
         if (entry_is(event, events[i]))

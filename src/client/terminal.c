@@ -17,18 +17,6 @@ struct viewer {
     bool closed;
 };
 
-/* Drops what a terminal would act on when the text is pasted. */
-static void plain_text(struct bytes text, struct buffer *out)
-{
-    while (text.length) {
-        uint32_t point = 0;
-        size_t length = utf8_decode(text, &point);
-        if (length && (point == '\n' || point == '\t' || point == TERM_JOINER || !text_is_unsafe(point)))
-            buffer_add(out, text.data, length);
-        text = bytes_from(text, length ? length : 1);
-    }
-}
-
 static void take_frame(struct viewer *viewer, struct bytes update)
 {
     struct error err;
@@ -47,7 +35,7 @@ static void take_clipboard(const struct viewer *viewer, struct bytes base64)
     AUTO_BUFFER struct buffer text = {0};
     if (base64.length > TERM_CLIPBOARD_MAX_BYTES || !base64_decode(base64, &decoded))
         return;
-    plain_text(buffer_bytes(&decoded), &text);
+    term_plain_text(buffer_bytes(&decoded), &text);
     if (text.length)
         viewer->handlers->clipboard(viewer->owner, buffer_bytes(&text));
 }
@@ -65,7 +53,7 @@ static void on_message(void *owner, struct message *message)
         viewer->handlers->found(viewer->owner, found ? &span : NULL);
     } else if (message->kind == &viewer_text && payload.length <= TERM_COPY_MAX_BYTES) {
         AUTO_BUFFER struct buffer text = {0};
-        plain_text(payload, &text);
+        term_plain_text(payload, &text);
         viewer->handlers->copied(viewer->owner, buffer_bytes(&text));
     } else if (message->kind == &viewer_clipboard) {
         take_clipboard(viewer, payload);
@@ -97,7 +85,8 @@ static void on_introduced(void *owner, UNUSED struct message *reply, const struc
 }
 
 struct viewer *terminal_open(struct event_base *loop, const struct session_status *session,
-                             const struct terminal_handlers *handlers, void *owner, struct error *err)
+                             const struct terminal_extent *shell, const struct terminal_handlers *handlers,
+                             void *owner, struct error *err)
 {
     static const struct channel_handlers channel_handlers = {on_message, on_closed,
                                                              .protocol = &viewer_output};
@@ -109,7 +98,8 @@ struct viewer *terminal_open(struct event_base *loop, const struct session_statu
     struct viewer *viewer = NEW(struct viewer);
     *viewer = (struct viewer){handlers, owner, channel_open(loop, sockets[0], &channel_handlers, viewer)};
     const struct outgoing request =
-        MESSAGE(service_view, about_session(session), session->state != STATE_STOPPED);
+        shell ? MESSAGE(service_shell, about_session(session), *shell)
+              : MESSAGE(service_view, about_session(session), session->state != STATE_STOPPED);
     viewer->introduction = client_ask(loop, with_fd(request, &theirs), &ask_handlers, viewer, err);
     if (viewer->introduction)
         return viewer;

@@ -10,6 +10,7 @@
 
 const struct key config_keys[] = {
     {FIELD(session, command, type_shell), EFFECT_WIDENS},
+    {FIELD(session, agent, type_name), EFFECT_WIDENS},
     {FIELD(session, setup, type_shell), EFFECT_WIDENS},
     {FIELD(session, env, type_variables), EFFECT_WIDENS},
     {FIELD(session, gates, type_names), EFFECT_WIDENS},

@@ -5,6 +5,8 @@ SHAPE(start_event, REQUIRED(session), REQUIRED(project), REQUIRED(mode), REQUIRE
 SHAPE(image_event, REQUIRED(image), REQUIRED(digest))
 SHAPE(command_event, REQUIRED(command))
 SHAPE(exit_event, REQUIRED(status))
+SHAPE(send_event, REQUIRED(bytes))
+SHAPE(copy_event, REQUIRED(direction), REQUIRED(path), REQUIRED(bytes))
 SHAPE(rename_event, REQUIRED(from), REQUIRED(to))
 SHAPE(reason_event, OPTIONAL(reason), OPTIONAL(by))
 SHAPE(verify_event, REQUIRED(checks))

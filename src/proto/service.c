@@ -1,5 +1,31 @@
 #include "weir/proto/service.h"
 
+enum activity session_activity(const struct session_status *session, int64_t *since)
+{
+    static const enum activity by_output[] = {[OUTPUT_NO_TERMINAL] = ACTIVITY_WORKING,
+                                              [OUTPUT_QUIET] = ACTIVITY_IDLE,
+                                              [OUTPUT_PRINTING] = ACTIVITY_WORKING,
+                                              [OUTPUT_RANG] = ACTIVITY_BLOCKED};
+    const struct live_status *live = &session->live;
+    enum activity activity = live->turn.since ? live->turn.turn.activity : by_output[live->output];
+    int64_t time = live->turn.since ?: session->started;
+    if (session->starting)
+        activity = ACTIVITY_STARTING;
+    for (size_t i = 0; i < live->inbox.question_count && activity != ACTIVITY_BLOCKED; i++) {
+        if (live->inbox.questions[i].held) {
+            activity = ACTIVITY_BLOCKED;
+            time = live->inbox.questions[i].asked_ms;
+        }
+    }
+    if (session->state == STATE_STOPPED) {
+        activity = ACTIVITY_ENDED;
+        time = session->ended ?: time;
+    }
+    if (since)
+        *since = time;
+    return activity;
+}
+
 const char *session_state_name(enum session_state state)
 {
     static const char *const names[] = {"running", "frozen", "stopped"};
@@ -16,10 +42,11 @@ SHAPE(setting, REQUIRED(section), REQUIRED(key), REQUIRED(value), REQUIRED_AS(or
 LIST_SHAPE(settings, setting)
 SHAPE(about, OPTIONAL(project), OPTIONAL(session))
 SHAPE(session_status, REQUIRED(id), REQUIRED(name), REQUIRED(project), REQUIRED_AS(state, session_state),
-      OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(retired), REQUIRED(command),
-      REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(image), OPTIONAL(image_digest),
-      OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created), REQUIRED(started), REQUIRED(pid),
-      REQUIRED(exit), REQUIRED_AS(live, live_status))
+      OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(unheard), OPTIONAL(task),
+      OPTIONAL(ended), OPTIONAL(finished), OPTIONAL(retired), REQUIRED(command), REQUIRED_AS(mode, mode),
+      REQUIRED_AS(runtime, runtime_kind), OPTIONAL(image), OPTIONAL(image_digest), OPTIONAL(branch),
+      OPTIONAL(worktree), REQUIRED(created), REQUIRED(started), REQUIRED(pid), REQUIRED(exit),
+      REQUIRED_AS(live, live_status))
 SHAPE(list_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(quick))
 SHAPE(session_list, LIST(items, count, session_status), REQUIRED(all))
 SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIONAL(name), OPTIONAL(command),
@@ -29,9 +56,16 @@ SHAPE(about_text, INLINE(about, about), REQUIRED(text))
 SHAPE(about_choice, INLINE(about, about), REQUIRED(chosen))
 SHAPE(sentences, REQUIRED(items))
 SHAPE(reached, REQUIRED(names), OPTIONAL(problem))
+SHAPE(screen_request, INLINE(about, about), OPTIONAL(styled), OPTIONAL(history), OPTIONAL(seen))
+SHAPE(shell_request, INLINE(about, about), INLINE(extent, terminal_extent))
+SHAPE(file_to_put, INLINE(about, about), OPTIONAL(path), OPTIONAL(name), REQUIRED(folder),
+      REQUIRED(executable))
+SHAPE(files_request, INLINE(about, about), REQUIRED(path), REQUIRED(destination))
+SHAPE(listed_file, REQUIRED(path), REQUIRED(folder), REQUIRED(executable), OPTIONAL(flag))
+SHAPE(listed_files, LIST(items, count, listed_file, .key = "files"))
 SHAPE(last_screen, REQUIRED_AS(session, session_status), OPTIONAL(text))
 SHAPE(project_status, OPTIONAL(root), REQUIRED_AS(mode, mode), OPTIONAL(until), OPTIONAL(why),
-      OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command))
+      OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command), OPTIONAL(agent_command))
 SHAPE(mode_change, INLINE(about, about), REQUIRED_AS(mode, mode), OPTIONAL(seconds, .restricts = true),
       OPTIONAL(why))
 SHAPE(proposal_report, REQUIRED(text), REQUIRED(path), REQUIRED(notes))

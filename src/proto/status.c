@@ -82,14 +82,14 @@ CUSTOM_SHAPE(bytes_each_second, uint64_t[TRAFFIC_HISTORY_SECONDS], encode_histor
 CUSTOM_SHAPE(published, enum gateway_kind, encode_published, decode_published)
 WORD_SHAPE(mode, MODE_TRUSTED, mode_name(value))
 WORD_SHAPE(runtime_kind, RUNTIME_HOST - 1, runtime_kind_name(value))
-WORD_SHAPE(activity, ACTIVITY_CALLING, ONE_OF("none", "idle", "working", "calling"))
+WORD_SHAPE(output, OUTPUT_RANG, ONE_OF("none", "idle", "working", "calling"))
 
 SHAPE(port_pair, REQUIRED(host), REQUIRED(inside))
 LIST_SHAPE(port_pairs, port_pair)
 SHAPE(run_options, REQUIRED(command), REQUIRED(allow), REQUIRED(deny), REQUIRED(gates),
       REQUIRED_AS(host_ports, port_pairs), REQUIRED_AS(publish, port_pairs), REQUIRED(ask), OPTIONAL(mode),
       OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove), OPTIONAL(read),
-      OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder))
+      OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder), OPTIONAL(task))
 SHAPE(question, REQUIRED(id), INLINE(target, target), OPTIONAL(address), OPTIONAL(address_class),
       OPTIONAL(method), OPTIONAL(path), OPTIONAL(detail), OPTIONAL(size, .fallback = -1), OPTIONAL(command),
       REQUIRED(count), REQUIRED(held), REQUIRED(asked_ms, .key = "asked"),
@@ -116,8 +116,10 @@ SHAPE(network_report, LIST(hosts, host_count, network_host),
       LIST(connections, connection_count, network_connection))
 SHAPE(freeze_status, OPTIONAL(frozen_because))
 SHAPE(agent_status, OPTIONAL(profile), OPTIONAL(login_url))
+SHAPE(turn_status, INLINE(turn, turn), REQUIRED(since), OPTIONAL(unseen))
 SHAPE(live_status, OPTIONAL(pending), OPTIONAL_AS(inbox, inbox), OPTIONAL_AS(work, work_summary),
-      OPTIONAL_AS(freeze, freeze_status, .key = "runtime"), OPTIONAL_AS(activity, activity),
-      OPTIONAL_AS(agent, agent_status), OPTIONAL(gates), OPTIONAL_AS(network, network_status),
-      OPTIONAL(log_problem), OPTIONAL(waits_for), OPTIONAL(exit_summary, .key = "farewell"))
+      OPTIONAL_AS(freeze, freeze_status, .key = "runtime"), OPTIONAL_AS(output, output, .key = "activity"),
+      OPTIONAL_AS(turn, turn_status), OPTIONAL(has_shell), OPTIONAL_AS(agent, agent_status), OPTIONAL(gates),
+      OPTIONAL_AS(network, network_status), OPTIONAL(log_problem), OPTIONAL(waits_for),
+      OPTIONAL(exit_summary, .key = "farewell"))
 SHAPE(ending, REQUIRED(status), OPTIONAL(exit_summary, .key = "farewell"))

@@ -1,10 +1,26 @@
 #include "weir/proto/terminal.h"
 
-NUMBER_SHAPE(term_activity_number, enum term_activity, TERM_IDLE, TERM_CALLING)
+const char *activity_name(enum activity activity)
+{
+    static const char *const names[] = {"starting", "working", "idle", "blocked", "done", "ended"};
+    return names[activity];
+}
+
+const char *need_phrase(enum need need)
+{
+    static const char *const phrases[] = {"you", "your permission", "your answer", "a login"};
+    return phrases[need];
+}
+
+WORD_SHAPE(activity, ACTIVITY_ENDED, activity_name(value))
+WORD_SHAPE(need, NEED_LOGIN, ONE_OF("unsaid", "permission", "question", "auth"))
 TUPLE(term_span, REQUIRED(start.line), REQUIRED(start.col), REQUIRED(end.line), REQUIRED(end.col))
 
 SHAPE(term_size, REQUIRED(rows), REQUIRED(cols))
-SHAPE(term_activity_report, REQUIRED_AS(state, term_activity_number), OPTIONAL(text))
+SHAPE(turn, REQUIRED_AS(activity, activity), OPTIONAL_AS(need, need), OPTIONAL(message), OPTIONAL(failed),
+      OPTIONAL(notable))
+SHAPE(term_program, REQUIRED(rules.blocked, .key = "blocked"), REQUIRED(rules.working, .key = "working"),
+      REQUIRED(has_task))
 SHAPE(term_switch, REQUIRED(value))
 SHAPE(term_pointer, REQUIRED(row), REQUIRED(col), REQUIRED(button), REQUIRED(pressed), REQUIRED(mods))
 SHAPE(term_colours, REQUIRED(fg), REQUIRED(bg))

@@ -86,6 +86,8 @@ int log_attach_receipt(const struct record *record, const char *commit, struct e
 /* project.c, work.c, scratch.c */
 
 void project_describe(const struct project *project, struct project_status *out); /* NULL is none */
+int remove_session(const struct service_call *call, const struct record *session, bool force,
+                   struct error *err);
 int work_rename(struct record *session, struct error *err); /* a stopped one's branch; hold its lock */
 int scratch_create(const char *project_name, struct scratch *out, struct error *err);
 int scratch_commit(const struct scratch *scratch, struct error *err); /* all its files */

@@ -13,7 +13,12 @@
 enum { HELLO_TIMEOUT_MS = 60 * 1000 };
 
 /* What is looked up before the handler runs. What it takes may be absent. */
-enum need { TAKES_SESSION = 1 << 0, NEEDS_SESSION = 1 << 1, TAKES_PROJECT = 1 << 2, NEEDS_PROJECT = 1 << 3 };
+enum lookup {
+    TAKES_SESSION = 1 << 0,
+    NEEDS_SESSION = 1 << 1,
+    TAKES_PROJECT = 1 << 2,
+    NEEDS_PROJECT = 1 << 3
+};
 
 static const struct row {
     const struct message_kind *kind;
@@ -31,6 +36,12 @@ static const struct row {
     {&service_thaw, serve_freeze, TAKES_SESSION},
     {&service_view, serve_view, NEEDS_SESSION},
     {&service_screen, serve_screen, NEEDS_SESSION},
+    {&service_shell, serve_shell, NEEDS_SESSION},
+    {&service_seen, serve_seen, NEEDS_SESSION},
+    {&service_send, serve_send, NEEDS_SESSION},
+    {&service_put, serve_put, NEEDS_SESSION},
+    {&service_files, serve_files, NEEDS_SESSION},
+    {&service_get, serve_get, NEEDS_SESSION},
     {&service_project, serve_project, NEEDS_PROJECT},
     {&service_mode, serve_mode, NEEDS_PROJECT},
     {&service_init, serve_init, NEEDS_PROJECT},

@@ -2,6 +2,7 @@
 #include "handlers.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 
 enum { SUGGESTION_MAX_EDITS = 2 };
@@ -56,6 +57,14 @@ int session_find(const struct about *about, struct record *out, struct error *er
     return find_anywhere(name, out, err);
 }
 
+/* As a machine shuts down, the command may get its signal before the supervisor does. */
+static bool has_finished(const struct record *record)
+{
+    int signal = record->exit - 128;
+    return record->ended && !record->interrupted && signal != SIGTERM && signal != SIGHUP &&
+           signal != SIGKILL;
+}
+
 static void describe(const struct record *record, enum session_state state, struct session_status *out)
 {
     *out = (struct session_status){
@@ -72,6 +81,9 @@ static void describe(const struct record *record, enum session_state state, stru
         .worktree = str_copy(record->worktree),
         .created = record->created,
         .started = record->started,
+        .ended = record->ended,
+        .finished = has_finished(record),
+        .task = str_copy(record->options.task),
         .pid = record->pid,
         .exit = record->exit,
     };
@@ -83,6 +95,7 @@ static void describe(const struct record *record, enum session_state state, stru
         free(TAKE(out->live.agent.login_url));
         free(TAKE(out->live.waits_for));
         out->live.pending = 0;
+        out->live.has_shell = false;
     }
 }
 

@@ -9,7 +9,10 @@ service_handler serve_find, serve_list;
 /* sessions.c */
 service_handler serve_start, serve_exec, serve_stop, serve_rename, serve_freeze;
 /* terminal.c */
-service_handler serve_view, serve_screen;
+service_handler serve_view, serve_shell, serve_screen, serve_seen, serve_send;
+
+/* files.c */
+service_handler serve_put, serve_files, serve_get;
 /* project.c */
 service_handler serve_project, serve_mode;
 /* init/proposal.c */

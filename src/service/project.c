@@ -1,12 +1,27 @@
 /* A project as a whole: the mode that its new sessions take, and its first .weir.ini. */
 #include "handlers.h"
 #include "init/proposal.h"
+#include "weir/agent.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { WHY_MAX_BYTES = 1024 };
+
+static char *agent_command(const struct project *project, const struct config *config)
+{
+    AUTO_STRINGS struct strings command = {0};
+    AUTO_FREE char *agent = NULL;
+    last_agent_load(project->state, &agent, &command);
+    if (command.count == 3 && str_equal(command.items[1], "-c") && str_equal(command.items[0], "sh"))
+        return str_copy(command.items[2]);
+    if (command.count)
+        return strings_quoted(&command);
+    if (config && (config->session.agent || config->session.command))
+        return str_copy(config->session.agent ?: config->session.command);
+    return TAKE(agent);
+}
 
 void project_describe(const struct project *project, struct project_status *out)
 {
@@ -27,6 +42,7 @@ void project_describe(const struct project *project, struct project_status *out)
     out->until = mode.until;
     out->why = mode.why;
     out->has_command = config && config->session.command;
+    out->agent_command = agent_command(project, config);
 }
 
 int serve_project(struct service_call *call, UNUSED struct error *err)

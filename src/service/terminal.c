@@ -1,9 +1,10 @@
-/* A session's terminal for a viewer: the live one, or the screen that it left. */
+/* A session's terminal: viewing it, reading it as text, and sending it a follow-up. */
 #include "handlers.h"
 #include "weir/term.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 
 static int read_saved(const struct record *record, struct buffer *saved, struct error *err)
 {
@@ -44,18 +45,93 @@ int serve_view(struct service_call *call, struct error *err)
     return -1;
 }
 
+int serve_shell(struct service_call *call, struct error *err)
+{
+    const struct outgoing request = MESSAGE_OF(control_shell, &REQUEST(call, service_shell)->extent);
+    return supervisor_ask(call, call->session, with_fds(request, call->request.fds, call->request.fd_count),
+                          NULL, err);
+}
+
+/* Takes the mark off a stopped session. One that was listed only for that goes, as it would have at its end.
+ */
+static int mark_seen(const struct service_call *call, struct error *err)
+{
+    AUTO_RECORD struct record record = {0};
+    struct live_status live = {0};
+    AUTO_FD int lock = record_lock(call->session, err);
+    if (lock < 0 || record_load(call->project, call->session->id, &record, err) < 0)
+        return err->code == EAGAIN ? 0 : -1;
+    if (DECODE(live_status, record.status, &live, err) < 0)
+        return -1;
+    bool unseen = live.turn.unseen, has_work = live.work.files || live.work.unlanded || live.work.set_aside;
+    live.turn.unseen = false;
+    doc_free(record.status);
+    record.status = ENCODE(live_status, &live);
+    RELEASE(live_status, &live);
+    if (!unseen || record_save(&record, err) < 0)
+        return unseen ? -1 : 0;
+    fd_close(&lock);
+    store_announce();
+    return has_work || record.retired || remove_session(call, &record, false, err) == 0 ||
+                   err->code == ENOTEMPTY
+               ? 0
+               : -1;
+}
+
+int serve_seen(struct service_call *call, struct error *err)
+{
+    return mark_seen(call, err);
+}
+
+/* A session that is ending saves its screen before it lets go of its lock. */
+static int read_screen(const struct service_call *call, struct buffer *out, struct error *err)
+{
+    enum { RETRY_MS = 20 };
+    int64_t deadline = clock_steady_ms() + SUPERVISOR_TIMEOUT_MS;
+    while (REQUEST(call, service_screen)->seen && record_is_running(call->session)) {
+        AUTO_MESSAGE struct message reply = {0};
+        if (supervisor_ask(call, call->session, MESSAGE(control_screen), &reply, err) == 0) {
+            buffer_add(out, reply.payload.data, reply.payload.length);
+            return 0;
+        }
+        if (err->code != ESRCH || !clock_ms_until(deadline))
+            return -1;
+        poll(NULL, 0, RETRY_MS);
+    }
+    return read_saved(call->session, out, err);
+}
+
 int serve_screen(struct service_call *call, struct error *err)
 {
+    const struct screen_request *request = REQUEST(call, service_screen);
     struct last_screen *screen = REPLY(call, service_screen);
     AUTO_BUFFER struct buffer saved = {0}, text = {0};
-    status_of_record(call->session, &screen->session);
-    int result = read_saved(call->session, &saved, err);
-    if (result == 0 && (result = term_saved_text(buffer_bytes(&saved), REQUEST(call, service_screen)->chosen,
-                                                 &text, err)) == 0)
+    unsigned how = (request->styled ? TEXT_STYLED : 0) | (request->history ? TEXT_WITH_HISTORY : 0);
+    int result = read_screen(call, &saved, err);
+    if (result == 0 && (result = term_saved_text(buffer_bytes(&saved), how, &text, err)) == 0)
         screen->text = buffer_take(&text);
+    status_of_record(call->session, &screen->session);
     if (result < 0 && err->code != ENOENT) {
-        error_format_wrap(err, "reading the last screen of '%s'", call->session->name);
+        error_format_wrap(err, "reading the screen of '%s'", call->session->name);
+        if (request->seen)
+            return -1;
         call_notice(call, err->message);
+    }
+    if (request->seen && screen->session.state == STATE_STOPPED && mark_seen(call, err) < 0)
+        call_notice(call, err->message);
+    return 0;
+}
+
+int serve_send(struct service_call *call, struct error *err)
+{
+    enum { RETRY_MS = 200 };
+    struct bytes text = bytes_of(REQUEST(call, service_send)->text ?: "");
+    if (text.length > SEND_MAX_BYTES)
+        return error_set(err, "a follow-up may have %s at most; `weir cp` takes a file in",
+                         size_label(SEND_MAX_BYTES).text);
+    while (supervisor_ask(call, call->session, with_payload(MESSAGE(control_send), text), NULL, err) < 0) {
+        if (err->code != EINPROGRESS || poll(&(struct pollfd){call->interrupt, POLLIN}, 1, RETRY_MS) > 0)
+            return error_wrap(err, "nothing was sent to %s", call->session->name);
     }
     return 0;
 }

@@ -235,6 +235,12 @@ static int remember_places(const struct transfer *transfer, struct error *err)
     if (!landed[0].workspace_count)
         return tree_remove(AT_FDCWD, path, err);
     AUTO_DOC struct doc *record = ENCODE(places, &places);
+    for (size_t i = 0; i < places.count; i++) {
+        AUTO_FREE char *theirs = path_join(landed[i].project_dir, LANDED_PLACES_FILE);
+        if (landed[i].workspace && versioned_save(theirs, RECORD_FORMAT(LANDED_PLACES_VERSION), record,
+                                                  DURABLE_ACROSS_POWER_LOSS, err) < 0)
+            return -1;
+    }
     return versioned_save(path, RECORD_FORMAT(LANDED_PLACES_VERSION), record, DURABLE_ACROSS_POWER_LOSS, err);
 }
 
@@ -312,7 +318,7 @@ int serve_undo(struct service_call *call, struct error *err)
         return -1;
     for (size_t i = 0; i < places.count && i < WORKSPACES_MAX; i++) {
         transfer.parts[i].request.place = places.items[i];
-        if (!places.items[i].workspace)
+        if (str_equal(places.items[i].project_dir, project->state))
             transfer.parts[i].request.place.checkout = project->root;
         transfer.count = i + 1;
     }
@@ -321,6 +327,13 @@ int serve_undo(struct service_call *call, struct error *err)
     const struct work_outcome *outcome = REPLY(call, service_undo);
     if (outcome->result != WORK_CONFLICT)
         unlink(path);
+    for (size_t i = 0; outcome->result != WORK_CONFLICT && i < places.count; i++) {
+        AUTO_FREE char *theirs = path_join(places.items[i].project_dir, LANDED_PLACES_FILE);
+        AUTO_DOC struct doc *same =
+            versioned_load(theirs, RECORD_FORMAT(LANDED_PLACES_VERSION), &(struct error){0});
+        if (same && doc_equal(same, record))
+            unlink(theirs);
+    }
     if (outcome->result == WORK_DONE && outcome->session_id)
         log_undo(call, outcome->session_id);
     return 0;

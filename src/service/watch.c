@@ -222,7 +222,7 @@ static void subscribe(struct entry *entry, struct session_status *status)
     static const struct channel_handlers handlers = {on_supervisor, on_supervisor_gone,
                                                      .protocol = &control_reports};
     int socket = supervisor_dial(&entry->record, &(struct error){0});
-    status->starting = true; /* until it says otherwise */
+    status->starting = status->unheard = true; /* until it says otherwise */
     if (socket < 0) {
         timer_start(entry->watch->rescan, RECHECK_MS);
         return;

@@ -97,8 +97,8 @@ static int ask_to_remove(const struct service_call *call, const struct record *s
     return 0;
 }
 
-static int remove_session(const struct service_call *call, const struct record *session, bool force,
-                          struct error *err)
+int remove_session(const struct service_call *call, const struct record *session, bool force,
+                   struct error *err)
 {
     AUTO(ending_release) struct ending ending = {0};
     if (record_is_running(session) && ((!force && ask_to_remove(call, session, false, true, err) < 0) ||

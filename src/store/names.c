@@ -26,7 +26,7 @@ static char *link_path(const struct project *project, enum record_filter filter,
 static bool is_stillborn(const char *link)
 {
     AUTO_FREE char *path = path_join(link, "session.json");
-    struct error err;
+    struct error err = {0};
     AUTO_DOC struct doc *record =
         path_exists(AT_FDCWD, link) ? versioned_load(path, RECORD_FORMAT(STORE_VERSION), &err) : NULL;
     return path_exists(AT_FDCWD, link) && !record && err.code == ENOENT;
@@ -61,6 +61,13 @@ static void drop_link(const struct record *record, enum record_filter filter, co
 static int choose_name(struct record *record, const char *stem, struct error *err)
 {
     AUTO_FREE char *clean_stem = record_name_stem(stem);
+    AUTO_FREE char *listed = project_linked_id(&record->project, RECORDS_LISTED, clean_stem),
+                   *retired = project_linked_id(&record->project, RECORDS_RETIRED, clean_stem);
+    /* A name that comes from a task needs no number the first time. */
+    if (record->options.task && !listed && !retired) {
+        record->name = TAKE(clean_stem);
+        return 0;
+    }
     for (;;) {
         int64_t number = project_next_number(&record->project, err);
         if (number < 0)

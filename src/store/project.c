@@ -21,6 +21,24 @@ static bool is_adopted(const char *root)
     return path_exists(AT_FDCWD, repository);
 }
 
+/* A plain folder that has been renamed shows no sign of being a project, so each folder above is tried. */
+static int find_renamed_folder(const char *start, struct project *out, struct error *err)
+{
+    for (AUTO_FREE char *root = str_copy(start); !str_equal(root, "/");) {
+        project_at(root, out);
+        if (!path_exists(AT_FDCWD, out->state))
+            project_follow(out);
+        if (is_adopted(root))
+            return 0;
+        project_release(out);
+        AUTO_FREE char *parent = path_parent(root);
+        str_replace(&root, parent);
+    }
+    return error_coded(
+        err, ENOENT,
+        "%s is not in a git repository; go to a project, run `git init`, or use `weir run --folder`", start);
+}
+
 int project_find(const char *directory, struct project *out, struct error *err)
 {
     AUTO_FREE char *start = realpath(directory ? directory : ".", NULL);
@@ -35,10 +53,7 @@ int project_find(const char *directory, struct project *out, struct error *err)
         if (path_exists(AT_FDCWD, marker) || is_adopted(root))
             break;
         if (str_equal(root, "/"))
-            return error_coded(
-                err, ENOENT,
-                "%s is not in a git repository; go to a project, run `git init`, or use `weir run --folder`",
-                start);
+            return find_renamed_folder(start, out, err);
         AUTO_FREE char *parent = path_parent(root);
         str_replace(&root, parent);
     }

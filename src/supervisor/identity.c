@@ -1,9 +1,12 @@
 /* Which session this supervisor runs, and how: its record, mode, runtime and command. */
 #include "life.h"
+#include "weir/agent.h"
 #include "weir/work/workspaces.h"
 #include "work/work.h"
 
+#include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int load_config(struct session *session, struct error *err)
@@ -68,16 +71,70 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
     return config_check_runtime(session->config, record->runtime, err);
 }
 
-static void choose_command(struct session *session)
+/* The project's own command serves if it starts that agent, since it may have flags. */
+static int choose_agent(struct session *session, struct error *err)
+{
+    struct record *record = &session->record;
+    const char *line = session->config->session.command,
+               *agent = record->options.agent ?: session->config->session.agent;
+    AUTO_STRINGS struct strings last_command = {0}, words = {0};
+    AUTO_FREE char *last = NULL;
+    AUTO_PROFILE struct profile profile = {0};
+    if (line)
+        strings_from_command_line(&record->command, line);
+    profile_command_words(&record->command, &words);
+    const char *program = words.count ? path_base(words.items[0]) : NULL;
+    if (!agent && program && profile_load(program, &profile, err) == 0)
+        agent = program;
+    if (!agent)
+        last_agent_load(record->project.state, &last, &last_command);
+    if (!(agent = agent ?: last))
+        return error_set(
+            err,
+            "no agent has been used yet; name one, as in `weir new --agent claude`, or set [session] agent");
+    if (!profile.name && profile_load(agent, &profile, err) < 0)
+        return -1;
+    if (!str_equal(agent, program)) {
+        strings_release(&record->command);
+        strings_add(&record->command, agent);
+    }
+    return 0;
+}
+
+/* "Fix the login page, please" gives "fix-login-page". NULL if it has no word in ASCII. */
+static char *name_for_task(const char *task)
+{
+    enum { WORDS = 3, WORD_BYTES = 12 };
+    AUTO_STRINGS struct strings fillers = {0}, words = {0};
+    strings_split(&fillers, "a an the to of in on for and or is it this that please can you we i", " ");
+    for (const char *at = task; words.count < WORDS && *(at += strcspn(at, ALPHANUMERIC));) {
+        size_t length = strspn(at, ALPHANUMERIC);
+        AUTO_FREE char *word = str_copy_n(at, length < WORD_BYTES ? length : WORD_BYTES);
+        bool whole = (at == task || isascii(at[-1])) && isascii(at[length]);
+        str_lower(word);
+        if (whole && !strings_contain(&fillers, word))
+            strings_add(&words, word);
+        at += length;
+    }
+    return words.count ? strings_join(&words, "-") : NULL;
+}
+
+static int choose_command(struct session *session, struct error *err)
 {
     struct record *record = &session->record;
     strings_add_all(&record->command, record->options.command.items);
+    if (record->options.task && strlen(record->options.task) > TASK_MAX_BYTES)
+        return error_set(err, "a task may have %s at most; put it in a file, and name that",
+                         size_label(TASK_MAX_BYTES).text);
+    if (record->options.task && !record->command.count)
+        return choose_agent(session, err);
     if (record->command.count == 0 && session->config->session.command)
         strings_from_command_line(&record->command, session->config->session.command);
     /* An image need not have the user's shell. */
     const char *shell = record->image ? NULL : getenv("SHELL");
     if (record->command.count == 0)
         strings_add(&record->command, shell && *shell ? shell : "/bin/sh");
+    return 0;
 }
 
 static int check_forbidden(const struct session *session, struct error *err)
@@ -146,6 +203,7 @@ static void mark_running(struct record *record)
     record->pid = getpid();
     record->started = clock_unix_ms();
     record->ended = 0;
+    record->interrupted = false;
     record->exit = EXIT_UNKNOWN;
 }
 
@@ -164,11 +222,11 @@ static int create(struct session *session, const struct start_request *request, 
         return error_errno(err, "cannot find the current folder");
     if (load_config(session, err) < 0 || wanted_mode(session, &record->mode, err) < 0 ||
         choose_container(session, false, err) < 0 || check_forbidden(session, err) < 0 ||
-        choose_workspaces(session, err) < 0)
+        choose_workspaces(session, err) < 0 || choose_command(session, err) < 0)
         return -1;
-    choose_command(session);
     mark_running(record);
-    session->lock = record_create(record, request->name, path_base(record->command.items[0]), err);
+    AUTO_FREE char *stem = record->options.task ? name_for_task(record->options.task) : NULL;
+    session->lock = record_create(record, request->name, stem ?: path_base(record->command.items[0]), err);
     return session->lock;
 }
 

@@ -75,7 +75,7 @@ static int begin(struct session *session, struct error *err)
 /* Adds to the container's plan. Of two mounts on one place, or two values of a variable, the later wins. */
 static int prepare(struct session *session, struct error *err)
 {
-    if (work_add_mounts(session, err) < 0)
+    if (agent_choose(session, err) < 0 || work_add_mounts(session, err) < 0)
         return -1;
     if (!session_is_isolated(session))
         return 0;
@@ -162,6 +162,7 @@ static void log_ending(struct session *session)
     session->record.exit = session->failure         ? EXIT_WEIR_FAILED
                            : status == EXIT_UNKNOWN ? 128 + SIGKILL
                                                     : status;
+    session->record.interrupted = session->stopping || session->failure;
     session_log(session, MESSAGE(event_exit, session->record.exit));
 }
 
@@ -199,6 +200,9 @@ static void finish(struct session *session)
 
     tripwires_remove_decoy(session);
     network_hang_up(session);
+    /* One that was given a task stays listed until the user has seen how it ended. */
+    session->ends_unseen =
+        session->record.options.task && session->command_started && !session->stopping && !session->watched;
     work_finish(session);
     terminal_finish(session);
     if (!session->keeps_work)
@@ -236,6 +240,7 @@ static void release(struct session *session)
     freeze_release(session);
     network_release(session);
     rules_release(session);
+    shell_release(session);
     container_release(session);
     command_release(session);
     peers_close(session);

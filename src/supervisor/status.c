@@ -13,6 +13,7 @@ void status_describe(struct session *session)
         .log_problem = session->phase == PHASE_ENDING ? NULL : str_copy(session_log_problem(session)),
         .waits_for = str_copy(session->waits_for),
         .exit_summary = str_copy(session->exit_summary),
+        .has_shell = session->shell && session->phase != PHASE_ENDING,
     };
     rules_describe(session, &status);
     work_describe(session, &status);

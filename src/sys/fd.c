@@ -90,3 +90,18 @@ bool fd_same_file(int a, int b)
     return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
            first.st_ino == second.st_ino;
 }
+
+int fd_copy(int from, int to, uint64_t limit, uint64_t *bytes, struct error *err)
+{
+    enum { STEP_BYTES = 256 << 10 };
+    AUTO_FREE uint8_t *chunk = mem_zeroed(STEP_BYTES, 1);
+    for (ssize_t length; (length = read(from, chunk, STEP_BYTES)) != 0;) {
+        if (length < 0 && (errno == EINTR || (errno == EAGAIN && fd_wait(from, POLLIN, -1) > 0)))
+            continue;
+        if (length < 0 || fd_write_all(to, (struct bytes){chunk, (size_t)length}) < 0)
+            return error_errno(err, "copying");
+        if ((*bytes += (uint64_t)length) > limit)
+            return error_set(err, "a file may have %s at most", size_label(limit).text);
+    }
+    return 0;
+}

@@ -12,6 +12,20 @@ char *path_join(const char *parent, const char *child)
     return str_format("%s%s%s", parent, str_ends_with(parent, "/") ? "" : "/", child);
 }
 
+char *path_tidy(const char *absolute)
+{
+    AUTO_STRINGS struct strings names = {0}, kept = {0};
+    strings_split(&names, absolute, "/");
+    for (size_t i = 0; i < names.count; i++) {
+        if (!str_equal(names.items[i], "..") && !str_equal(names.items[i], "."))
+            strings_add(&kept, names.items[i]);
+        else if (names.items[i][1] && kept.count)
+            strings_remove(&kept, kept.count - 1);
+    }
+    AUTO_FREE char *joined = strings_join(&kept, "/");
+    return str_format("/%s", joined);
+}
+
 char *path_parent(const char *path)
 {
     const char *slash = strrchr(path, '/');

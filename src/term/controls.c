@@ -1,4 +1,5 @@
 /* The control sequences that a program may use. What is not named here is ignored. */
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -6,7 +7,8 @@
 
 enum { MODE_INSERT = 4, MODE_NEWLINE = 20 };
 enum { MODE_OLD_ALTERNATE = 47, MODE_ALTERNATE = 1047, MODE_SAVE = 1048, MODE_SAVE_AND_ALTERNATE = 1049 };
-enum { MODE_SYNCHRONISED = 2026 };
+enum { MODE_BRACKETED_PASTE = 2004, MODE_SYNCHRONISED = 2026 };
+enum { TITLE_MAX_BYTES = 500 };
 
 /* Cursor keys, origin, autowrap, cursor visibility, the mouse and its encodings, focus, bracketed paste. */
 static const int modes_for_vterm[] = {1, 6, 7, 25, 1000, 1002, 1003, 1004, 1005, 1006, 1015, 2004};
@@ -61,6 +63,8 @@ static void set_private_modes(struct emulator *emulator, const struct sequence *
     bool on = sequence->final == 'h';
     for (int i = 0; i < sequence->count; i++) {
         int mode = sequence->numbers[i];
+        if (mode == MODE_BRACKETED_PASTE)
+            emulator->brackets_pastes = on;
         if (is_for_vterm(mode))
             emulator_tell_vterm(emulator, "\033[?%d%c", mode, sequence->final);
         else if (mode == MODE_OLD_ALTERNATE || mode == MODE_ALTERNATE || mode == MODE_SAVE_AND_ALTERNATE)
@@ -293,6 +297,16 @@ static void run_command(struct emulator *emulator, const char *command)
     } else if ((rest = str_after(command, "9;"))) {
         if (!strchr(";", rest[strspn(rest, "0123456789")])) /* numbered ones are ConEmu's, such as progress */
             emulator->handlers->bell(emulator->owner, rest);
+    } else if ((rest = str_after(command, "0;")) || (rest = str_after(command, "2;"))) {
+        free(emulator->title);
+        emulator->title = str_format("%.*s", TITLE_MAX_BYTES, rest);
+    } else if ((rest = str_after(command, "8;")) && (rest = strchr(rest, ';'))) {
+        str_replace(&emulator->link, term_link_is_plain(bytes_of(rest + 1)) ? rest + 1 : NULL);
+    } else if (str_starts_with(command, "7501;?")) {
+        reply(emulator,
+              "\033]7501;?:states=idle,working,done,blocked,error:kinds=permission,question,auth\033\\");
+    } else if ((rest = str_after(command, "7501;")) && emulator->handlers->report) {
+        emulator->handlers->report(emulator->owner, rest);
     } else if ((rest = str_after(command, "777;notify;"))) {
         const char *body = strchr(rest, ';');
         emulator->handlers->bell(emulator->owner, body ? body + 1 : rest);

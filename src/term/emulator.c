@@ -36,6 +36,7 @@ static int on_glyph(VTermGlyphInfo *info, VTermPos at, void *user)
         term_grid_edit(grid, at.row - 1)->wrapped = true;
     if (emulator->inserting)
         line_shift(line, at.col, grid->cols, cell.width, TERM_DEFAULT);
+    cell.link = line_link(line, emulator->link);
     line_put(line, at.col, &cell);
 
     emulator->in_text = true;
@@ -96,7 +97,8 @@ void emulator_reset(struct emulator *emulator)
     emulator->style = TERM_PLAIN;
     emulator->modes = (struct term_modes){.cursor_visible = true};
     emulator->memory[0] = emulator->memory[1] = (struct screen_memory){.style = TERM_PLAIN};
-    emulator->inserting = emulator->drawing = emulator->in_text = false;
+    emulator->inserting = emulator->drawing = emulator->in_text = emulator->brackets_pastes = false;
+    free(TAKE(emulator->link));
     vterm_state_reset(emulator->state, 1);
     emulator_tell_vterm(emulator, "\033[?1000l\033[?1006l\033[?1004l");
 }
@@ -130,6 +132,8 @@ void emulator_free(struct emulator *emulator)
     vterm_free(emulator->vterm);
     scanner_release(&emulator->scanner);
     term_grid_release(&emulator->grid);
+    free(emulator->link);
+    free(emulator->title);
     free(emulator);
 }
 
@@ -274,6 +278,16 @@ struct term_place emulator_cursor(const struct emulator *emulator)
 {
     struct grid_cursor at = emulator_position(emulator);
     return (struct term_place){term_grid_top(&emulator->grid) + at.row, at.col};
+}
+
+const char *emulator_title(const struct emulator *emulator)
+{
+    return emulator->title ?: "";
+}
+
+bool emulator_brackets_pastes(const struct emulator *emulator)
+{
+    return emulator->brackets_pastes;
 }
 
 bool emulator_is_drawing(const struct emulator *emulator)

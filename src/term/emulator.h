@@ -15,6 +15,7 @@ struct emulator_handlers {
     void (*bell)(void *owner, const char *notification); /* NULL for a plain bell */
     void (*clipboard)(void *owner, struct bytes base64); /* the program would set the clipboard */
     bool (*colour)(void *owner, enum default_colour which, uint32_t *rgb); /* false: not known yet */
+    void (*report)(void *owner, const char *fields); /* optional: an OSC 7501, after its number */
 };
 
 struct emulator *emulator_new(int rows, int cols, const struct emulator_handlers *handlers, void *owner);
@@ -34,6 +35,9 @@ void emulator_resize(struct emulator *emulator, int rows, int cols);
 const struct term_grid *emulator_grid(const struct emulator *emulator);
 struct term_modes emulator_modes(const struct emulator *emulator);
 struct term_place emulator_cursor(const struct emulator *emulator);
+
+const char *emulator_title(const struct emulator *emulator); /* "" until the program has set one */
+bool emulator_brackets_pastes(const struct emulator *emulator);
 
 /* Whether the program has asked that its half-drawn screen not be shown. */
 bool emulator_is_drawing(const struct emulator *emulator);

@@ -28,6 +28,9 @@ struct emulator {
     struct term_style style;
     struct term_modes modes;
     struct screen_memory memory[2]; /* main, alternate */
+    char *link;                     /* the target of the hyperlink that is open, or NULL */
+    char *title;                    /* or NULL */
+    bool brackets_pastes;
     bool inserting;
     bool drawing;
     bool deleting_lines;         /* they do not go to the history, as scrolled ones do */

@@ -127,13 +127,14 @@ static struct term_place rewrap_line(struct rewrap *rewrap, const struct term_li
     int end = line_extent(line);
 
     for (int col = 0; col < end; col++) {
-        const struct term_cell *cell = &line->cells[col];
-        if (filling->length + cell->width > rewrap->cols)
+        struct term_cell cell = line->cells[col];
+        if (filling->length + cell.width > rewrap->cols)
             rewrap_break(rewrap, true);
         if (col == followed)
             place = (struct term_place){history_end(&rewrap->out), filling->length};
-        if (cell->width)
-            line_put(filling, filling->length, cell);
+        cell.link = line_link(filling, line_link_at(line, col));
+        if (cell.width)
+            line_put(filling, filling->length, &cell);
     }
     if (followed >= end)
         place = (struct term_place){history_end(&rewrap->out), filling->length + followed - end};

@@ -10,8 +10,7 @@ enum {
     FRAME_MS = 16,
     PROMPT_FRAMES_MS = 50, /* after input, frames go out without delay */
     HALF_DRAWN_MS = 200,   /* how long a program may keep its screen back */
-    ECHO_MS = 300,         /* output this soon after input is no sign of work */
-    QUIET_MS = 2000,
+    LOOK_MS = 100,         /* from output until the program's turn is worked out again */
     OUTPUT_REPORT_MS = 250,
     BELL_MS = 500,
     COLOUR_WAIT_MS = 300, /* from the start: time for the first viewer to come and tell */
@@ -23,44 +22,49 @@ static void wake_in(struct event *timer, int64_t ms)
     event_add(timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
 }
 
-static void set_activity(struct term_host *host, enum term_activity activity, const char *text)
-{
-    if (host->activity == activity)
-        return;
-    host->activity = activity;
-
-    AUTO_FREE char *shortened = text ? str_format("%.*s", TERM_NOTIFICATION_MAX_BYTES, text) : NULL;
-    channel_send(host->owner, MESSAGE(term_report_activity, activity, shortened));
-}
-
 void host_report_watched(struct term_host *host, bool watched)
 {
     channel_send(host->owner, MESSAGE(term_report_watched, watched));
 }
 
-static void on_quiet(UNUSED int fd, UNUSED short what, void *owner)
+static void follow_turn(struct term_host *host)
+{
+    int64_t now = clock_steady_ms();
+    if (!emulator_is_drawing(host->emulator))
+        tracker_look(&host->tracker, emulator_title(host->emulator), emulator_grid(host->emulator));
+    int64_t due = tracker_update(&host->tracker, now);
+    if (due)
+        wake_in(host->turn_due, due - now);
+    if (EQUAL(turn, &host->tracker.turn, &host->told))
+        return;
+    RELEASE(turn, &host->told);
+    COPY(turn, &host->tracker.turn, &host->told);
+    channel_send(host->owner, MESSAGE_OF(term_report_turn, &host->told));
+}
+
+static void on_look(UNUSED int fd, UNUSED short what, void *owner)
+{
+    follow_turn(owner);
+}
+
+static void look_soon(struct term_host *host)
+{
+    if (!evtimer_pending(host->next_look, NULL))
+        wake_in(host->next_look, LOOK_MS);
+}
+
+/* A turn can be over before the next look, so each report counts at once. */
+static void on_report(void *owner, const char *fields)
 {
     struct term_host *host = owner;
-    if (host->activity == TERM_WORKING)
-        set_activity(host, TERM_IDLE, NULL);
+    tracker_hear_report(&host->tracker, fields);
+    tracker_update(&host->tracker, clock_steady_ms());
 }
 
 static void on_output_report(UNUSED int fd, UNUSED short what, void *owner)
 {
     const struct term_host *host = owner;
     channel_send(host->owner, MESSAGE(term_report_output));
-}
-
-/* A program that rang and then goes on printing new lines was not waiting after all. */
-static void note_output(struct term_host *host, int64_t now)
-{
-    int64_t line = term_grid_top(emulator_grid(host->emulator));
-    if (host->activity == TERM_CALLING && now - host->rang < QUIET_MS)
-        host->rang_at_line = line;
-    if (host->activity == TERM_CALLING ? line <= host->rang_at_line : now - host->prompted < ECHO_MS)
-        return;
-    set_activity(host, TERM_WORKING, NULL);
-    wake_in(host->quiet, QUIET_MS);
 }
 
 static void on_next_frame(UNUSED int fd, UNUSED short what, void *owner)
@@ -80,7 +84,7 @@ static void plan_frame(struct term_host *host, int64_t now)
         if (!host->half_drawn)
             wake_in(host->next_frame, HALF_DRAWN_MS);
         host->half_drawn = true;
-    } else if (now - host->last_frame >= FRAME_MS || now - host->prompted < PROMPT_FRAMES_MS) {
+    } else if (now - host->last_frame >= FRAME_MS || now - host->tracker.prompted < PROMPT_FRAMES_MS) {
         evtimer_del(host->next_frame);
         on_next_frame(-1, 0, host);
     } else {
@@ -100,7 +104,8 @@ static void take_output(struct term_host *host, struct bytes output)
         wake_in(host->colour_wait, host->colour_deadline > now ? host->colour_deadline - now : 0);
     }
     plan_frame(host, now);
-    note_output(host, now);
+    tracker_hear_output(&host->tracker, term_grid_top(emulator_grid(host->emulator)), now);
+    look_soon(host);
     if (!evtimer_pending(host->output_report, NULL))
         wake_in(host->output_report, OUTPUT_REPORT_MS);
 }
@@ -186,9 +191,9 @@ static void on_input(void *owner, struct bytes input)
 bool host_accepts_input(struct term_host *host, size_t length, bool typed)
 {
     enum { BRACKETS_BYTES = 16 };
-    host->prompted = clock_steady_ms();
-    if (typed && host->activity == TERM_CALLING)
-        set_activity(host, TERM_IDLE, NULL);
+    if (host->tracker.calling)
+        look_soon(host);
+    tracker_hear_input(&host->tracker, typed, clock_steady_ms());
     return evbuffer_get_length(host->input) + length + BRACKETS_BYTES <= TERM_INPUT_MAX_BYTES;
 }
 
@@ -197,10 +202,7 @@ static void on_bell(void *owner, const char *notification)
     struct term_host *host = owner;
     int64_t now = clock_steady_ms();
 
-    if (notification || now - host->prompted >= ECHO_MS) {
-        host->rang_at_line = term_grid_top(emulator_grid(host->emulator));
-        set_activity(host, TERM_CALLING, notification);
-    }
+    tracker_hear_bell(&host->tracker, notification, term_grid_top(emulator_grid(host->emulator)), now);
     if (now - host->rang >= BELL_MS) {
         host->rang = now;
         viewers_tell(host, MESSAGE(viewer_bell));
@@ -225,10 +227,22 @@ void host_resize(struct term_host *host, int rows, int cols)
     const struct term_grid *grid = emulator_grid(host->emulator);
     if (rows == grid->rows && cols == grid->cols)
         return;
-    host->prompted = clock_steady_ms();
+    tracker_hear_input(&host->tracker, false, clock_steady_ms());
     emulator_resize(host->emulator, rows, cols);
     size_pty(host);
     viewers_show(host);
+}
+
+static void drain(struct term_host *host)
+{
+    for (size_t total = 0, length = 1; length && total < DRAIN_MAX_BYTES; total += length)
+        length = host->pty < 0 || emulator_awaits_colour(host->emulator) ? 0 : read_pty(host);
+}
+
+void host_catch_up(struct term_host *host)
+{
+    drain(host);
+    follow_turn(host);
 }
 
 static void close_pty(struct term_host *host)
@@ -236,8 +250,7 @@ static void close_pty(struct term_host *host)
     if (host->pty < 0)
         return;
     stop_waiting_for_colours(host);
-    for (size_t total = 0, length = 1; length && total < DRAIN_MAX_BYTES; total += length)
-        length = read_pty(host);
+    drain(host);
 
     event_free(TAKE(host->readable));
     event_free(TAKE(host->writable));
@@ -254,20 +267,25 @@ static void open_pty(struct term_host *host, int pty)
     host->readable = event_new(host->loop, pty, EV_READ | EV_PERSIST, on_readable, host);
     host->writable = event_new(host->loop, pty, EV_WRITE, on_writable, host);
     event_add(host->readable, NULL);
-    host->prompted = 0;
+    look_soon(host);
     if (host->colours[1] == TERM_DEFAULT)
         host->colour_deadline = clock_steady_ms() + COLOUR_WAIT_MS;
 }
 
-static void finish(struct term_host *host)
+static void answer_with_screen(struct term_host *host, struct outgoing reply, int64_t call)
 {
-    close_pty(host);
-    on_next_frame(-1, 0, host);
-
     AUTO_BUFFER struct buffer saved = {0};
-
     term_grid_save(emulator_grid(host->emulator), &saved);
-    channel_send(host->owner, with_payload(MESSAGE(term_order_finish_reply), buffer_bytes(&saved)));
+    channel_send(host->owner, for_call(with_payload(reply, buffer_bytes(&saved)), call));
+}
+
+static void finish(struct term_host *host, int64_t call)
+{
+    sending_end(host, &(struct error){ESRCH, "the session has ended"});
+    close_pty(host);
+    follow_turn(host);
+    on_next_frame(-1, 0, host);
+    answer_with_screen(host, MESSAGE(term_order_finish_reply), call);
     channel_flush(host->owner, FLUSH_MS);
 }
 
@@ -293,8 +311,14 @@ static void on_owner_message(void *owner, struct message *message)
         viewers_add(host, fd_take(&message->fds[0]));
     else if (message->kind == &term_order_replay)
         replay(host, buffer_bytes(&message->payload));
+    else if (message->kind == &term_order_program)
+        tracker_start(&host->tracker, BODY(message, term_order_program), clock_steady_ms());
+    else if (message->kind == &term_order_send)
+        sending_begin(host, message);
+    else if (message->kind == &term_order_screen)
+        answer_with_screen(host, MESSAGE(term_order_screen_reply), message->call);
     else if (message->kind == &term_order_finish)
-        finish(host);
+        finish(host, message->call);
 }
 
 static void on_owner_closed(void *owner, UNUSED const struct error *why)
@@ -306,7 +330,7 @@ static void on_owner_closed(void *owner, UNUSED const struct error *why)
 void host_run(int socket)
 {
     enum { FIRST_ROWS = 24, FIRST_COLS = 80 };
-    static const struct emulator_handlers program = {on_input, on_bell, on_clipboard, on_colour};
+    static const struct emulator_handlers program = {on_input, on_bell, on_clipboard, on_colour, on_report};
     static const struct channel_handlers owner = {on_owner_message, on_owner_closed,
                                                   .protocol = &term_orders};
 
@@ -314,7 +338,8 @@ void host_run(int socket)
     TAILQ_INIT(&host.viewers);
     host.input = evbuffer_new();
     host.colour_wait = evtimer_new(host.loop, on_colour_wait, &host);
-    host.quiet = evtimer_new(host.loop, on_quiet, &host);
+    host.next_look = evtimer_new(host.loop, on_look, &host);
+    host.turn_due = evtimer_new(host.loop, on_look, &host);
     host.output_report = evtimer_new(host.loop, on_output_report, &host);
     host.next_frame = evtimer_new(host.loop, on_next_frame, &host);
     host.emulator = emulator_new(FIRST_ROWS, FIRST_COLS, &program, &host);
@@ -322,12 +347,16 @@ void host_run(int socket)
 
     event_base_dispatch(host.loop);
 
+    sending_end(&host, &(struct error){ESRCH, "the session has ended"});
     viewers_close(&host);
     close_pty(&host);
     channel_close(host.owner);
     emulator_free(host.emulator);
     event_free(host.next_frame);
-    event_free(host.quiet);
+    event_free(host.next_look);
+    event_free(host.turn_due);
+    tracker_release(&host.tracker);
+    RELEASE(turn, &host.told);
     event_free(host.output_report);
     event_free(host.colour_wait);
     evbuffer_free(host.input);

@@ -6,6 +6,7 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
+#include "activity.h"
 #include "emulator.h"
 #include "weir/channel.h"
 #include "weir/sys.h"
@@ -26,10 +27,11 @@ struct term_host {
     int64_t colour_deadline;
     term_colour colours[2]; /* the user's foreground and background, or TERM_DEFAULT until a viewer tells */
 
-    enum term_activity activity;
-    struct event *quiet, *output_report;
-    int64_t prompted; /* when the program last got input or a new size */
-    int64_t rang, rang_at_line;
+    struct tracker tracker;
+    struct turn told; /* to the owner */
+    struct event *next_look, *turn_due, *output_report;
+    int64_t rang; /* when the viewers last heard a bell */
+    struct sending *sending;
 
     struct event *next_frame;
     int64_t last_frame;
@@ -45,6 +47,13 @@ void host_set_colours(struct term_host *host, term_colour foreground, term_colou
 
 /* Call before giving the program input. False when it has too much unread to take `length` more. */
 bool host_accepts_input(struct term_host *host, size_t length, bool typed);
+
+/* Reads all that the program has printed, and tells the owner how its turn stands now. */
+void host_catch_up(struct term_host *host);
+
+/* send.c: a follow-up. The call is answered once Enter has been pressed, or cannot be. */
+void sending_begin(struct term_host *host, const struct message *call);
+void sending_end(struct term_host *host, const struct error *failure); /* if one is under way */
 
 void host_report_watched(struct term_host *host, bool watched);
 

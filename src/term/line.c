@@ -9,6 +9,7 @@ enum mark {
     MARK_STYLE,       /* foreground, background and flags follow, as numbers */
     MARK_WIDE,        /* the next character takes two cells */
     MARK_JOIN,        /* the next character belongs to the last cell */
+    MARK_LINK,        /* counted bytes follow: the target of the next cells, or nothing */
 };
 
 bool term_place_before(struct term_place a, struct term_place b)
@@ -19,7 +20,52 @@ bool term_place_before(struct term_place a, struct term_place b)
 void term_line_release(struct term_line *line)
 {
     free(line->cells);
+    strings_release(&line->links);
     *line = (struct term_line){0};
+}
+
+bool term_link_is_plain(struct bytes target)
+{
+    for (size_t i = 0; i < target.length; i++)
+        if (target.data[i] <= ' ' || target.data[i] > '~')
+            return false;
+    return target.length > strlen("https://") && target.length <= TERM_LINK_MAX_BYTES &&
+           (memcmp(target.data, "http://", strlen("http://")) == 0 ||
+            memcmp(target.data, "https://", strlen("https://")) == 0);
+}
+
+static bool uses_link(const struct term_line *line, size_t link)
+{
+    for (int col = 0; col < line->length; col++)
+        if (line->cells[col].link == link)
+            return true;
+    return false;
+}
+
+uint8_t line_link(struct term_line *line, const char *target)
+{
+    struct strings *links = &line->links;
+    if (!target)
+        return 0;
+    for (size_t i = 0; i < links->count; i++)
+        if (str_equal(links->items[i], target))
+            return (uint8_t)(i + 1);
+    if (links->count < TERM_LINE_LINKS) {
+        strings_add(links, target);
+        return (uint8_t)links->count;
+    }
+    for (size_t i = 0; i < links->count; i++) {
+        if (!uses_link(line, i + 1)) {
+            str_replace(&links->items[i], target);
+            return (uint8_t)(i + 1);
+        }
+    }
+    return 0;
+}
+
+const char *line_link_at(const struct term_line *line, int col)
+{
+    return line->cells[col].link ? line->links.items[line->cells[col].link - 1] : NULL;
 }
 
 bool style_same(struct term_style a, struct term_style b)
@@ -182,14 +228,15 @@ struct bytes packed_bytes(struct packed *reader)
 
 /* Encodes the cells from `col` on that are plain ASCII in `style`, as most are, and returns where they end.
  */
-static int encode_ascii(const struct term_line *line, int col, int end, struct term_style style,
+static int encode_ascii(const struct term_line *line, int col, int end, struct term_style style, uint8_t link,
                         struct buffer *out)
 {
     char *text = buffer_reserve(out, (size_t)(end - col));
     size_t length = 0;
     for (; col < end; col++) {
         const struct term_cell *cell = &line->cells[col];
-        if (cell->count != 1 || cell->width != 1 || cell->points[0] > '~' || !style_same(cell->style, style))
+        if (cell->count != 1 || cell->width != 1 || cell->points[0] > '~' ||
+            !style_same(cell->style, style) || cell->link != link)
             break;
         text[length++] = (char)cell->points[0];
     }
@@ -200,11 +247,11 @@ static int encode_ascii(const struct term_line *line, int col, int end, struct t
 void line_encode(const struct term_line *line, struct buffer *out)
 {
     struct term_style style = TERM_PLAIN;
-    int end = line_extent(line);
-
+    int end = line_extent(line), changes = 0;
+    uint8_t link = 0;
     if (line->wrapped)
         buffer_add_char(out, MARK_WRAPPED);
-    for (int col = 0; (col = encode_ascii(line, col, end, style, out)) < end; col++) {
+    for (int col = 0; (col = encode_ascii(line, col, end, style, link, out)) < end; col++) {
         const struct term_cell *cell = &line->cells[col];
         if (!style_same(cell->style, style)) {
             style = cell->style;
@@ -212,6 +259,13 @@ void line_encode(const struct term_line *line, struct buffer *out)
             packed_put_number(out, (uint32_t)(style.fg - TERM_DEFAULT));
             packed_put_number(out, (uint32_t)(style.bg - TERM_DEFAULT));
             packed_put_number(out, style.flags);
+        }
+        if (cell->width && cell->link != link) {
+            link = cell->link;
+            buffer_add_char(out, MARK_LINK);
+            /* Or two links in turn would be spelled out for each cell. */
+            packed_put_bytes(out,
+                             bytes_of(link && changes++ < TERM_LINE_LINKS ? line_link_at(line, col) : ""));
         }
         for (int i = 0; i < cell->count; i++) {
             if (i > 0 || cell->width == 2)
@@ -247,10 +301,10 @@ static bool join_last(struct term_line *line, uint32_t point)
     return true;
 }
 
-static bool decode_character(struct packed *reader, uint8_t mark, struct term_style style,
+static bool decode_character(struct packed *reader, uint8_t mark, struct term_style style, uint8_t link,
                              struct term_line *line)
 {
-    struct term_cell cell = {.style = style, .count = 1, .width = mark == MARK_WIDE ? 2 : 1};
+    struct term_cell cell = {.style = style, .count = 1, .width = mark == MARK_WIDE ? 2 : 1, .link = link};
     size_t length = reader->rest.length ? utf8_decode(reader->rest, &cell.points[0]) : 0;
     if (length == 0)
         return false;
@@ -264,8 +318,18 @@ static bool decode_character(struct packed *reader, uint8_t mark, struct term_st
     return true;
 }
 
+static uint8_t read_link(struct packed *reader, struct term_line *line)
+{
+    struct bytes target = packed_bytes(reader);
+    AUTO_FREE char *text =
+        term_link_is_plain(target) ? str_copy_n((const char *)target.data, target.length) : NULL;
+    return line_link(line, text);
+}
+
 bool line_decode(struct bytes encoded, struct term_line *out)
 {
+    uint8_t link = 0;
+    strings_release(&out->links);
     out->length = 0;
     out->wrapped = line_encoded_is_wrapped(encoded);
 
@@ -273,12 +337,25 @@ bool line_decode(struct bytes encoded, struct term_line *out)
     struct term_style style = TERM_PLAIN;
     while (reader.rest.length && !reader.failed) {
         uint8_t mark = reader.rest.data[0];
-        if (mark >= MARK_STYLE && mark <= MARK_JOIN)
+        if (mark >= MARK_STYLE && mark <= MARK_LINK)
             reader.rest = bytes_from(reader.rest, 1);
         if (mark == MARK_STYLE)
             style = read_style(&reader);
-        else if (!decode_character(&reader, mark, style, out))
+        else if (mark == MARK_LINK)
+            link = read_link(&reader, out);
+        else if (!decode_character(&reader, mark, style, link, out))
             return false;
     }
     return !reader.failed;
+}
+
+void term_plain_text(struct bytes text, struct buffer *out)
+{
+    while (text.length) {
+        uint32_t point = 0;
+        size_t length = utf8_decode(text, &point);
+        if (length && (point == '\n' || point == '\t' || point == TERM_JOINER || !text_is_unsafe(point)))
+            buffer_add(out, text.data, length);
+        text = bytes_from(text, length ? length : 1);
+    }
 }

@@ -18,6 +18,10 @@ void line_cut(struct term_line *line, int length);
 /* Moves the cells between `from` and `to` right by `by`, or left if it is negative, and blanks the gap. */
 void line_shift(struct term_line *line, int from, int to, int by, term_colour background);
 
+/* What a cell of this line needs to link to `target`, which may be NULL. */
+uint8_t line_link(struct term_line *line, const char *target);
+const char *line_link_at(const struct term_line *line, int col); /* or NULL */
+
 /* The length without the plain blanks at the end, which a wrapped line keeps. */
 int line_extent(const struct term_line *line);
 

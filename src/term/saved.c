@@ -92,26 +92,26 @@ static void change_style(struct buffer *out, struct term_style *current, struct 
     *current = wanted;
 }
 
-int term_saved_text(struct bytes saved, bool styled, struct buffer *out, struct error *err)
+int term_saved_text(struct bytes saved, unsigned how, struct buffer *out, struct error *err)
 {
-    struct packed reader = {saved};
     AUTO(term_grid_release) struct term_grid grid = {0};
-    if (load_screen(&grid, &reader, err) < 0)
+    AUTO_LINE struct term_line spare = {0};
+    if (term_grid_load(&grid, saved, err) < 0)
         return -1;
-
-    int rows = grid.rows;
-    while (rows > 0 && line_extent(&grid.lines[rows - 1]) == 0)
-        rows--;
-    for (int row = 0; row < rows; row++) {
-        const struct term_line *line = &grid.lines[row];
+    int64_t first = how & TEXT_WITH_HISTORY ? term_grid_first(&grid) : term_grid_top(&grid),
+            last = term_grid_end(&grid) - 1;
+    while (last >= first && line_extent(term_grid_line(&grid, last, &spare)) == 0)
+        last--;
+    for (int64_t number = first; number <= last; number++) {
+        const struct term_line *line = term_grid_line(&grid, number, &spare);
         struct term_style style = TERM_PLAIN;
         for (int col = 0, end = line_extent(line); col < end; col++) {
-            if (styled)
+            if (how & TEXT_STYLED)
                 change_style(out, &style, line->cells[col].style);
             line_text(line, col, col + 1, out);
         }
         change_style(out, &style, TERM_PLAIN);
-        if (!line->wrapped || row == rows - 1)
+        if (!line->wrapped || number == last)
             buffer_add_char(out, '\n');
     }
     return 0;

@@ -19,6 +19,13 @@ int changes_patch(git_repository *repo, const struct delta *delta, git_patch **o
 /* Sets "files", "added", "removed" and "paths". */
 int changes_count(git_repository *repo, git_oid from, git_oid to, struct work_counts *out, struct error *err);
 
+struct run_flag {
+    char *why;
+    struct globs paths;
+    struct strings keys;  /* if any: only a change below one of these top-level JSON keys counts */
+    struct strings words; /* if any: only a changed line with one of these counts */
+};
+
 /* The patterns of files that would run on the host. */
 struct run_flags {
     struct run_flag *items;

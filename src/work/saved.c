@@ -118,3 +118,11 @@ void work_saved_release(struct work_saved *saved)
 {
     RELEASE(work_saved, saved);
 }
+
+void work_trash_files(const struct work_place *place, const char *project_dir)
+{
+    AUTO_FREE char *trash = work_trash_path(project_dir),
+                   *folder = path_join(place->session_dir, WORK_FOLDER);
+    if (path_exists(AT_FDCWD, folder))
+        trash_put(trash, folder, &(struct error){0});
+}

@@ -59,7 +59,9 @@ def _openai_item(request: Request, command: str) -> Event:
     if not command or any(item.get("type") == "function_call_output" for item in request.json()["input"]):
         content = [{"type": "output_text", "text": ANSWER}]
         return {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
-    arguments = json.dumps({"cmd": command})
+    # A slow command is one for which it asks to leave its own sandbox.
+    escalation = {"sandbox_permissions": "require_escalated", "justification": "To write the greeting"}
+    arguments = json.dumps({"cmd": command, **(escalation if command.startswith("sleep") else {})})
     return {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments}
 
 

@@ -1,6 +1,7 @@
 """Ways to drive the dashboard that wait for what its safeguards wait for."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 from harness.processes import Process
@@ -58,3 +59,22 @@ def wheel(terminal: Terminal, text: str, steps: int) -> None:
 def click(terminal: Terminal, text: str) -> None:
     place = _place(terminal, text)
     terminal.type(f"\x1b[<0;{place}M\x1b[<0;{place}m")
+
+
+def install_agent(world: World, signs: str = "reports") -> None:
+    """Makes scripted_agent.py the agent "bot"."""
+    source = Path(__file__).with_name("scripted_agent.py").read_text()
+    world.write(world.home / ".local/bin/bot", f"#!/usr/bin/python3\n{source}", 0o755)
+    world.env["PATH"] += f":{world.home}/.local/bin"
+    rules = "[activity]\nblocked = title:Blocked\nworking = title:Working\n"
+    world.write(world.home / ".config/weir/agents/bot.ini", f"[agent]\nenv = SIGNS={signs}\n{rules}")
+
+
+def start_desktop(world: World, image: bytes) -> None:
+    """An X server whose clipboard holds `image`."""
+    server = world.spawn("Xvfb", "-displayfd", "1", "-nolisten", "tcp")
+    world.env["DISPLAY"] = f":{wait_until(lambda: server.out.strip(), 'an X server')}"
+    world.spawn(
+        "xclip", "-quiet", "-selection", "clipboard", "-t", "image/png", world.write("/tmp/clip.png", image)
+    )
+    wait_until(lambda: world.sh("xclip -o -selection clipboard -t image/png", status=None).raw == image)

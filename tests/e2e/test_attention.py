@@ -69,10 +69,10 @@ def test_the_end_is_announced_unless_it_was_asked_for_or_turned_off(world: World
 
 def test_a_programs_own_notification_stays_text(world: World, desktop: Desktop) -> None:
     world.start("job", script=r"printf '\033]9;<a href=x>go</a> \342\200\256\a'; exec cat")
-    desktop.wait_for(r"weir: job The program says: &lt;a href=x&gt;go&lt;/a&gt; \\u202e")
+    desktop.wait_for(r"weir: job Waits for you. The program says: &lt;a href=x&gt;go&lt;/a&gt; \\u202e")
 
 
-def test_a_session_shows_as_working_idle_or_waiting(world: World) -> None:
+def test_a_session_shows_as_working_done_or_blocked(world: World) -> None:
     busy = "while [ ! -e /tmp/calm ]; do printf .; sleep 0.1; done"
     session = world.start(
         "job", script=rf"{busy}; until [ -e /tmp/ring ]; do sleep 0.1; done; printf '\033]9;Done\a'; exec cat"
@@ -80,9 +80,9 @@ def test_a_session_shows_as_working_idle_or_waiting(world: World) -> None:
     dashboard = world.terminal("weir")
     dashboard.wait_for("working")
     session.sh("touch /tmp/calm")
-    dashboard.wait_for("idle")
+    dashboard.wait_for("done")
     session.sh("touch /tmp/ring")
-    dashboard.wait_for("waiting")
+    dashboard.wait_for("blocked", '"Done"')
     dashboard.press("Enter", "x")
     dashboard.wait_gone("waiting")
 
@@ -94,7 +94,7 @@ def test_nothing_is_announced_to_a_user_who_is_looking(world: World, desktop: De
     terminal.type("seen\r")
     terminal.wait_for("rang seen")
     terminal.type("\x1b[Oaway\r")
-    desktop.wait_for("weir: job The program says: away")
+    desktop.wait_for("weir: job Waits for you. The program says: away")
 
 
 def test_a_tripwire_is_announced_but_not_without_a_desktop(world: World, desktop: Desktop) -> None:

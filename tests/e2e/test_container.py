@@ -424,7 +424,7 @@ def test_a_kill_leaves_no_process(world: World, mode: str, victim: str) -> None:
     script = "touch work; trap '' TERM HUP; (setsid sleep 4242 &); exec sleep 4243"
     session = world.start("one", "--mode", mode, script=script)
     wait_until(lambda: sum(each.name == "sleep" for each in running_processes()) == 2)
-    (process,) = [each for each in running_processes() if each.name.endswith(victim)]
+    process = min(each for each in running_processes() if each.name.endswith(victim))
     os.kill(process.pid, signal.SIGKILL)
     wait_until(lambda: not running_processes(), lambda: f"the end of {running_processes()}")
     assert session.info()["state"] == "stopped"

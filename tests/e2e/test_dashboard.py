@@ -39,7 +39,7 @@ def test_a_sessions_whole_life_from_the_keyboard(world: World) -> None:
     terminal = world.terminal("weir", size=(110, 30))
     terminal.wait_for("No sessions yet", "shop · sandboxed")
     terminal.press("n")
-    fill(terminal, "New session", "echo line >> notes.txt; echo started; exec sleep 3600", "no good")
+    fill(terminal, "New session", "", "echo line >> notes.txt; echo started; exec sleep 3600", "no good")
     terminal.wait_for("'no good'")
     terminal.press("Down", "Down")
     fill(terminal, "New session", "first")
@@ -47,12 +47,11 @@ def test_a_sessions_whole_life_from_the_keyboard(world: World) -> None:
     leave_terminal(terminal)
 
     terminal.press("e")
-    terminal.wait_for("a shell in first")
-    terminal.wait_for("$")
+    terminal.wait_for("Shell", "$")
     terminal.type("wc -l notes.txt\r")
     terminal.wait_for("1 notes.txt")
     terminal.type("exit\r")
-    terminal.wait_for("Sessions")
+    terminal.wait_gone("Shell")
 
     terminal.press("R")
     fill(terminal, "Rename first", "second")
@@ -106,7 +105,7 @@ def test_the_list_tells_of_projects_overlaps_and_being_behind(world: World) -> N
     answer(terminal, "Sync one", "y")
     terminal.wait_gone("behind")
 
-    click(terminal, "● two")
+    click(terminal, " two ")
     terminal.wait_for("two is up")
     terminal.press("/")
     terminal.type("blog")
@@ -163,7 +162,7 @@ def test_trusted_mode_is_confirmed_shown_and_left(world: World) -> None:
     terminal.wait_for("TRUSTED for 2h", "debugging")
 
     world.start("loose")
-    terminal.wait_for(re.compile("loose .*trusted"), "never asks")
+    terminal.wait_for(re.compile("loose .*trusted"))
     terminal.press("m")
     answer(terminal, "Switch to sandboxed mode?", "y")
     answer(terminal, "Trusted sessions still run", "r")
@@ -177,7 +176,7 @@ def test_the_panic_key_freezes_all_and_an_alert_says_why(world: World) -> None:
     terminal = world.terminal("weir")
     session.sh("getent hosts hidden.onion", status=None)
     answer(terminal, "alert: tor", "d")
-    terminal.wait_for("Nothing waits")
+    terminal.wait_gone("Inbox")
 
     terminal.press("!")
     terminal.wait_for("0 running · 2 frozen", "t thaw")
@@ -330,7 +329,7 @@ def test_a_session_that_fails_and_leaves_the_list_says_why(world: World) -> None
     terminal = world.terminal("weir")
     terminal.wait_for("No sessions yet")
     terminal.press("n")
-    fill(terminal, "New session", "echo no $((40 + 2)) keys; exit 7")
+    fill(terminal, "New session", "", "echo no $((40 + 2)) keys; exit 7")
     if "failed with" not in terminal.wait_for(re.compile("failed with status|the session has ended")):
         terminal.press("Escape")  # it lived long enough to get the focus
     terminal.wait_for("failed with status 7", "no 42 keys")

@@ -152,7 +152,7 @@ def test_many_connections_are_one_question_that_outlasts_them(world: World, net:
     terminal = world.terminal("weir")
     terminal.wait_for("Inbox 1", re.compile("registry.example:80 +×200"), "queued")
     answer(terminal, "registry.example", "a")
-    terminal.wait_for("Nothing waits")
+    terminal.wait_gone("Inbox")
     assert session.sh("curl -fsS http://registry.example/").out == "hello from registry.example\n"
 
 
@@ -227,7 +227,7 @@ def test_answers_that_last_and_answers_that_cover_more(world: World) -> None:
     ):
         fetch(world, session, host)
         answer(terminal, shown, key)
-        terminal.wait_for("Nothing waits")
+        terminal.wait_gone("Inbox")
     assert "*.cdn.example" in answers(world, "one")[0]["rule"]
     assert re.search(r"docs\.example\S* += allow", (world.project / ".weir.ini").read_text())
     assert re.search(r"presets += npm", (world.project / ".weir.ini").read_text())

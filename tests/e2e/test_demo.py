@@ -18,7 +18,14 @@ def test_the_demo_asks_twice_and_leaves_nothing(world: World, net: Network) -> N
     terminal.wait_for("Refused. Nothing was sent")
     (project,) = Path("/tmp").glob("weir-*/shop")
     wait_until(lambda: "Add VAT to totals" in world.git("log", "weir/fix-totals", cwd=project, status=None))
-    terminal.press("q")
+    terminal.wait_for("write-docs: the agent says")
+    terminal.press(".")
+    terminal.wait_for("May I edit")
+    terminal.press("Enter", "C-]", "n")
+    terminal.wait_for("New session")
+    terminal.type("Buy milk\r")
+    terminal.wait_for("buy-milk", "only a script")
+    terminal.press("C-]", "q")
 
     assert terminal.wait_exit() == 0
     assert net.dns.queries == []

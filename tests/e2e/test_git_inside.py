@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from typing import Iterator
 
 import pytest
 from checkouts import assert_sound, changed_paths, commit, status, subjects, worktree
@@ -40,8 +41,10 @@ def test_upstreams_aliases_and_the_identity_are_the_checkouts(world: World) -> N
         ("mkdir dist; echo built >dist/app.js; git add -f dist/app.js", "1 changed file"),
         ("git worktree add -q .trees/side; echo work >.trees/side/new", ".trees/side"),
         ("git worktree add -q ../side; echo work >../side/new", "side"),
+        ("echo new >new; git add new; rm new", "only staged of new"),
+        ("git notes add -m Note", "notes"),
     ],
-    ids=["tag", "stash", "ignored file", "worktree within", "worktree beside"],
+    ids=["tag", "stash", "ignored file", "worktree within", "worktree beside", "staged", "note"],
 )
 def test_no_session_is_cleaned_up_with_work_unsaid(world: World, script: str, named: str) -> None:
     commit(world, {".gitignore": "dist/\n.trees/\n"})
@@ -96,6 +99,10 @@ class TestSubmodules:
         assert status(world) == [] and os.listdir(world.project / "lib") == []
         world.sh(f"{SUBMODULE} update --init; test -e lib/README.md")
 
+    def test_a_stash_in_one_is_named(self, world: World) -> None:
+        world.sh(f"{SUBMODULE} add ~/lib lib; git commit -qm Lib")
+        assert "in lib does not land" in world.inside("cd lib; echo more >>README.md; git stash -q").err
+
     def test_a_moved_one_leaves_a_clean_checkout(self, world: World) -> None:
         world.sh(f"{SUBMODULE} add ~/lib lib; git commit -qm Lib")
         script = "cd lib; echo more >>README.md; git commit -qam More; cd ..; git commit -qam Moved"
@@ -104,23 +111,46 @@ class TestSubmodules:
         assert status(world) == [] and world.git("-C", "lib", "log", "-1", "--format=%s") == "More"
 
 
-def test_git_crypt_works_inside_and_no_plain_text_reaches_the_repository(world: World) -> None:
-    world.sh("git-crypt init")
-    commit(world, {".gitattributes": "*.conf filter=git-crypt\n", "db.conf": "password = one\n"})
+class TestGitCrypt:
+    @pytest.fixture(autouse=True)
+    def never_in_the_clear(self, world: World) -> Iterator[None]:
+        world.sh("git-crypt init")
+        commit(world, {".gitattributes": "*.conf filter=git-crypt\n", "db.conf": "password = one\n"})
+        yield
+        assert b"password" not in world.run("git", "cat-file", "--batch-all-objects", "--batch").raw
+        assert_sound(world)
 
-    def stored() -> bytes:
-        return world.run("git", "cat-file", "--batch-all-objects", "--batch").raw
+    def test_git_works_inside_and_commits_land_encrypted(self, world: World) -> None:
+        session = world.start("s")
+        assert session.sh("touch -d tomorrow db.conf; git status -s; cat db.conf").out == "password = one\n"
+        for word in ("two", "three"):
+            session.sh(f"echo password = {word} >db.conf; git commit -qam {word}")
+        session.sh("echo password = four >new.conf")
+        assert "+password = three" in world.weir("diff", "s").out
+        assert "without its filter" in world.weir("checkpoints", "s", "--json").err
+        session.stop()
+        world.weir("land", "s", "--rm")
+        assert subjects(world)[:2] == ["three", "two"] and status(world) == ["?? new.conf"]
+        assert world.git("cat-file", "--filters", "HEAD~:db.conf") == "password = two"
+        world.weir("undo")
+        assert world.git("cat-file", "--filters", "weir/s:db.conf") == "password = three"
 
-    session = world.start("s")
-    assert session.sh("touch -d tomorrow db.conf; git status -s; cat db.conf").out == "password = one\n"
-    session.sh("echo 'password = two' >db.conf; git commit -qam Changed; echo 'password = three' >new.conf")
-    assert "+password = two" in world.weir("diff", "s").out
-    assert b"password" not in stored()
-    world.weir("land", "s")
-    assert subjects(world)[0] == "Changed" and status(world) == ["?? new.conf"]
-    assert world.git("cat-file", "--filters", "HEAD:db.conf") == "password = two"
-    assert b"password" not in stored()
-    assert_sound(world)
+    def test_a_sync_leaves_the_agents_commits_as_they_were(self, world: World) -> None:
+        session = world.start("s")
+        session.sh("echo password = two >new.conf; git add .; git commit -qm New")
+        commit(world, {"yours": "new\n"})
+        world.weir("sync", "s")
+        assert session.sh("git status -s; git checkout -q -- .; cat new.conf").out == "password = two\n"
+        world.weir("land", "s")
+        assert world.git("cat-file", "--filters", "HEAD:new.conf") == "password = two"
+
+    def test_a_new_attribute_lands_first(self, world: World) -> None:
+        script = "echo password = two >key; echo key filter=git-crypt >>.gitattributes; git add .; git commit -qm Key"
+        world.inside(script, "-n", "s")
+        assert "-- .gitattributes" in world.weir("land", "s", "--yes", status=1).err
+        world.weir("land", "s", "--yes", "--", ".gitattributes")
+        world.weir("land", "s", "--yes")
+        assert world.git("cat-file", "--filters", "HEAD:key") == "password = two" and status(world) == []
 
 
 def test_a_sparse_file_stays_sparse_and_an_empty_folder_is_there(world: World) -> None:

@@ -55,7 +55,7 @@ def test_usage_errors_and_help(world: World) -> None:
     assert "cannot write" in world.sh("weir help >/dev/full", status=1).err
 
     names = [line.split("\t")[0] for line in world.weir("complete").out.splitlines()]
-    overview = world.weir("help").out
+    overview = world.weir("help", "--all").out
     assert {"run", "ls", "land", "allow"} <= set(names)
     assert world.weir("help", "land").out == world.weir("land", "--help").out
     for name in names:

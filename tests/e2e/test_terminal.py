@@ -97,7 +97,7 @@ def test_the_users_terminal_is_asked_for_the_keys_that_the_program_wants(world: 
     terminal.tmux("set", "-s", "extended-keys", "on", ";", "pipe-pane", f"cat >{sent}")
     terminal.press("x")
     terminal.wait_for("asked:")
-    wait_until(lambda: sent.exists() and b"\x1b[=1u\x1b[6 q" in sent.read_bytes())
+    wait_until(lambda: sent.exists() and b"\x1b[=5u\x1b[6 q" in sent.read_bytes())
 
     terminal.press("S-Enter")
     terminal.type("\x1b[27;5;13~")

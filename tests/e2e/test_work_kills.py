@@ -90,12 +90,15 @@ def test_a_killed_move_into_the_sandbox_keeps_the_trusted_checkpoints(world: Wor
     world.weir("mode", "sandboxed")
     cleared_away = 0
     for step in killed_at_each_step(world, "resume", "s", "--", "sh", "-c", "echo $WEIR_MODE >mode"):
-        half_made = world.git("branch", "--list", "weir/s")
+        (tree,) = [folder / "tree" for folder in world.state.glob("projects/*/sessions/*/work")]
+        half_made = tree.exists()
         world.git("gc", "-q", "--prune=now")
         assert checkpoints(world, "s")[: len(before)] == before, step
         assert world.git("show", f"{before[0]['commit']}:mine") == "uncommitted"
         world.weir("diff", "s")
-        cleared_away += bool(half_made) and "weir" not in world.sh("git branch; git worktree list").out
+        cleared_away += (
+            half_made and not tree.exists() and "weir" not in world.sh("git branch; git worktree list").out
+        )
     assert cleared_away > 3
     assert checkpoints(world, "s")[: len(before)] == before
     assert (worktree(world, "s") / "mode").read_text() == "sandboxed\n"

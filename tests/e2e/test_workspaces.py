@@ -25,8 +25,14 @@ def test_two_repositories_are_reviewed_landed_and_undone_together(world: World, 
     world.weir("undo")
     assert (files_in(world.project), files_in(lib)) == before
     world.weir("land", "s")
+    world.weir("undo", cwd=lib)
+    assert (files_in(world.project), files_in(lib)) == before
+    world.git("branch", "taken/below", cwd=lib)
+    world.weir("land", "s", "--branch", "taken", status=1)
+    assert world.git("branch", "--list", "taken") == ""
+    world.weir("land", "s")
     world.weir("rm", "s")
-    assert "weir" not in world.sh("git for-each-ref; git worktree list", cwd=lib).out
+    assert "weir/" not in world.sh("git for-each-ref; git worktree list", cwd=lib).out
 
 
 @pytest.mark.parametrize("command", ["land", "sync"])
@@ -115,6 +121,8 @@ def test_a_plain_folder_is_a_project_once_named(world: World) -> None:
     assert "--folder" in world.weir("run", "--", "true", status=125).err
     world.inside("echo eggs >>todo", "--folder", "-n", "s")
     assert "+eggs" in world.weir("diff", "s").out
+    assert "no branches" in world.weir("land", "s", "--branch", "b", status=1).err
+    world.project = world.project.rename(world.home / "lists")
     world.write("mine", "new\n")
     world.weir("sync", "s")
     world.weir("land", "s")

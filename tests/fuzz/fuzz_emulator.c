@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../src/term/activity.h"
 #include "../../src/term/emulator.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -21,6 +22,12 @@ static bool black(UNUSED void *owner, UNUSED enum default_colour which, uint32_t
 {
     *rgb = 0;
     return true;
+}
+
+static void hear_report(void *tracker, const char *fields)
+{
+    tracker_hear_report(tracker, fields);
+    tracker_update(tracker, 1);
 }
 
 static void check(const struct term_grid *grid)
@@ -58,9 +65,11 @@ static void check_viewer(const struct term_grid *grid, struct sent_frame *sent, 
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct emulator_handlers handlers = {ignore_bytes, ignore_bell, ignore_bytes, black};
+    static const struct emulator_handlers handlers = {ignore_bytes, ignore_bell, ignore_bytes, black,
+                                                      hear_report};
     setlocale(LC_CTYPE, "C.UTF-8");
-    struct emulator *emulator = emulator_new(4, 9, &handlers, NULL);
+    AUTO(tracker_release) struct tracker tracker = {0};
+    struct emulator *emulator = emulator_new(4, 9, &handlers, &tracker);
     AUTO(sent_frame_release) struct sent_frame sent = {0};
     AUTO(term_frame_release) struct term_frame frame = {0};
 

@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             for (int i = 0; i < frame.lines[row].cells[col].count; i++)
                 check(frame.lines[row].cells[col].points[i]);
 
-    term_saved_text(input, false, &text, &err);
+    term_saved_text(input, TEXT_WITH_HISTORY, &text, &err);
     for (struct bytes rest = buffer_bytes(&text); rest.length;) {
         uint32_t point = 0;
         rest = bytes_from(rest, utf8_decode(rest, &point));

@@ -309,11 +309,11 @@ static void a_saved_screen_comes_back_and_prints(UNUSED void **state)
     term_grid_save(emulator_grid(bench.emulator), &saved);
     assert_int_equal(emulator_load(again.emulator, buffer_bytes(&saved), &err), 0);
     assert_string_equal(shown(&again), "old|#abcd>ef|red||");
-    assert_int_equal(term_saved_text(buffer_bytes(&saved), true, &text, &err), 0);
+    assert_int_equal(term_saved_text(buffer_bytes(&saved), TEXT_STYLED, &text, &err), 0);
     assert_string_equal(text.data, "abcdef\n\033[0;1;31mred\033[0m\n");
 
     saved.data[1 + saved.data[0]] = TERM_SAVED_VERSION + 1;
-    assert_int_equal(term_saved_text(buffer_bytes(&saved), true, &text, &err), -1);
+    assert_int_equal(term_saved_text(buffer_bytes(&saved), TEXT_STYLED, &text, &err), -1);
     assert_non_null(strstr(err.message, "newer weir"));
 }
 

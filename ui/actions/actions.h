@@ -10,7 +10,9 @@ struct action_group {
     const struct action *actions; /* ends with a NULL name */
 };
 
-enum { OWN_GROUP_COUNT = 5, ACTION_GROUP_COUNT = OWN_GROUP_COUNT + TAB_COUNT };
+enum { OWN_GROUP_COUNT = 5, ACTION_GROUP_COUNT = OWN_GROUP_COUNT + TAB_SHELL };
+
+int tab_group(enum tab tab); /* the shell has the terminal's keys */
 
 struct action_group action_group(const struct ui *ui, int index);
 extern const struct action inbox_actions[], session_actions[], work_actions[], moving_actions[];
@@ -24,6 +26,9 @@ void actions_run(struct ui *ui, struct key key);
 void ui_move(struct ui *ui, enum focus pane, enum motion motion);
 bool ui_has_session(const struct ui *ui);
 bool ui_has_project(const struct ui *ui);
+bool someone_needs_user(const struct ui *ui);
+void new_session(struct ui *ui);
+void resume_session(struct ui *ui);
 void panic(struct ui *ui);
 void switch_mode(struct ui *ui);
 

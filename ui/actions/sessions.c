@@ -1,11 +1,8 @@
-/* Starting, stopping and freezing sessions, and their ports. */
+/* Stopping and freezing sessions, and their ports. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
-#include <unistd.h>
 
 #include "actions.h"
-#include "weir/base/base64.h"
 
 static bool is_running(const struct ui *ui)
 {
@@ -15,70 +12,6 @@ static bool is_running(const struct ui *ui)
 static bool is_stopped(const struct ui *ui)
 {
     return ui_selected(ui) && !ui_selected(ui)->running;
-}
-
-/* Starting */
-
-static void await_session(struct task *task, struct message *reply)
-{
-    str_replace(&task->ui->awaited, BODY(reply, service_start_reply)->id);
-    ui_look_for_awaited(task->ui);
-}
-
-/* That of the main pane, inside its frame. */
-static struct terminal_extent pane_extent(const struct ui *ui)
-{
-    return (struct terminal_extent){(uint16_t)MAX(ui->places.main.rows - 2, 0),
-                                    (uint16_t)MAX(ui->places.main.cols - 2, 0)};
-}
-
-static char *expand_home(const char *path)
-{
-    AUTO_FREE char *home = path_home();
-    const char *rest = str_equal(path, "~") ? "" : str_after(path, "~/");
-    return rest ? path_join(home, rest) : str_copy(path);
-}
-
-static int accept_new(struct ui *ui, const struct dialog *dialog, struct error *err)
-{
-    static const struct task_class starting = {"starting a session", await_session};
-    const char *name = dialog_value(dialog, 1);
-    AUTO_FREE char *directory = expand_home(dialog_value(dialog, 2));
-    if (*name && session_check_name(name, err) < 0)
-        return -1;
-    if (*directory && !client_is_remote() && !path_is_dir(AT_FDCWD, directory))
-        return error_set(err, "there is no folder '%s'", directory);
-
-    AUTO(run_options_release) struct run_options options = RUN_OPTIONS_EMPTY;
-    strings_from_command_line(&options.command, dialog_value(dialog, 0));
-    task_start(ui, &starting, NULL,
-               MESSAGE(service_start, {*directory ? directory : NULL}, &options, *name ? name : NULL,
-                       .extent = pane_extent(ui)),
-               NULL);
-    return 0;
-}
-
-static void new_session(struct ui *ui)
-{
-    ui_reload_project(ui);
-
-    bool trusted = ui->project.mode == MODE_TRUSTED;
-    struct dialog *dialog =
-        dialog_new(trusted ? ROLE_DANGER : ROLE_FOCUS, "New session", "%s",
-                   trusted ? "This project is in trusted mode: the command runs with no sandbox." : "");
-    dialog_add_field(dialog, "Command", ui->project.has_command ? "the project's" : "your shell", NULL);
-    dialog_add_field(dialog, "Name", "one is made up", NULL);
-    dialog_add_field(dialog, "Folder", "the current one", ui->project.root);
-    dialog->accepted = accept_new;
-    ui_push_dialog(ui, dialog);
-}
-
-static void resume(struct ui *ui)
-{
-    static const struct task_class resuming = {"resuming", await_session};
-    const struct row *row = ui_selected(ui);
-    task_start(ui, &resuming, row,
-               MESSAGE(service_start, about_session(&row->session), .extent = pane_extent(ui)), NULL);
 }
 
 /* Stopping, renaming and removing */
@@ -146,11 +79,12 @@ static void remove_session(struct ui *ui)
 
 static void shell(struct ui *ui)
 {
-    struct error err;
-    if (ui_selected(ui)->state == ROW_FROZEN)
+    if (ui_selected(ui)->state == ROW_FROZEN) {
         ui_say(ui, ROLE_WARNING, "it is frozen; %s thaws it", ui_key_for(ui, "thaw"));
-    else if (ui_open_shell(ui, &ui_selected(ui)->session, &err) < 0)
-        ui_fail(ui, "The shell did not start", err.message);
+        return;
+    }
+    ui->tab = TAB_SHELL;
+    ui_focus(ui, FOCUS_VIEW);
 }
 
 /* Freezing */
@@ -293,10 +227,7 @@ static bool offers_login(const struct ui *ui)
 
 static void copy_login_url(struct ui *ui)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    base64_encode(bytes_of(ui_selected(ui)->session.live.agent.login_url), &text);
-    AUTO_FREE char *sequence = str_format("\033]52;c;%s\a", buffer_text(&text));
-    screen_emit(sequence, strlen(sequence));
+    ui_copy(ui, bytes_of(ui_selected(ui)->session.live.agent.login_url));
     ui_say(ui, ROLE_GOOD, "the login's address is on your clipboard");
 }
 
@@ -307,7 +238,7 @@ bool ui_has_project(const struct ui *ui)
 
 const struct action session_actions[] = {
     {"new", "n", "new", "start a session", new_session},
-    {"resume", "r", "resume", "resume a stopped session", resume, is_stopped},
+    {"resume", "r", "resume", "resume a stopped session", resume_session, is_stopped},
     {"thaw", "t", "thaw", "let a frozen session go on", thaw, is_frozen},
     {"stop", "s", "stop", "stop the session; its work is kept", stop, is_running},
     {"remove", "x", "remove", "remove the session", remove_session, ui_has_session},

@@ -31,6 +31,11 @@ MOTION_ACTION(page_down, MOTION_PAGE_DOWN)
 MOTION_ACTION(move_first, MOTION_FIRST)
 MOTION_ACTION(move_last, MOTION_LAST)
 
+static int tabs_shown(const struct ui *ui)
+{
+    return ui_shows_tab(ui, TAB_SHELL) ? TAB_COUNT : TAB_SHELL;
+}
+
 #define TAB_ACTION(function, tab)       \
     static void function(struct ui *ui) \
     {                                   \
@@ -41,8 +46,44 @@ TAB_ACTION(show_changes, TAB_CHANGES)
 TAB_ACTION(show_network, TAB_NETWORK)
 TAB_ACTION(show_timeline, TAB_TIMELINE)
 TAB_ACTION(show_policy, TAB_POLICY)
-TAB_ACTION(next_tab, (ui->tab + 1) % TAB_COUNT)
-TAB_ACTION(previous_tab, (ui->tab + TAB_COUNT - 1) % TAB_COUNT)
+TAB_ACTION(next_tab, (ui->tab + 1) % tabs_shown(ui))
+TAB_ACTION(previous_tab, (ui->tab + tabs_shown(ui) - 1) % tabs_shown(ui))
+
+/* Those that are blocked come before those that have finished; each in turn, from the selected one on. */
+static const struct row *next_in_need(const struct ui *ui)
+{
+    size_t count = ui->rows.count, selected = 0;
+    for (size_t i = 0; i < count; i++)
+        selected = ui->rows.items[i] == ui_selected(ui) ? i : selected;
+    bool is_there = ui->focus == FOCUS_VIEW && ui->tab == TAB_TERMINAL;
+    for (size_t pass = 0; pass < 2; pass++) {
+        for (size_t step = is_there; step < count; step++) {
+            const struct row *row = ui->rows.items[(selected + step) % count];
+            if (pass ? row_is_unseen(row) : row_needs_user(row))
+                return row;
+        }
+    }
+    return NULL;
+}
+
+bool someone_needs_user(const struct ui *ui)
+{
+    return next_in_need(ui) != NULL;
+}
+
+static void go_to_next_in_need(struct ui *ui)
+{
+    const struct row *shown = rows_find(&ui->rows, ui->inbox.painted), *row = shown ?: next_in_need(ui);
+    editor_set(&ui->session_filter, "");
+    ui_select(ui, row->session.id);
+    ui->tab = TAB_TERMINAL;
+    ui_focus(ui, FOCUS_VIEW);
+    if (row->session.live.inbox.question_count) {
+        free(ui->inbox.selected);
+        ui->inbox.selected = str_format("%s:%s", row->session.id, row->session.live.inbox.questions[0].id);
+        ui->inbox.picked = true;
+    }
+}
 
 static void next_session(struct ui *ui)
 {
@@ -119,6 +160,8 @@ static void quit(struct ui *ui)
 }
 
 const struct action moving_actions[] = {
+    {"next_in_need", ".", NULL, "go to the next session that needs you", go_to_next_in_need,
+     someone_needs_user},
     {"focus", "enter", NULL, "go into the tab on show", enter, can_enter},
     {"back", "esc", NULL, "go back, or clear the filter", go_back, can_go_back},
     {"next_tab", "tab right", NULL, "the next tab", next_tab, ui_has_session},
@@ -150,6 +193,11 @@ static const struct action general_actions[] = {
     {"quit", "q ctrl-c", NULL, "quit; sessions keep running", quit},
     {0},
 };
+
+int tab_group(enum tab tab)
+{
+    return OWN_GROUP_COUNT + (int)(tab == TAB_SHELL ? TAB_TERMINAL : tab);
+}
 
 struct action_group action_group(const struct ui *ui, int index)
 {
@@ -239,7 +287,7 @@ static bool group_has_key(const struct ui *ui, int group, struct key key)
 
 void actions_run(struct ui *ui, struct key key)
 {
-    int views_group = OWN_GROUP_COUNT + (int)ui->tab;
+    int views_group = tab_group(ui->tab);
     bool bound = false;
     /* A tab's key hides the same key of a session action, even while the tab's action does not apply, unless
      * that action yields. */

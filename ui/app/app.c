@@ -27,8 +27,8 @@ static bool ends_with_attached(struct ui *ui)
     const struct row *row = rows_find(&ui->rows, ui->attached);
     if (!ui->attached || (row && row->running && !ui->attached_ended))
         return false;
-    ui->attached_ended = ui->zoomed && ui->tab == TAB_TERMINAL && !ui->shell.pid && !ui_dialog(ui) &&
-                         str_equal(ui->selected, ui->attached);
+    ui->attached_ended =
+        ui->zoomed && ui->tab == TAB_TERMINAL && !ui_dialog(ui) && str_equal(ui->selected, ui->attached);
     if (!ui->attached_ended)
         free(TAKE(ui->attached));
     return ui->attached_ended;
@@ -47,9 +47,6 @@ static void on_frame(UNUSED evutil_socket_t fd, UNUSED short what, void *context
     ui->tick_in_ms = 0;
     evtimer_del(ui->tick);
     ui_refresh(ui);
-    if (ui->shell.pid)
-        return;
-
     struct canvas screen = screen_begin(ui->screen);
     ui_draw(ui, &screen);
     screen_show(ui->screen);
@@ -96,8 +93,7 @@ static void on_keys_settled(UNUSED evutil_socket_t fd, UNUSED short what, void *
 static void on_signal(evutil_socket_t number, UNUSED short what, void *context)
 {
     struct ui *ui = context;
-    if ((ui->shell.pid && number != SIGHUP && number != SIGTERM) ||
-        (!ui->screen && (number == SIGTSTP || number == SIGWINCH)))
+    if (!ui->screen && (number == SIGTSTP || number == SIGWINCH))
         return;
     if (number == SIGTSTP) {
         ui_suspend(ui);
@@ -146,7 +142,7 @@ static int open_parts(struct ui *ui, struct error *err)
 {
     static const struct watch_handlers handlers = {on_report, on_lost};
     static const struct view_class *const classes[TAB_COUNT] = {&terminal_view, &changes_view, &network_view,
-                                                                &timeline_view, &policy_view};
+                                                                &timeline_view, &policy_view,  &shell_view};
     ui->classes = classes;
     ui->config = config_load(NULL, err);
     if (!ui->config)
@@ -174,11 +170,11 @@ static void close_parts(struct ui *ui)
     ui_close_views(ui);
     tasks_abandon(ui);
 
-    if (ui->shell.pid) {
-        event_free(ui->shell_ended);
-        process_signal(&ui->shell, SIGHUP);
-        process_finish(&ui->shell, 1000);
-    }
+    if (ui->read)
+        client_call(MESSAGE(service_seen, .session = ui->read), NULL, NULL, &(struct error){0});
+    free(ui->read);
+    free(ui->unsent_task);
+    ahead_end(ui, NULL);
     screen_close(ui->screen);
     while (ui->dialogs)
         ui_close_dialog(ui, ui->dialogs);
@@ -190,6 +186,7 @@ static void close_parts(struct ui *ui)
     keymap_release(&ui->keymap);
     config_release(&ui->config);
     RELEASE(project_status, &ui->project);
+    RELEASE(project_status, &ui->home_project);
     free(ui->project_asked);
     free(ui->home);
     editor_release(&ui->session_filter);

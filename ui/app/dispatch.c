@@ -46,7 +46,9 @@ static void to_filter(struct ui *ui, const struct input *input)
 
 static void to_agent(struct ui *ui, struct view *view, const struct input *input)
 {
-    if (view && view->class->captures && view->class->captures(view)) {
+    if (ui->ahead.collecting) {
+        ahead_add(ui, input);
+    } else if (view && view->class->captures && view->class->captures(view)) {
         offer(view, input);
     } else if (input->kind == INPUT_KEY && keymap_binds(&ui->keymap, "back", input->key)) {
         ui_focus(ui, FOCUS_SESSIONS);
@@ -72,6 +74,7 @@ static void to_focus(struct ui *ui, const struct input *input)
     if (!prefixed && offer(view, input))
         return;
     if (is_key) {
+        ahead_end(ui, NULL);
         ui->typing = false;
         actions_run(ui, input->key);
     }
@@ -139,6 +142,7 @@ static void take_report(struct ui *ui, const struct input *input)
         drift_look_at_selected(ui); /* the user has been away, perhaps in an editor */
     }
     offer(ui->views[TAB_TERMINAL], input);
+    offer(ui->views[TAB_SHELL], input);
 }
 
 /* A dialog or the help takes all other keys. In a text field, this one is text too. */
@@ -152,8 +156,7 @@ void ui_input(const struct input *input, void *context)
 {
     struct ui *ui = context;
     struct dialog *dialog = ui_dialog(ui);
-    if (ui->shell.pid)
-        return;
+
     if (input->kind == INPUT_KEY && !ui_captured(ui))
         free(TAKE(ui->said));
 

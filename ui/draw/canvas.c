@@ -17,6 +17,7 @@ struct canvas grid_begin(struct grid *grid, int rows, int cols)
     grid->cols = cols;
     grid->cursor_row = grid->cursor_col = -1;
     grid->cluster_count = 0;
+    strings_release(&grid->links);
     for (int i = 0; i < rows * cols; i++)
         grid->cells[i] = blank;
     return (struct canvas){.grid = grid, .rows = rows, .cols = cols};
@@ -26,6 +27,7 @@ void grid_release(struct grid *grid)
 {
     free(TAKE(grid->cells));
     free(TAKE(grid->clusters));
+    strings_release(&grid->links);
 }
 
 struct canvas canvas_part(const struct canvas *canvas, int row, int col, int rows, int cols)
@@ -105,7 +107,7 @@ void canvas_cell(const struct canvas *canvas, int row, int col, const uint32_t *
     bool wide = width > 1 && col + 1 < canvas->cols;
     bool shown = count > 0 && !is_control(points[0]) && !reorders(points[0]) && (wide || width <= 1);
     struct grid_cell *cell = grid_at(grid, canvas->top + row, canvas->left + col);
-    struct grid_cell plain = {' ', 0, style.fg, style.bg, 0, (uint8_t)style.flags, 1};
+    struct grid_cell plain = {' ', 0, 0, style.fg, style.bg, 0, (uint8_t)style.flags, 1};
 
     for (int i = 0; i <= wide; i++) {
         make_room(&cell[i]);
@@ -126,9 +128,37 @@ void canvas_cell(const struct canvas *canvas, int row, int col, const uint32_t *
         attach_cluster(grid, cell, points, count);
 }
 
+enum { LINKS_MAX = 256 };
+
+static uint32_t link_hash(const char *target)
+{
+    return (uint32_t)bytes_hash(bytes_of(target)) | 1;
+}
+
+const char *grid_link(const struct grid *grid, uint32_t hash)
+{
+    for (size_t i = 0; hash && i < grid->links.count; i++)
+        if (strtoul(grid->links.items[i], NULL, 16) == hash)
+            return strchr(grid->links.items[i], ';') + 1;
+    return NULL;
+}
+
+void canvas_link(const struct canvas *canvas, int row, int col, int cols, const char *target)
+{
+    struct grid *grid = canvas->grid;
+    uint32_t hash = link_hash(target);
+    const char *known = grid_link(grid, hash);
+    if (known ? !str_equal(known, target) : grid->links.count == LINKS_MAX)
+        return;
+    if (!known)
+        strings_addf(&grid->links, "%x;%s", hash, target);
+    for (int at = col; at < col + cols && inside(canvas, row, at); at++)
+        grid_at(grid, canvas->top + row, canvas->left + at)->link = hash;
+}
+
 bool canvas_is_worn(const struct canvas *canvas)
 {
-    return canvas->grid->cluster_count > UINT16_MAX / 4;
+    return canvas->grid->cluster_count > UINT16_MAX / 4 || canvas->grid->links.count > LINKS_MAX / 2;
 }
 
 void canvas_cursor(const struct canvas *canvas, int row, int col)
@@ -149,6 +179,7 @@ void canvas_fade(const struct canvas *canvas)
     for (int row = 0; row < canvas->rows; row++) {
         for (int col = 0; col < canvas->cols; col++) {
             struct grid_cell *cell = grid_at(canvas->grid, canvas->top + row, canvas->left + col);
+            cell->link = 0;
             cell->fg = faint.fg;
             cell->bg = faint.bg;
             cell->flags = (uint8_t)(faint.flags | (cell->flags & STYLE_HIDDEN));

@@ -29,6 +29,9 @@ bool canvas_holds(const struct canvas *canvas, int screen_row, int screen_col);
 void canvas_cell(const struct canvas *canvas, int row, int col, const uint32_t *points, size_t count,
                  int width, struct style style);
 
+/* Makes `cols` cells that have been drawn part of a hyperlink. `target` must be printable ASCII. */
+void canvas_link(const struct canvas *canvas, int row, int col, int cols, const char *target);
+
 /* Whether the frame has been drawn over so often that it must be begun anew. */
 bool canvas_is_worn(const struct canvas *canvas);
 

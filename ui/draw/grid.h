@@ -3,6 +3,7 @@
 #define WEIR_UI_DRAW_GRID_H
 
 #include "canvas.h"
+#include "weir/base.h"
 
 enum { CLUSTER_MAX_POINTS = 12 };
 
@@ -10,6 +11,7 @@ enum { CLUSTER_MAX_POINTS = 12 };
 struct grid_cell {
     uint32_t point;
     uint32_t cluster_hash;
+    uint32_t link; /* the hash of one of the grid's links; or 0 */
     colour fg, bg;
     uint16_t cluster; /* 1 + an index into the grid's clusters, when there is more than `point` */
     uint8_t flags;
@@ -26,6 +28,7 @@ struct grid {
     struct grid_cell *cells;
     struct grid_cluster *clusters;
     size_t cluster_count;
+    struct strings links;       /* each is "HASH;TARGET" */
     int cursor_row, cursor_col; /* -1 when hidden */
     bool utf8;
     struct theme theme;
@@ -34,6 +37,7 @@ struct grid {
 /* Starts a blank frame of this size, and returns the whole of it. */
 struct canvas grid_begin(struct grid *grid, int rows, int cols);
 void grid_release(struct grid *grid);
+const char *grid_link(const struct grid *grid, uint32_t hash); /* or NULL */
 
 static inline struct grid_cell *grid_at(const struct grid *grid, int row, int col)
 {

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "panes.h"
+#include "weir/base/base64.h"
 
 /* On a narrower status line, a request needs all the room. */
 enum { BADGE_LEAST_COLS = 72 };
@@ -35,7 +36,7 @@ static void draw_open(struct ui *ui, struct pen *pen, const struct row *row)
 }
 
 struct tally {
-    size_t running, waiting, frozen;
+    size_t running, working, waiting, unseen, frozen;
 };
 
 static struct tally count_sessions(const struct ui *ui, const struct row *except)
@@ -44,7 +45,9 @@ static struct tally count_sessions(const struct ui *ui, const struct row *except
     for (size_t i = 0; i < ui->rows.count; i++) {
         const struct row *row = ui->rows.items[i];
         tally.running += row != except && row->running;
-        tally.waiting += row != except && row->state == ROW_WAITING;
+        tally.working += row != except && (row->state == ROW_WORKING || row->state == ROW_STARTING);
+        tally.waiting += row != except && row_needs_user(row);
+        tally.unseen += row != except && row_is_unseen(row);
         tally.frozen += row != except && row->state == ROW_FROZEN;
     }
     return tally;
@@ -63,6 +66,7 @@ void draw_header(struct ui *ui, const struct canvas *bar)
     struct tally tally = count_sessions(ui, NULL);
     AUTO_FREE char *running = str_format(" %zu running ", tally.running - tally.frozen);
     draw_tally(&pen, tally.frozen, "frozen");
+    draw_tally(&pen, tally.unseen, "done");
     draw_tally(&pen, tally.waiting, "waiting");
     pen_right(&pen, ROLE_TEXT, running);
 
@@ -183,6 +187,8 @@ static void draw_pane_keys(struct ui *ui, struct pen *pen)
         draw_hint(pen, ROLE_KEY, ui_key_for(ui, "up"), "previous");
         draw_hint(pen, ROLE_KEY, ui_key_for(ui, "mark_request"), "mark");
     }
+    if (ui->focus != FOCUS_INBOX && someone_needs_user(ui))
+        draw_hint(pen, ROLE_KEY, ui_key_for(ui, "next_in_need"), "needs you");
     if (ui->focus == FOCUS_SESSIONS && ui_has_session(ui))
         draw_hint(pen, ROLE_KEY, ui_key_for(ui, "focus"), "focus");
     else if (ui->focus != FOCUS_SESSIONS)
@@ -191,7 +197,7 @@ static void draw_pane_keys(struct ui *ui, struct pen *pen)
     if (view && ui->tab == TAB_CHANGES)
         draw_group_keys(ui, pen, work_actions, view);
     if (view)
-        draw_group_keys(ui, pen, action_group(ui, OWN_GROUP_COUNT + (int)ui->tab).actions, NULL);
+        draw_group_keys(ui, pen, action_group(ui, tab_group(ui->tab)).actions, NULL);
     if (ui->focus != FOCUS_INBOX && ui_has_session(ui))
         draw_hint(pen, ROLE_KEY, ui_key_for(ui, "next_tab"), "views");
     if (ui->focus == FOCUS_SESSIONS) {
@@ -223,11 +229,15 @@ static void draw_keys(struct ui *ui, struct pen *pen)
         return;
     if (ui_captured(ui) && !ui->prefixed) {
         AUTO_FREE char *leave = str_format("%s %s", ui_key_for(ui, "prefix"), ui_key_for(ui, "back"));
-        bool live = ui->focus == FOCUS_VIEW && ui_selected(ui) && ui_selected(ui)->running;
+        bool live =
+            ui->ahead.collecting || (ui->focus == FOCUS_VIEW && ui_selected(ui) && ui_selected(ui)->running);
         draw_hint(pen, ROLE_KEY, live ? leave : ui_key_for(ui, "back"), "leave the terminal");
         if (live)
             draw_hint(pen, ROLE_KEY, ui_key_for(ui, "prefix"), "weir's keys");
-        pen_right(pen, ROLE_MUTED, live ? "all other keys are the agent's " : "the session has ended ");
+        pen_right(pen, ROLE_MUTED,
+                  !live                  ? "the session has ended "
+                  : ui->tab == TAB_SHELL ? "all other keys are the shell's "
+                                         : "all other keys are the agent's ");
         return;
     }
     const char *quit = pen->canvas.cols >= 120 ? "quit (sessions keep running)" : "quit";
@@ -250,6 +260,7 @@ static void draw_summary(struct ui *ui, struct pen *pen, const struct row *row)
 {
     AUTO_FREE char *keys = str_format("  %s for weir's keys ", ui_key_for(ui, "prefix"));
     pen_right(pen, ROLE_MUTED, keys);
+    draw_tally(pen, count_sessions(ui, row).unseen, "done");
     draw_tally(pen, count_sessions(ui, row).waiting, "waiting");
     pen_text(pen, ROLE_KEY, " weir  ");
     pen_column(pen, ROLE_STRONG, row->session.name, MIN(pen_width(pen, row->session.name), 24), FIT_LEFT);
@@ -267,7 +278,8 @@ void draw_status_line(struct ui *ui, const struct inbox_list *list, const struct
 {
     const struct row *row = ui_selected(ui);
     bool asks = list && list->current && !ui->filtering;
-    struct pen pen = pen_on(bar, 0, asks ? ROLE_QUESTION : ROLE_BAR);
+    struct pen pen =
+        pen_on(bar, 0, asks && (list->current->question || list->current->alert) ? ROLE_QUESTION : ROLE_BAR);
 
     bool trusted = (row && row->session.mode == MODE_TRUSTED) || ui->project.mode == MODE_TRUSTED;
     if (trusted && (!asks || bar->cols >= BADGE_LEAST_COLS))
@@ -305,4 +317,27 @@ void update_title(struct ui *ui, const struct inbox_list *list)
     if (!row && ui->rows.count && count_sessions(ui, NULL).running == 0)
         buffer_add_text(&title, ": all ended");
     screen_set_title(ui->screen, title.data);
+}
+
+void report_outward(struct ui *ui, const struct inbox_list *list)
+{
+    const struct tally tally = count_sessions(ui, NULL);
+    const struct row *named = list->count ? list->items[0].row : NULL;
+    for (size_t i = 0; !named && i < ui->rows.count; i++)
+        if (tally.waiting ? row_needs_user(ui->rows.items[i]) : row_is_unseen(ui->rows.items[i]))
+            named = ui->rows.items[i];
+    bool blocked = list->count || tally.waiting;
+    AUTO_BUFFER struct buffer fields = {0};
+    buffer_addf(&fields, "state=%s:app=weir",
+                blocked         ? "blocked:kind=question"
+                : tally.unseen  ? "done"
+                : tally.working ? "working"
+                                : "idle");
+    if (named) {
+        AUTO_FREE char *message = str_format("%s %s", named->session.name, blocked ? "needs you" : "is done");
+        buffer_add_text(&fields, ":msg=");
+        base64_encode(bytes_of(message), &fields);
+    }
+    if (ui->config->attention.title)
+        screen_report(ui->screen, fields.data);
 }

@@ -1,4 +1,4 @@
-/* The requests pane, and its one-line form under a zoomed terminal. */
+/* The inbox's pane, and its one-line form under a zoomed terminal. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -101,6 +101,9 @@ static char *label_for(const struct action *action, const struct question *quest
 static void draw_answer_keys(const struct ui *ui, struct pen *pen, const struct question *question,
                              enum key_set set)
 {
+    if (rows_find(&ui->rows, ui->inbox.painted))
+        draw_hint(pen, set == KEYS_BRIEF ? ROLE_STRONG : ROLE_KEY, ui_key_for(ui, "next_in_need"),
+                  "go to it");
     bool armed = inbox_armed(ui);
     enum role role = set == KEYS_BRIEF ? (armed ? ROLE_STRONG : ROLE_TEXT) : (armed ? ROLE_KEY : ROLE_MUTED);
     for (const struct action *action = inbox_actions; action->name; action++) {
@@ -129,6 +132,31 @@ static int key_rows(const struct ui *ui, const struct inbox_item *item, const st
     draw_prefix(ui, &unseen);
     draw_answer_keys(ui, &unseen, item->question, KEYS_ALL);
     return unseen.col - hint_gap(&unseen) > area->cols ? 2 : 1;
+}
+
+static bool is_agents(const struct inbox_item *item)
+{
+    return item && !item->question && !item->alert;
+}
+
+/* Quoted, and with none of the colours or keys of a question. */
+static void draw_agents_word(struct pen *pen, const struct row *row, bool with_message)
+{
+    const struct turn *turn = &row->session.live.turn.turn;
+    pen_printf(pen, ROLE_TEXT, "says that it waits for %s", need_phrase(turn->need));
+    if (with_message && turn->message)
+        pen_printf(pen, ROLE_TEXT, ": \"%s\"", turn->message);
+}
+
+static void draw_blocked_agent(const struct ui *ui, const struct canvas *area, const struct row *row)
+{
+    struct pen pen = pen_at(area, 0, 0);
+    draw_asker(ui, &pen, row, area->cols / 3);
+    pen_text(&pen, ROLE_TEXT, ": the agent ");
+    draw_agents_word(&pen, row, false);
+    pen = pen_at(area, 1, 0);
+    if (row->session.live.turn.turn.message)
+        pen_printf(&pen, ROLE_MUTED, "in its own words: \"%s\"", row->session.live.turn.turn.message);
 }
 
 static void draw_question(struct ui *ui, const struct canvas *area, const struct inbox_item *item)
@@ -204,6 +232,11 @@ static void draw_item(struct ui *ui, struct pen pen, const struct inbox_item *it
     int start = pen.col;
     draw_asker(ui, &pen, item->row, NAME_COLS);
     pen.col = start + NAME_COLS + 1;
+    if (is_agents(item)) {
+        pen_text(&pen, ROLE_TEXT, "the agent ");
+        draw_agents_word(&pen, item->row, true);
+        return;
+    }
     if (!question) {
         pen_printf(&pen, ROLE_DANGER, "%s %s", canvas_glyph(&pen.canvas, GLYPH_WARNING), item->alert->text);
         return;
@@ -259,7 +292,9 @@ void inbox_draw_pane(struct ui *ui, const struct inbox_list *list, const struct 
 {
     bool focused = ui->focus == FOCUS_INBOX;
     const struct inbox_item *item = list->current;
-    enum role role = !item ? (focused ? ROLE_FOCUS : ROLE_BORDER) : item->alert ? ROLE_DANGER : ROLE_WARNING;
+    enum role role = !item || is_agents(item) ? (focused ? ROLE_FOCUS : ROLE_BORDER)
+                     : item->alert            ? ROLE_DANGER
+                                              : ROLE_WARNING;
     struct canvas inside = canvas_frame(pane, role, focused);
     inside = canvas_part(&inside, 0, 1, inside.rows, inside.cols - 2);
     ui->places.inbox = *pane;
@@ -283,6 +318,8 @@ void inbox_draw_pane(struct ui *ui, const struct inbox_list *list, const struct 
         draw_question(ui, &details, item);
     else if (item->alert)
         draw_alert(ui, &details, item);
+    else
+        draw_blocked_agent(ui, &details, item->row);
     struct pen pen = pen_at(&inside, inside.rows - keys, 0);
     draw_prefix(ui, &pen);
     struct pen offers = pen_at(&inside, inside.rows - 1, pen.col);
@@ -310,13 +347,17 @@ void inbox_draw_line(struct ui *ui, const struct inbox_list *list, struct pen *p
     pen_text(pen, ROLE_TEXT, " ");
     if (list->count > 1)
         pen_printf(pen, ROLE_STRONG, "%zu/%zu ", (size_t)(item - list->items) + 1, list->count);
-    if (!question || has_caution(question))
+    if (item->alert || (question && has_caution(question)))
         pen_printf(pen, ROLE_STRONG, "%s ", canvas_glyph(&pen->canvas, GLYPH_WARNING));
     const char *name = item->row->session.name;
     if (item->row != ui_selected(ui)) {
         pen_column(pen, ROLE_STRONG, name, MIN(pen_width(pen, name), MAX(pen_room(pen) - needed - 7, 4)),
                    FIT_LEFT);
         pen_text(pen, ROLE_TEXT, " ");
+    }
+    if (is_agents(item)) {
+        draw_agents_word(pen, item->row, true);
+        return;
     }
     if (!question) {
         pen_text(pen, ROLE_TEXT, item->alert->text);

@@ -6,7 +6,7 @@
 /* Below the first size only the focused pane is shown, over a status line; below the second, nothing. */
 enum { FULL_ROWS = 16, FULL_COLS = 64, LEAST_ROWS = 2, LEAST_COLS = 36 };
 
-enum { SESSIONS_LEAST_COLS = 26, SESSIONS_MOST_COLS = 36 };
+enum { SESSIONS_LEAST_COLS = 26, SESSIONS_MOST_COLS = 44 };
 
 static char *tab_label(const struct ui *ui, const struct row *row, enum tab tab, bool numbered,
                        const char *key)
@@ -22,21 +22,23 @@ static char *tab_label(const struct ui *ui, const struct row *row, enum tab tab,
 
 static void draw_tabs(struct ui *ui, const struct canvas *pane, const struct row *row)
 {
-    static const char *const actions[TAB_COUNT] = {"terminal", "changes", "network", "timeline", "policy"};
-    enum { TABS_COLS = 50, NUMBERS_COLS = 2 * TAB_COUNT };
+    static const char *const actions[TAB_COUNT] = {"terminal", "changes", "network",
+                                                   "timeline", "policy",  "shell"};
+    enum { TABS_COLS = 50, SHELL_COLS = 7, NUMBERS_COLS = 2 * TAB_COUNT };
+    int tabs_cols = TABS_COLS + (ui_shows_tab(ui, TAB_SHELL) ? SHELL_COLS : 0);
     struct pen pen = pen_at(pane, 0, 1);
     pen.canvas.cols--;
 
-    int spare = pen_room(&pen) - TABS_COLS - 3, name_cols = MIN(pen_width(&pen, row->session.name), spare);
+    int spare = pen_room(&pen) - tabs_cols - 3, name_cols = MIN(pen_width(&pen, row->session.name), spare);
     if (name_cols >= MIN(pen_width(&pen, row->session.name), 8)) {
         pen_text(&pen, ROLE_TEXT, " ");
         pen_column(&pen, ROLE_STRONG, row->session.name, name_cols, FIT_LEFT);
         pen_text(&pen, ROLE_TEXT, " ");
         pen.col++;
     }
-    bool numbered = pen_room(&pen) >= TABS_COLS + NUMBERS_COLS, all = pen_room(&pen) >= TABS_COLS;
+    bool numbered = pen_room(&pen) >= tabs_cols + NUMBERS_COLS, all = pen_room(&pen) >= tabs_cols;
     for (enum tab tab = 0; tab < TAB_COUNT; tab++) {
-        if (!all && tab != ui->tab)
+        if (!ui_shows_tab(ui, tab) || (!all && tab != ui->tab && tab != TAB_SHELL && tab != TAB_TERMINAL))
             continue;
         AUTO_FREE char *label = tab_label(ui, row, tab, numbered, ui_key_for(ui, actions[tab]));
         int start = pen.col;
@@ -63,10 +65,10 @@ static void draw_welcome(const struct ui *ui, const struct canvas *area)
         canvas_notice(area, "No session matches the filter", "Esc clears it.");
         return;
     }
-    AUTO_FREE char *hint =
-        str_format("Press %s to start an agent in a sandbox, on its own copy of the project. "
-                   "From a shell, `weir run -- claude` does the same.",
-                   ui_key_for(ui, "new"));
+    AUTO_FREE char *hint = str_format(
+        "Press %s and type a task, to start an agent in a sandbox, on its own copy of the project. "
+        "From a shell, `weir run -- claude` does the same.",
+        ui_key_for(ui, "new"));
     canvas_notice(area, "No sessions yet", hint);
 }
 
@@ -87,7 +89,7 @@ static void draw_main(struct ui *ui, const struct canvas *pane)
     draw_session_facts(ui, &foot, row);
 }
 
-static void draw_requests(struct ui *ui, const struct inbox_list *list, const struct canvas *pane)
+static void draw_inbox(struct ui *ui, const struct inbox_list *list, const struct canvas *pane)
 {
     inbox_draw_pane(ui, list, pane);
     struct pen foot = pen_at(pane, pane->rows - 1, 1);
@@ -97,19 +99,26 @@ static void draw_requests(struct ui *ui, const struct inbox_list *list, const st
 
 static void draw_panes(struct ui *ui, const struct inbox_list *list, const struct canvas *screen)
 {
-    int cols = screen->cols, request_rows = inbox_pane_rows(ui, list, screen);
-    int rows = screen->rows - 2 - request_rows;
-    int left = MIN(MAX(cols / 4, SESSIONS_LEAST_COLS), SESSIONS_MOST_COLS);
+    int cols = screen->cols,
+        inbox_rows = list->count || ui->focus == FOCUS_INBOX ? inbox_pane_rows(ui, list, screen) : 0;
+    int rows = screen->rows - 2 - inbox_rows;
+    int left = ui->rows.count ? MIN(MAX(cols / 4, SESSIONS_LEAST_COLS), SESSIONS_MOST_COLS) : 0;
     struct canvas header = canvas_part(screen, 0, 0, 1, cols);
     struct canvas sessions = canvas_part(screen, 1, 0, rows, left);
     struct canvas main = canvas_part(screen, 1, left, rows, cols - left);
-    struct canvas requests = canvas_part(screen, 1 + rows, 0, request_rows, cols);
+    struct canvas inbox = canvas_part(screen, 1 + rows, 0, inbox_rows, cols);
     struct canvas keys = canvas_part(screen, screen->rows - 1, 0, 1, cols);
 
     draw_header(ui, &header);
-    sessions_draw(ui, &sessions);
+    if (left)
+        sessions_draw(ui, &sessions);
     draw_main(ui, &main);
-    draw_requests(ui, list, &requests);
+    struct pen foot = pen_at(screen, rows, 1);
+    foot.canvas.cols--;
+    if (inbox_rows)
+        draw_inbox(ui, list, &inbox);
+    else
+        draw_messages(ui, &foot);
     draw_key_bar(ui, &keys);
 }
 
@@ -129,7 +138,7 @@ static void draw_one_pane(struct ui *ui, const struct inbox_list *list, const st
     if (whole) {
         struct canvas pane = canvas_part(&body, body.rows - rows, 0, rows, body.cols);
         canvas_cursor(screen, -1, -1);
-        draw_requests(ui, list, &pane);
+        draw_inbox(ui, list, &pane);
     }
     draw_status_line(ui, whole ? NULL : list, &line);
 }
@@ -141,6 +150,7 @@ void ui_draw(struct ui *ui, const struct canvas *screen)
     ui->places = (struct places){0};
     ui_tell_shown(ui);
     update_title(ui, &list);
+    report_outward(ui, &list);
 
     bool fits = screen->rows >= LEAST_ROWS && screen->cols >= LEAST_COLS;
     bool covered = !fits || ui->help || ui->filtering || ui_dialog(ui);

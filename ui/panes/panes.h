@@ -18,6 +18,7 @@ void draw_key_bar(struct ui *ui, const struct canvas *bar);
 void draw_status_line(struct ui *ui, const struct inbox_list *list, const struct canvas *bar);
 bool draw_messages(struct ui *ui, struct pen *pen); /* progress or a message; false when there is neither */
 void update_title(struct ui *ui, const struct inbox_list *list);
+void report_outward(struct ui *ui, const struct inbox_list *list); /* to a terminal that reads OSC 7501 */
 void help_draw(struct ui *ui, const struct canvas *screen);
 
 #endif

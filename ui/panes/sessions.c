@@ -1,5 +1,6 @@
-/* The list of sessions: two lines each, under their project's name when there are several. */
+/* The list of sessions: a few lines each, under their project's name when there are several. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "../views/traffic.h"
@@ -7,7 +8,7 @@
 
 enum { SPARKLINE_SECONDS = 8 };
 
-enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE };
+enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE, LINE_TASK, LINE_MESSAGE, LINE_PORTS };
 
 struct line {
     enum line_kind kind;
@@ -24,6 +25,15 @@ static void lines_release(struct lines *lines)
     free(lines->items);
 }
 
+static bool has_ports(const struct row *row)
+{
+    const struct network_status *network = &row->session.live.network;
+    size_t count = network->server_count;
+    for (size_t i = 0; i < network->forward_count; i++)
+        count += network->forwards[i].kind == GATEWAY_PUBLISHED;
+    return row->running && count;
+}
+
 static struct lines lay_out(const struct ui *ui)
 {
     struct lines lines = {0};
@@ -38,8 +48,14 @@ static struct lines lay_out(const struct ui *ui)
         if (grouped && !str_equal(project, row->session.project))
             *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_PROJECT, row};
         project = row->session.project;
-        *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_NAME, row};
-        *ARRAY_PUSH(lines.items, lines.count) = (struct line){LINE_STATE, row};
+        const bool has[] = {[LINE_NAME] = true,
+                            [LINE_STATE] = true,
+                            [LINE_TASK] = row->session.task,
+                            [LINE_MESSAGE] = row->session.live.turn.turn.message,
+                            [LINE_PORTS] = has_ports(row)};
+        for (enum line_kind kind = LINE_NAME; kind <= LINE_PORTS; kind++)
+            if (has[kind])
+                *ARRAY_PUSH(lines.items, lines.count) = (struct line){kind, row};
     }
     return lines;
 }
@@ -56,10 +72,11 @@ static const struct {
     enum glyph glyph;
     enum role role;
 } looks[] = {
-    [ROW_STARTING] = {GLYPH_RUNNING, ROLE_MUTED}, [ROW_WORKING] = {GLYPH_RUNNING, ROLE_GOOD},
-    [ROW_IDLE] = {GLYPH_RUNNING, ROLE_MUTED},     [ROW_WAITING] = {GLYPH_WAITING, ROLE_WARNING},
-    [ROW_FROZEN] = {GLYPH_FROZEN, ROLE_ACCENT},   [ROW_DONE] = {GLYPH_YES, ROLE_GOOD},
-    [ROW_FAILED] = {GLYPH_NO, ROLE_DANGER},       [ROW_STOPPED] = {GLYPH_STOPPED, ROLE_MUTED},
+    [ROW_STARTING] = {GLYPH_RUNNING, ROLE_MUTED},  [ROW_WORKING] = {GLYPH_RUNNING, ROLE_GOOD},
+    [ROW_IDLE] = {GLYPH_RUNNING, ROLE_MUTED},      [ROW_WAITING] = {GLYPH_WAITING, ROLE_WARNING},
+    [ROW_FROZEN] = {GLYPH_FROZEN, ROLE_ACCENT},    [ROW_DONE] = {GLYPH_YES, ROLE_GOOD},
+    [ROW_BLOCKED] = {GLYPH_WAITING, ROLE_WARNING}, [ROW_ENDED] = {GLYPH_STOPPED, ROLE_GOOD},
+    [ROW_FAILED] = {GLYPH_NO, ROLE_DANGER},        [ROW_STOPPED] = {GLYPH_STOPPED, ROLE_MUTED},
 };
 
 /* At most four cells, so that the counts of a large change still fit. */
@@ -83,15 +100,20 @@ void draw_line_counts(struct pen *pen, const struct row *row)
 static void draw_name_line(struct pen *pen, const struct row *row)
 {
     const char *name = row->session.name;
-    pen_glyph(pen, looks[row->state].role, looks[row->state].glyph);
+    enum row_state look =
+        row->state == ROW_DONE && row->session.live.turn.turn.failed ? ROW_FAILED : row->state;
+    pen_glyph(pen, looks[look].role, looks[look].glyph);
     pen->col++;
     if (row->session.mode == MODE_TRUSTED || row->session.live.inbox.open_until_ms) {
         pen_right(pen, ROLE_TRUSTED, row->session.mode == MODE_TRUSTED ? "trusted" : "open");
         pen->canvas.cols--;
     }
     bool behind = row->drift.behind.commits || row->drift.behind.files;
-    int marks = 2 * (behind + (row->overlap.paths.count > 0));
+    int marks =
+        2 * (behind + (row->overlap.paths.count > 0)) + (row_is_unseen(row) ? (int)strlen(" new") : 0);
     pen_column(pen, ROLE_STRONG, name, MIN(pen_width(pen, name), pen_room(pen) - marks), FIT_LEFT);
+    if (row_is_unseen(row))
+        pen_text(pen, ROLE_KEY, " new");
     if (behind)
         pen_printf(pen, ROLE_ACCENT, " %s", canvas_glyph(&pen->canvas, GLYPH_DOWN));
     if (row->overlap.paths.count)
@@ -101,12 +123,48 @@ static void draw_name_line(struct pen *pen, const struct row *row)
         pen_column(pen, ROLE_MUTED, row_program(row), pen_room(pen), FIT_RIGHT);
 }
 
+/* To the minute, so that a dashboard at rest hardly ever wakes. */
+static void draw_age(struct ui *ui, struct pen *pen, const struct row *row)
+{
+    enum { MINUTE_MS = 60 * 1000, HOUR_MS = 60 * MINUTE_MS };
+    int64_t since;
+    session_activity(&row->session, &since);
+    int64_t age = MAX(clock_unix_ms() - since, 0), step = age < HOUR_MS ? MINUTE_MS : HOUR_MS;
+    ui_redraw_in(ui, step - age % step);
+    pen_printf(pen, ROLE_MUTED, " %s",
+               age < MINUTE_MS ? "<1m" : duration_label(age / step * step / 1000).text);
+}
+
+static void draw_ports(struct pen *pen, const struct network_status *network)
+{
+    for (size_t i = 0; i < network->forward_count; i++)
+        if (network->forwards[i].kind == GATEWAY_PUBLISHED)
+            pen_printf(pen, ROLE_ACCENT, "localhost:%u ", network->forwards[i].ports.host);
+    for (size_t i = 0; i < network->server_count; i++)
+        pen_printf(pen, ROLE_MUTED, ":%u ", network->servers[i]);
+}
+
+static void draw_detail(struct pen *pen, const struct line *line)
+{
+    const struct session_status *session = &line->row->session;
+    const char *text = line->kind == LINE_TASK ? session->task : session->live.turn.turn.message;
+    pen->col += 2;
+    if (line->kind == LINE_PORTS)
+        draw_ports(pen, &session->live.network);
+    else if (line->kind == LINE_TASK)
+        pen_printf(pen, ROLE_TEXT, "%.*s", (int)MIN(strcspn(text, "\n"), TURN_MESSAGE_MAX_BYTES), text);
+    else
+        pen_printf(pen, session->live.turn.turn.failed ? ROLE_DANGER : ROLE_MUTED, "\"%.*s\"",
+                   (int)strcspn(text, "\n"), text);
+}
+
 static void draw_state_line(struct ui *ui, struct pen *pen, const struct row *row)
 {
     pen->col += 2;
     pen_text(pen, looks[row->state].role, row_state_name(row->state));
     if (row->state == ROW_FAILED)
         pen_printf(pen, ROLE_DANGER, " %d", row->session.exit);
+    draw_age(ui, pen, row);
     pen->col = MAX(pen->col + 1, 11);
     draw_line_counts(pen, row);
     pen->col++;
@@ -136,8 +194,10 @@ static void draw_line(struct ui *ui, const struct canvas *area, int at, const st
     pen.col = 1;
     if (line->kind == LINE_NAME)
         draw_name_line(&pen, line->row);
-    else
+    else if (line->kind == LINE_STATE)
         draw_state_line(ui, &pen, line->row);
+    else
+        draw_detail(&pen, line);
 }
 
 static void scroll_to_selected(struct ui *ui, const struct lines *lines, int page)
@@ -169,7 +229,9 @@ void sessions_draw(struct ui *ui, const struct canvas *pane)
     for (int i = 0; i < area.rows && (size_t)ui->first_line + (size_t)i < lines.count; i++)
         draw_line(ui, &area, i, &lines.items[ui->first_line + i]);
 
-    int below = ((int)lines.count - ui->first_line - area.rows + 1) / 2;
+    int below = 0;
+    for (size_t i = (size_t)ui->first_line + (size_t)area.rows; i < lines.count; i++)
+        below += lines.items[i].kind == LINE_STATE;
     struct pen foot = pen_at(pane, pane->rows - 1, 2);
     if (below > 0)
         pen_printf(&foot, ROLE_MUTED, " %s %d more ", canvas_glyph(pane, GLYPH_DOWN), below);

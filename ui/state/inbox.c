@@ -4,9 +4,10 @@
 
 #include "ui.h"
 
+/* Whether it can wait: no connection is held for it. */
 static bool is_queued(const struct inbox_item *item)
 {
-    return item->question && !item->question->held;
+    return item->question ? !item->question->held : !item->alert;
 }
 
 static int compare_items(const void *left, const void *right)
@@ -15,6 +16,8 @@ static int compare_items(const void *left, const void *right)
     int order = (a->alert == NULL) - (b->alert == NULL);
     if (order == 0)
         order = is_queued(a) - is_queued(b);
+    if (order == 0)
+        order = (a->question != NULL) - (b->question != NULL);
     if (order == 0)
         order = (a->time_ms > b->time_ms) - (a->time_ms < b->time_ms);
     return order ? order : strcmp(a->key, b->key);
@@ -28,11 +31,22 @@ static const struct inbox_item *find(const struct inbox_list *list, const char *
     return NULL;
 }
 
+/* The agent whose terminal has the keys shows its own dialog, which needs the room. */
+static bool lists_agent(const struct ui *ui, const struct row *row)
+{
+    bool in_front = row == ui_selected(ui) && ui->focus == FOCUS_VIEW && ui->tab == TAB_TERMINAL;
+    return row->session.state == STATE_RUNNING && row->session.live.turn.turn.activity == ACTIVITY_BLOCKED &&
+           !in_front;
+}
+
 void inbox_list_load(const struct ui *ui, struct inbox_list *out)
 {
     *out = (struct inbox_list){0};
     for (size_t i = 0; i < ui->rows.count; i++) {
         const struct row *row = ui->rows.items[i];
+        if (lists_agent(ui, row))
+            *ARRAY_PUSH(out->items, out->count) =
+                (struct inbox_item){row, .key = str_copy(row->session.id), row->session.live.turn.since};
         for (size_t n = 0; n < row->session.live.inbox.alert_count; n++) {
             const struct alert *alert = &row->session.live.inbox.alerts[n];
             char *key = str_format("%s/%s", row->session.id, alert->kind);

@@ -1,7 +1,6 @@
 /* What the service's reports do to the list of sessions, and to the selection. */
 #include "ui.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum { LAST_LINES = 12 };
@@ -64,20 +63,20 @@ static void take_event(struct ui *ui, const struct session_event *report)
     const struct row *row = rows_find(&ui->rows, report->id);
     bool selected = str_equal(report->id, ui->selected);
     AUTO_MESSAGE struct message event = {0};
-    if (!row || (!selected && !ui->shell.pid))
+    if (!row || !selected)
         return;
     client_event(report, &event);
-    if (selected)
-        ui_tell_views(ui, &event);
-    if (ui->shell.pid && event.kind == &event_question)
-        fprintf(stderr, "\r\nweir: %s wants %s; answer in another terminal's `weir`, or leave this shell\r\n",
-                row->session.name, BODY(&event, event_question)->target.host.text);
+    ui_tell_views(ui, &event);
 }
 
 static void take_project(struct ui *ui, struct project_status project)
 {
     RELEASE(project_status, &ui->project);
     ui->project = project;
+    if (!ui->listed || str_equal(project.root, ui->home)) {
+        RELEASE(project_status, &ui->home_project);
+        COPY(project_status, &project, &ui->home_project);
+    }
     if (ui->listed)
         return;
     str_replace(&ui->home, project.root);
@@ -120,6 +119,7 @@ static void check_awaited(struct task *task, struct message *reply)
     if (!str_equal(session->id, ui->awaited) || (session->state != STATE_STOPPED && !session->retired))
         return;
     free(TAKE(ui->awaited));
+    ahead_end(ui, NULL);
     ui_say(ui, ROLE_WARNING, "%s ended at once, with status %d", session->name, session->exit);
     explain_failure(task, reply);
 }
@@ -181,12 +181,17 @@ static void keep_selection(struct ui *ui)
     const struct row *row = rows_find(&ui->rows, ui->awaited);
     if (row && row->running) {
         free(TAKE(ui->awaited));
-        if (!ui_captured(ui) && !ui->dialogs && !ui->filtering) {
+        struct typed_ahead ahead = ui->ahead;
+        if ((ahead.collecting || !ui_captured(ui)) && !ui_dialog(ui) && !ui->filtering) {
+            ui->ahead = (struct typed_ahead){0};
             editor_set(&ui->session_filter, "");
             ui_select(ui, row->session.id);
             ui->tab = TAB_TERMINAL;
             ui_focus(ui, FOCUS_VIEW);
+            ui->ahead = ahead;
+            ahead_end(ui, ui_view(ui));
         }
+        ahead_end(ui, NULL);
     }
     row = ui_selected(ui);
     if (!row) {
@@ -206,5 +211,7 @@ static void keep_selection(struct ui *ui)
 void ui_refresh(struct ui *ui)
 {
     keep_selection(ui);
+    if (ui->tab != TAB_SHELL)
+        ui_close_view(ui, TAB_SHELL);
     inbox_drop_stale_marks(ui);
 }

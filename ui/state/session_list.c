@@ -6,8 +6,8 @@
 
 const char *row_state_name(enum row_state state)
 {
-    static const char *const names[] = {"starting", "working", "idle",   "waiting",
-                                        "frozen",   "done",    "failed", "stopped"};
+    static const char *const names[] = {"starting", "working", "idle",  "done",   "blocked",
+                                        "waiting",  "frozen",  "ended", "failed", "stopped"};
     return names[state];
 }
 
@@ -28,7 +28,7 @@ struct row *rows_find(const struct rows *rows, const char *id)
 enum row_state row_state_at_exit(int status)
 {
     if (status == 0)
-        return ROW_DONE;
+        return ROW_ENDED;
     bool stopped = status == 128 + SIGTERM || status == 128 + SIGHUP || status == 128 + SIGKILL ||
                    status == 128 + SIGINT || status == EXIT_UNKNOWN;
     return stopped ? ROW_STOPPED : ROW_FAILED;
@@ -53,23 +53,33 @@ static enum row_state state_of(const struct session_status *session)
         return row_state_at_exit(session->exit);
     if (session->state == STATE_FROZEN)
         return ROW_FROZEN;
-    if (session->live.inbox.question_count > 0 || session->live.activity == ACTIVITY_CALLING)
-        return ROW_WAITING;
-    if (session->starting)
-        return ROW_STARTING;
-    return session->live.activity == ACTIVITY_IDLE ? ROW_IDLE : ROW_WORKING;
+    static const enum row_state states[] = {
+        [ACTIVITY_STARTING] = ROW_STARTING, [ACTIVITY_WORKING] = ROW_WORKING, [ACTIVITY_IDLE] = ROW_IDLE,
+        [ACTIVITY_BLOCKED] = ROW_BLOCKED,   [ACTIVITY_DONE] = ROW_DONE,       [ACTIVITY_ENDED] = ROW_ENDED};
+    return session->live.inbox.question_count ? ROW_WAITING : states[session_activity(session, NULL)];
 }
 
 bool row_take(struct row *row, struct session_status session)
 {
     enum row_state state = state_of(&session);
     bool calls = has_something_new(&row->session.live.inbox, &session.live.inbox) ||
-                 (state == ROW_WAITING && row->state != ROW_WAITING);
+                 ((state == ROW_WAITING || state == ROW_BLOCKED) && state != row->state) ||
+                 (row->session.id && session.live.turn.unseen && !row->session.live.turn.unseen);
     RELEASE(session_status, &row->session);
     row->session = session;
     row->running = session.state != STATE_STOPPED;
     row->state = state;
     return calls;
+}
+
+bool row_needs_user(const struct row *row)
+{
+    return row->state == ROW_BLOCKED || row->state == ROW_WAITING;
+}
+
+bool row_is_unseen(const struct row *row)
+{
+    return row->session.live.turn.unseen;
 }
 
 struct row *rows_add(struct rows *rows)

@@ -9,9 +9,11 @@ enum row_state {
     ROW_STARTING,
     ROW_WORKING,
     ROW_IDLE,
-    ROW_WAITING, /* for an answer, or the agent has called for the user */
+    ROW_DONE,    /* with its turn */
+    ROW_BLOCKED, /* as the agent says */
+    ROW_WAITING, /* for an answer to a question of weir's */
     ROW_FROZEN,
-    ROW_DONE,
+    ROW_ENDED,
     ROW_FAILED,
     ROW_STOPPED,
 };
@@ -44,6 +46,8 @@ void rows_release(struct rows *rows);
 /* Takes over `session`. Returns whether it now wants the user, and did not before. */
 bool row_take(struct row *row, struct session_status session);
 
+bool row_needs_user(const struct row *row); /* it is blocked, or waits */
+bool row_is_unseen(const struct row *row);  /* it has finished something, and the user has not looked since */
 const char *row_state_name(enum row_state state);
 enum row_state row_state_at_exit(int status);
 

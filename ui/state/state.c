@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ui.h"
+#include "weir/base/base64.h"
 #include "weir/client/terminal.h"
 
 enum { SAID_MS = 8000, BELL_PAUSE_MS = 5000, DIALOGS_MAX = 8 };
@@ -18,6 +19,7 @@ bool ui_lists(const struct ui *ui, const struct row *row)
     const char *filter = buffer_text(&ui->session_filter.text);
     return filter_matches(filter, row->session.name) || filter_matches(filter, row_program(row)) ||
            filter_matches(filter, path_base(row->session.project)) ||
+           filter_matches(filter, row->session.task ?: "") ||
            filter_matches(filter, row_state_name(row->state));
 }
 
@@ -45,7 +47,7 @@ struct view *ui_view(struct ui *ui)
         *view = (struct view){class, ui, &row->session, row->running, filter};
         if (class->open)
             class->open(view);
-        if (ui->tab == TAB_TERMINAL)
+        if (class->captures)
             replay_replies(ui, view);
     }
     return view;
@@ -64,6 +66,8 @@ void ui_tell_shown(struct ui *ui)
         return;
     ui->told_visible = view;
     ui->told_focused = focused;
+    if (view && focused && !view->running && view->session->live.turn.unseen)
+        str_replace(&ui->read, ui->selected);
     if (old && old != view && old->class->shown)
         old->class->shown(old, false, false);
     if (view && view->class->shown)
@@ -96,11 +100,42 @@ static void close_view(struct ui *ui, struct view *view)
     free(view);
 }
 
+void ui_close_view(struct ui *ui, enum tab tab)
+{
+    if (ui->views[tab])
+        close_view(ui, TAKE(ui->views[tab]));
+}
+
 void ui_close_views(struct ui *ui)
 {
-    for (int tab = 0; tab < TAB_COUNT; tab++)
-        if (ui->views[tab])
-            close_view(ui, TAKE(ui->views[tab]));
+    for (enum tab tab = 0; tab < TAB_COUNT; tab++)
+        ui_close_view(ui, tab);
+    if (ui->tab == TAB_SHELL)
+        ui_shell_ended(ui);
+}
+
+/* The agent must not get the keys that were meant for the shell. */
+void ui_shell_ended(struct ui *ui)
+{
+    if (ui->tab != TAB_SHELL)
+        return;
+    ui->tab = TAB_TERMINAL;
+    ui_focus(ui, FOCUS_SESSIONS);
+    ui_redraw(ui);
+}
+
+bool ui_shows_tab(const struct ui *ui, enum tab tab)
+{
+    return tab != TAB_SHELL || ui->tab == tab || (ui_selected(ui) && ui_selected(ui)->session.live.has_shell);
+}
+
+void ui_leave_read(struct ui *ui)
+{
+    static const struct task_class telling = {0};
+    AUTO_FREE char *id = TAKE(ui->read);
+    const struct row *row = rows_find(&ui->rows, id);
+    if (row)
+        task_start(ui, &telling, row, MESSAGE(service_seen, row->session.project, id), NULL);
 }
 
 bool ui_captured(const struct ui *ui)
@@ -128,6 +163,7 @@ void ui_select(struct ui *ui, const char *id)
 {
     if (!str_equal(ui->selected, id)) {
         ui_close_views(ui);
+        ui_leave_read(ui);
         str_replace(&ui->selected, id);
         drift_look_at_selected(ui);
     }
@@ -156,6 +192,7 @@ void ui_focus(struct ui *ui, enum focus focus)
 {
     if (focus != FOCUS_INBOX)
         inbox_unmark(ui);
+    ahead_end(ui, NULL);
     ui->focus = focus;
     ui->typing = false;
     ui->zoomed = ui->zoomed && focus == FOCUS_VIEW;
@@ -164,7 +201,7 @@ void ui_focus(struct ui *ui, enum focus focus)
 void ui_show_tab(struct ui *ui, enum tab tab)
 {
     /* Passing over the terminal's tab must not hand the next keys to the agent. */
-    bool keeps = ui->zoomed || (ui->focus == FOCUS_VIEW && (tab != TAB_TERMINAL || ui->tab == tab));
+    bool keeps = ui->zoomed || (ui->focus == FOCUS_VIEW && (!ui->classes[tab]->captures || ui->tab == tab));
     ui->tab = tab;
     ui_focus(ui, keeps ? FOCUS_VIEW : FOCUS_SESSIONS);
 }
@@ -188,6 +225,16 @@ void ui_say(struct ui *ui, enum role role, const char *format, ...)
 void ui_emit(UNUSED struct ui *ui, const char *bytes, size_t length)
 {
     screen_emit(bytes, length);
+}
+
+void ui_copy(struct ui *ui, struct bytes content)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, "\033]52;c;");
+    base64_encode(content, &text);
+    buffer_add_char(&text, '\a');
+    screen_emit(text.data, text.length);
+    ui_say(ui, ROLE_GOOD, "Copied %s.", size_label(content.length).text);
 }
 
 void ui_bell(struct ui *ui)
@@ -277,7 +324,7 @@ static int accept_for_view(UNUSED struct ui *ui, const struct dialog *dialog, UN
     if (dialog->view && dialog->view_confirmed)
         dialog->view_confirmed(dialog->view);
     else if (dialog->view)
-        dialog->view_entered(dialog->view, dialog_value(dialog, 0));
+        dialog->view_chosen(dialog->view, dialog->chosen);
     return 0;
 }
 
@@ -288,5 +335,17 @@ void view_confirm(struct view *view, const char *title, const char *text, void (
     dialog->accepted = accept_for_view;
     dialog->view = view;
     dialog->view_confirmed = yes;
+    ui_push_dialog(view->ui, dialog);
+}
+
+void view_choose(struct view *view, const char *title, const char *text, const char keys[2],
+                 const char *const labels[2], void (*chosen)(struct view *view, char key))
+{
+    struct dialog *dialog = dialog_new(ROLE_WARNING, title, "%s", text);
+    dialog_add_choice(dialog, keys[0], labels[0]);
+    dialog_add_choice(dialog, keys[1], labels[1]);
+    dialog->accepted = accept_for_view;
+    dialog->view = view;
+    dialog->view_chosen = chosen;
     ui_push_dialog(view->ui, dialog);
 }

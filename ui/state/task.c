@@ -56,6 +56,8 @@ static void finish(void *owner, struct message *reply, const struct error *failu
         reply && reply->kind->shape == work_outcome_shape ? reply->content : NULL;
     if (outcome && (outcome->result == WORK_DONE || outcome->result == WORK_NOTHING))
         str_replace(&task->said, outcome->message);
+    if (failure && task->class && task->class->failed)
+        task->class->failed(task);
     if (task->view)
         task->view_call->done(task->view, reply, failure);
     else if (failure)

@@ -1,4 +1,4 @@
-/* The user's terminal: asking for frames, and giving it away to a shell or to job control. */
+/* The user's terminal: asking for frames, and giving it away to job control. */
 #include "ui.h"
 
 #include <event2/event.h>
@@ -22,7 +22,7 @@ bool ui_touch_up(struct view *view,
 {
     struct ui *ui = view->ui;
     const struct places *places = &ui->places;
-    bool covered = ui->help || ui->filtering || ui_dialog(ui) || ui->shell.pid || places->view.rows == 0 ||
+    bool covered = ui->help || ui->filtering || ui_dialog(ui) || places->view.rows == 0 ||
                    (places->inbox.rows && canvas_holds(&places->view, places->inbox.top, places->inbox.left));
     if (view != ui->told_visible || covered || evtimer_pending(ui->frame, NULL) ||
         canvas_is_worn(&places->view))
@@ -67,36 +67,8 @@ void ui_suspend(struct ui *ui)
     come_back(ui);
 }
 
-static void on_shell_ended(UNUSED evutil_socket_t fd, UNUSED short what, void *context)
+struct terminal_extent ui_pane_extent(const struct ui *ui)
 {
-    struct ui *ui = context;
-    event_free(TAKE(ui->shell_ended));
-    int status = process_finish(&ui->shell, -1);
-    ui->shell = (struct process){0};
-    event_add(ui->keys, NULL);
-    come_back(ui);
-    if (status != 0)
-        ui_say(ui, ROLE_WARNING, "the shell ended with status %d", status);
-}
-
-int ui_open_shell(struct ui *ui, const struct session_status *session, struct error *err)
-{
-    static const struct fd_move streams[] = {{STDIN_FILENO, STDIN_FILENO}, {STDOUT_FILENO, STDOUT_FILENO}};
-    AUTO_FREE char *weir = program_path();
-    AUTO_STRINGS struct strings argv = {0};
-    STRINGS_ADD(&argv, "weir", "exec", session->id, "--", "sh", "-c",
-                "if [ -x \"$SHELL\" ]; then exec \"$SHELL\"; else exec sh; fi");
-
-    step_aside(ui);
-    say("a shell in %s; leave it to go back to the dashboard", session->name);
-    struct spawn spawn = {
-        .program = weir, .argv = argv.items, .fds = streams, .fd_count = ARRAY_LENGTH(streams)};
-    if (process_spawn(&spawn, &ui->shell, err) < 0) {
-        come_back(ui);
-        return -1;
-    }
-    event_del(ui->keys);
-    ui->shell_ended = event_new(ui->loop, ui->shell.pidfd, EV_READ, on_shell_ended, ui);
-    event_add(ui->shell_ended, NULL);
-    return 0;
+    return (struct terminal_extent){(uint16_t)MAX(ui->places.main.rows - 2, 0),
+                                    (uint16_t)MAX(ui->places.main.cols - 2, 0)};
 }

@@ -10,7 +10,7 @@
 
 struct event;
 
-enum tab { TAB_TERMINAL, TAB_CHANGES, TAB_NETWORK, TAB_TIMELINE, TAB_POLICY, TAB_COUNT };
+enum tab { TAB_TERMINAL, TAB_CHANGES, TAB_NETWORK, TAB_TIMELINE, TAB_POLICY, TAB_SHELL, TAB_COUNT };
 enum focus { FOCUS_SESSIONS, FOCUS_VIEW, FOCUS_INBOX };
 
 /* The questions and alerts of all sessions. Each is known by its key: a question's id, or an alert's session
@@ -23,6 +23,13 @@ struct inbox_state {
     struct strings marked;
     struct list list;
     struct strings answered; /* pairs of a session's id and a question's, to take back */
+};
+
+/* What is typed while a new session starts. It goes to that session, or nowhere. */
+struct typed_ahead {
+    bool collecting;
+    struct input *inputs; /* each owns its bytes */
+    size_t count;
 };
 
 /* Where the last frame put things, for the mouse. What it did not show is empty. */
@@ -41,12 +48,14 @@ struct ui {
     bool listed;                   /* the service has sent them all once */
     char *home;                    /* the root of the project in which the dashboard was started, or NULL */
     struct project_status project; /* that of the selected session, or else `home` */
-    char *project_asked;           /* the root that the service was last asked about */
+    struct project_status home_project;
+    char *project_asked; /* the root that the service was last asked about */
 
     /* What the user is looking at */
     char *selected; /* a session's id */
     char *awaited;  /* one that was just started, to be focused once it is listed */
 
+    char *read;     /* an ended one whose terminal has had the focus; it is seen once the user moves on */
     int first_line; /* of the list of sessions */
     enum tab tab;
     enum focus focus;
@@ -58,15 +67,17 @@ struct ui {
     struct editor *filtering; /* the one that is being edited */
     struct inbox_state inbox;
     struct dialog *dialogs;
+    char *unsent_task; /* of a start that failed */
     bool help;
     int help_scroll;
     struct places places;
 
     /* Input */
     struct input_decoder *decoder;
-    bool prefixed;          /* the last key was the prefix */
-    bool typing;            /* keys were last meant for an agent, and the user has not said otherwise */
-    bool burst;             /* the keys in hand came too many at once to have been typed */
+    bool prefixed; /* the last key was the prefix */
+    bool typing;   /* keys were last meant for an agent, and the user has not said otherwise */
+    bool burst;    /* the keys in hand came too many at once to have been typed */
+    struct typed_ahead ahead;
     struct strings replies; /* from the user's terminal, for each terminal view */
 
     /* Messages, and work in the background */
@@ -76,10 +87,8 @@ struct ui {
     int64_t rang_ms;
     struct task *tasks;
 
-    struct process shell;
-
     /* The loop */
-    struct event *keys, *keys_settled, *frame, *tick, *shell_ended;
+    struct event *keys, *keys_settled, *frame, *tick;
     int64_t frame_debt_ms, tick_in_ms;
     char *attached; /* the session whose end is the dashboard's */
     bool attached_ended;
@@ -89,13 +98,10 @@ struct ui {
     int status;
 };
 
-/* terminal.c: frames, and giving the terminal away */
+/* terminal.c: frames, and job control */
 
 void ui_quit(struct ui *ui, int status);
 void ui_suspend(struct ui *ui);
-
-/* Gives the terminal to `weir exec` and the user's shell, until that ends. */
-int ui_open_shell(struct ui *ui, const struct session_status *session, struct error *err);
 
 /* state.c: selection, focus, messages and dialogs */
 
@@ -112,6 +118,9 @@ struct view *ui_view(struct ui *ui); /* the one on show, opened if need be; NULL
 void ui_tell_views(struct ui *ui, const struct message *event);
 void ui_tell_shown(struct ui *ui);
 void ui_close_views(struct ui *ui);
+void ui_close_view(struct ui *ui, enum tab tab);
+void ui_leave_read(struct ui *ui); /* tells the service of `read` */
+bool ui_shows_tab(const struct ui *ui, enum tab tab);
 bool ui_captured(const struct ui *ui); /* whether keys are an agent's, or were until it ended */
 struct label ui_keys_now(const struct ui *ui, const char *action); /* with the prefix, if it is needed */
 void ui_push_dialog(struct ui *ui, struct dialog *dialog);
@@ -123,6 +132,12 @@ struct dialog *ask_about(struct ui *ui, enum role role, const char *verb, const 
                          int (*accepted)(struct ui *ui, const struct dialog *dialog, struct error *err));
 /* The session that a dialog is about, if it is still listed. */
 const struct row *dialog_subject(const struct ui *ui, const struct dialog *dialog, struct error *err);
+
+/* ahead.c */
+
+void ahead_begin(struct ui *ui);
+void ahead_add(struct ui *ui, const struct input *input);
+void ahead_end(struct ui *ui, struct view *view); /* for NULL, it is dropped */
 
 /* reports.c */
 
@@ -137,6 +152,7 @@ struct task;
 struct task_class {
     const char *doing;                                      /* as in struct view_call */
     void (*done)(struct task *task, struct message *reply); /* optional */
+    void (*failed)(struct task *task);                      /* optional; the failure is shown as well */
 };
 
 struct task {
@@ -172,14 +188,15 @@ void drift_look_at_all(struct ui *ui);
 
 struct inbox_item {
     const struct row *row;
-    const struct question *question; /* one of these two */
+    const struct question *question; /* one of these two; or neither, for an agent that says it is blocked */
     const struct alert *alert;
     char *key;
     int64_t time_ms;
 };
 
 struct inbox_list {
-    struct inbox_item *items; /* alerts, held questions, queued ones; each oldest first */
+    struct inbox_item
+        *items; /* alerts, held questions, blocked agents, queued questions; each oldest first */
     size_t count;
     const struct inbox_item *current; /* NULL when there are none */
 };

@@ -95,6 +95,9 @@ void ui_fail(struct ui *ui, const char *title, const char *message);
 /* Sends a control sequence (clipboard, cursor shape) to the user's terminal, as it is. */
 void ui_emit(struct ui *ui, const char *bytes, size_t length);
 
+/* Puts text on the user's clipboard, and says so. */
+void ui_copy(struct ui *ui, struct bytes content);
+
 /* The session rang its bell. */
 void ui_bell(struct ui *ui);
 
@@ -104,6 +107,16 @@ const char *ui_key_for(const struct ui *ui, const char *name);
 /* Dialogs. The callback is not called if the user declines, or if the view has closed since.
  * A confirmation takes only a typed `y`, and not in its first 500 ms. */
 void view_confirm(struct view *view, const char *title, const char *text, void (*yes)(struct view *view));
+
+/* The same with two choices; `labels` are those of the two `keys`. */
+void view_choose(struct view *view, const char *title, const char *text, const char keys[2],
+                 const char *const labels[2], void (*chosen)(struct view *view, char key));
+
+/* The shell's tab has nothing left to show. */
+void ui_shell_ended(struct ui *ui);
+
+/* The size of the main pane, for a terminal that is about to be shown there. */
+struct terminal_extent ui_pane_extent(const struct ui *ui);
 
 /* A call to the service, during which the screen goes on. */
 struct view_call {

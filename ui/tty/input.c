@@ -23,6 +23,7 @@ struct input_decoder {
 /* The parameters of a control sequence, without their sub-parameters. A missing one is 0. */
 struct numbers {
     unsigned at[MAX_NUMBERS];
+    unsigned base_key; /* in kitty's CODE:SHIFTED:BASE, what the same key is on a US layout */
 };
 
 struct input_decoder *input_decoder_new(input_handler *handler, void *context)
@@ -96,15 +97,17 @@ static struct numbers read_numbers(struct bytes text)
 {
     struct numbers numbers = {0};
     size_t index = 0;
-    bool subparameter = false;
+    size_t subparameter = 0;
 
     for (size_t i = 0; i < text.length && index < MAX_NUMBERS; i++) {
         uint8_t byte = text.data[i];
         if (byte == ';' || byte == ':') {
-            subparameter = byte == ':';
+            subparameter = byte == ':' ? subparameter + 1 : 0;
             index += !subparameter;
         } else if (isdigit(byte) && !subparameter && numbers.at[index] <= NUMBER_MAX) {
             numbers.at[index] = numbers.at[index] * 10 + (byte - '0');
+        } else if (isdigit(byte) && index == 0 && subparameter == 2 && numbers.base_key <= NUMBER_MAX) {
+            numbers.base_key = numbers.base_key * 10 + (byte - '0');
         }
     }
     return numbers;
@@ -181,8 +184,9 @@ static struct input control_input(struct bytes parameters, uint8_t final)
         return (struct input){.kind = INPUT_REPLY};
     if (!leader && (final == 'I' || final == 'O'))
         return (struct input){.kind = INPUT_FOCUS, .focused = final == 'I'};
+    bool by_place = mods & MOD_CTRL && numbers.at[0] > KEYCODE_BACKSPACE && numbers.base_key;
     if (final == 'u')
-        return extended_key(numbers.at[0], mods);
+        return extended_key(by_place ? numbers.base_key : numbers.at[0], mods);
     if (final == '~' && numbers.at[0] == 201)
         return (struct input){.kind = INPUT_REPLY};
     if (final == '~')

@@ -24,7 +24,7 @@ struct screen {
     struct grid_cell *sent; /* what ncurses has of the last frame; NULL when it has nothing */
     int colours;
     bool mouse, entered;
-    char *title;
+    char *title, *report;
 };
 
 void screen_emit(const char *bytes, size_t length)
@@ -139,6 +139,9 @@ void screen_leave(struct screen *screen)
     if (screen->title)
         emit_text("\033]2;\a"); /* for terminals that keep no stack of titles */
     free(TAKE(screen->title));
+    if (screen->report)
+        emit_text("\033]7501;state=clear\033\\");
+    free(TAKE(screen->report));
     emit_text(SCREEN_MODES_OFF);
     endwin();
     tcflush(STDIN_FILENO, TCIFLUSH); /* reports that came too late would reach the user's shell */
@@ -160,6 +163,15 @@ void screen_set_title(struct screen *screen, const char *title)
     str_replace(&screen->title, title);
     AUTO_FREE char *safe = text_escape(title);
     AUTO_FREE char *sequence = str_format("\033]2;%s\a", safe);
+    emit_text(sequence);
+}
+
+void screen_report(struct screen *screen, const char *fields)
+{
+    if (!screen->entered || str_equal(screen->report, fields))
+        return;
+    str_replace(&screen->report, fields);
+    AUTO_FREE char *sequence = str_format("\033]7501;%s\033\\", fields);
     emit_text(sequence);
 }
 
@@ -248,6 +260,17 @@ static void add_overlay(const struct screen *screen, int row, int col, struct bu
         buffer_add_utf8(out, cluster.points[i]);
 }
 
+/* ncurses knows no hyperlinks, so their cells are overlays too. The id joins the rows of one. */
+static void change_link(const struct screen *screen, uint32_t *open, uint32_t wanted, struct buffer *out)
+{
+    const char *target = *open == wanted ? NULL : grid_link(&screen->frame, wanted);
+    if (target)
+        buffer_addf(out, "\033]8;id=weir%x;%s\033\\", wanted, target);
+    else if (*open != wanted)
+        buffer_add_text(out, "\033]8;;\033\\");
+    *open = wanted;
+}
+
 /* Overlays are written for the whole row, because ncurses may repaint more of it than has changed. */
 static void send_row(const struct screen *screen, int row, const struct grid_cell *sent,
                      struct buffer *overlays)
@@ -258,16 +281,21 @@ static void send_row(const struct screen *screen, int row, const struct grid_cel
         first++;
     while (last > first && memcmp(&cells[last], &sent[last], sizeof *sent) == 0)
         last--;
+    uint32_t link = 0;
     for (int col = 0; col < screen->frame.cols; col++) {
         const struct grid_cell *cell = &cells[col];
+        if (sent[col].link && !cell->link)
+            wredrawln(stdscr, row, 1);
         if (cell->width == 0)
             continue;
         /* One more on each side, for the other half of a wide character. */
         if (col >= first - 1 && col <= last + 1)
             send_cell(screen, row, col, cell);
-        if (is_irregular(&screen->frame, cell))
+        change_link(screen, &link, cell->link, overlays);
+        if (link || is_irregular(&screen->frame, cell))
             add_overlay(screen, row, col, overlays);
     }
+    change_link(screen, &link, 0, overlays);
 }
 
 void screen_show(struct screen *screen)

@@ -33,6 +33,7 @@ void screen_show(struct screen *screen);
 
 void screen_emit(const char *bytes, size_t length);
 void screen_set_title(struct screen *screen, const char *title);
+void screen_report(struct screen *screen, const char *fields); /* as OSC 7501, if they are new */
 
 /* For TERMINFO: the entry of `term`, with 24-bit colour after its palette, in the numbering of `colour`, and
  * with strike-through as the "protect" attribute. NULL when `term` is unknown or has no 256 colours. */

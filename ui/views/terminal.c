@@ -6,9 +6,11 @@
 #include <sys/param.h>
 
 #include "views.h"
-#include "weir/base/base64.h"
 
 enum { WHEEL_LINES = 3, OFFER_SHOWN_BYTES = 400 };
+
+/* kitty's first level, and with each key its place on a US layout, so that Ctrl-] is known on any. */
+enum { KITTY_WITH_BASE_KEYS = 5 };
 
 _Static_assert((int)STYLE_BOLD == TERM_BOLD && (int)STYLE_DIM == TERM_DIM &&
                    (int)STYLE_ITALIC == TERM_ITALIC && (int)STYLE_UNDERLINE == TERM_UNDERLINE &&
@@ -24,7 +26,7 @@ static struct terminal_tab *tab_of(const struct view *view)
 
 static bool has_terminal(const struct session_status *session)
 {
-    return session->live.activity != ACTIVITY_NO_TERMINAL;
+    return session->live.output != OUTPUT_NO_TERMINAL;
 }
 
 static bool takes_input(const struct terminal_tab *tab)
@@ -51,21 +53,11 @@ static void mirror_modes(struct terminal_tab *tab)
     if (wanted.other_keys != tab->mirrored.other_keys)
         buffer_addf(&text, "\033[>4;%dm", wanted.other_keys);
     if (wanted.kitty_keys != tab->mirrored.kitty_keys)
-        buffer_addf(&text, "\033[=%du", wanted.kitty_keys);
+        buffer_addf(&text, "\033[=%du", wanted.kitty_keys ? KITTY_WITH_BASE_KEYS : 0);
     if (wanted.cursor_shape != tab->mirrored.cursor_shape)
         buffer_addf(&text, "\033[%d q", wanted.cursor_shape);
     emit(tab, &text);
     tab->mirrored = wanted;
-}
-
-static void set_clipboard(const struct terminal_tab *tab, struct bytes content)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_add_text(&text, "\033]52;c;");
-    base64_encode(content, &text);
-    buffer_add_char(&text, '\a');
-    emit(tab, &text);
-    ui_say(tab->view.ui, ROLE_GOOD, "Copied %s.", size_label(content.length).text);
 }
 
 /* Whether the program's screen is all that shows. */
@@ -84,6 +76,9 @@ static void on_frame(void *owner)
 
     const struct term_frame *frame = terminal_frame(tab->viewer);
     bool same_shape = frame->rows == tab->drawn_rows;
+    /* An address can run over rows that have not changed. */
+    for (int row = 0; same_shape && row < frame->rows; row++)
+        same_shape = frame->lines[row].edition != frame->edition || !links_may_touch(frame, row);
     if (was_plain && same_shape && ui_touch_up(&tab->view, touch_up))
         terminal_more(tab->viewer);
     else
@@ -102,7 +97,7 @@ static void on_copied(void *owner, struct bytes text)
 {
     struct terminal_tab *tab = owner;
     if (tab->copying && text.length)
-        set_clipboard(tab, text);
+        ui_copy(tab->view.ui, text);
     tab->copying = false;
 }
 
@@ -146,6 +141,12 @@ static void on_lost(void *owner, const struct error *why)
 {
     struct terminal_tab *tab = owner;
     tab->lost = true;
+    if (tab->is_shell) {
+        if (why)
+            ui_fail(tab->view.ui, "The shell did not start", why->message);
+        ui_shell_ended(tab->view.ui);
+        return;
+    }
     /* It has left no screen, or has none: draw_absence() says which. */
     bool absent = why ? why->code == ENOENT || why->code == ESRCH || why->code == ENOTTY
                       : tab->live && terminal_frame(tab->viewer)->rows == 0;
@@ -178,7 +179,9 @@ static void connect_tab(struct view *view)
 
     disconnect(tab, NULL);
     tab->live = view->running;
-    tab->viewer = terminal_open(ui_events(view->ui), view->session, &handlers, tab, &err);
+    const struct terminal_extent extent = ui_pane_extent(view->ui);
+    tab->viewer = terminal_open(ui_events(view->ui), view->session, tab->is_shell ? &extent : NULL, &handlers,
+                                tab, &err);
     if (!tab->viewer)
         str_replace(&tab->problem, err.message);
     tell_colours(tab);
@@ -191,6 +194,14 @@ static void close_tab(struct view *view)
     disconnect(tab, NULL);
     buffer_release(&tab->offer);
     buffer_release(&tab->consented);
+    files_release(tab);
+    free(tab->link);
+}
+
+static void open_shell(struct view *view)
+{
+    tab_of(view)->is_shell = true;
+    connect_tab(view);
 }
 
 static void changed(struct view *view, UNUSED const struct message *event)
@@ -283,6 +294,7 @@ static void draw(struct view *view, const struct canvas *canvas, bool focused)
     const struct term_frame *frame = terminal_frame(tab->viewer);
     for (int row = 0; row < MIN(frame->rows, canvas->rows); row++)
         draw_line(tab, canvas, row);
+    tab->has_links = links_draw(tab, canvas);
     finish_drawing(tab, canvas, focused);
     tab->drawn_rows = frame->rows;
     terminal_more(tab->viewer);
@@ -297,10 +309,18 @@ static void send_key(const struct terminal_tab *tab, const struct input *input)
 
     buffer_add(&text, input->bytes, input->length);
     bool as_xterm = str_starts_with(buffer_text(&text), "\033[27;") && str_ends_with(buffer_text(&text), "~");
+    bool has_base_key = str_starts_with(buffer_text(&text), "\033[") && str_ends_with(text.data, "u") &&
+                        strcspn(text.data, ":") < strcspn(text.data, ";");
     if (key.mods == 0 && key.code >= KEYCODE_UP && key.code <= KEYCODE_END) {
         buffer_truncate(&text, 0);
         buffer_addf(&text, "\033[%c", "ABCDHF"[key.code - KEYCODE_UP]);
-    } else if (as_xterm && modes->kitty_keys && !modes->other_keys && key.code < KEYCODE_UNKNOWN) {
+    } else if (has_base_key && !(key.mods & MOD_CTRL)) {
+        size_t code = strcspn(text.data, ":");
+        AUTO_FREE char *rest = str_copy(text.data + strcspn(text.data, ";u"));
+        buffer_truncate(&text, code);
+        buffer_add_text(&text, rest);
+    } else if ((has_base_key || (as_xterm && modes->kitty_keys && !modes->other_keys)) &&
+               key.code < KEYCODE_UNKNOWN) {
         buffer_truncate(&text, 0);
         buffer_addf(&text, "\033[%u;%uu", key.code, key.mods + 1);
     }
@@ -337,7 +357,7 @@ static void take_paste(struct terminal_tab *tab, const struct input *input)
                size_label(INPUT_PASTE_MAX_BYTES).text);
     } else if (tab->browse.active) {
         browse_paste(tab, text);
-    } else if (takes_input(tab)) {
+    } else if (takes_input(tab) && !files_offer(tab, text)) {
         browse_leave(tab);
         terminal_paste(tab->viewer, text);
     }
@@ -363,6 +383,8 @@ static void take_mouse(struct terminal_tab *tab, const struct mouse *mouse)
     } else if (wheel) {
         browse_scroll(tab, up ? -WHEEL_LINES : WHEEL_LINES);
     } else if (mouse->button == MOUSE_LEFT) {
+        if (mouse->action == MOUSE_RELEASE && tab->browse.dragging && tab->browse.selecting == SELECT_NOTHING)
+            links_offer(tab, mouse->row, mouse->col);
         browse_drag(tab, mouse);
     }
 }
@@ -445,7 +467,7 @@ static bool has_offer(const struct view *view)
 
 static void accept_offer(struct view *view)
 {
-    set_clipboard(tab_of(view), buffer_bytes(&tab_of(view)->consented));
+    ui_copy(view->ui, buffer_bytes(&tab_of(view)->consented));
 }
 
 /* The program may offer something else while the question is up. What is copied is what was shown. */
@@ -465,7 +487,31 @@ static void show_offer(struct view *view)
     view_confirm(view, title, buffer_text(&text), accept_offer);
 }
 
+static bool has_links(const struct view *view)
+{
+    return has_screen(view) && tab_of(view)->has_links;
+}
+
+static void offer_link(struct view *view)
+{
+    links_offer(tab_of(view), -1, 0);
+}
+
+static bool is_live(const struct view *view)
+{
+    return takes_input(tab_of(view));
+}
+
+static void paste_image(struct view *view)
+{
+    files_paste_image(tab_of(view));
+}
+
 static const struct action actions[] = {
+    {"link", "c", "link", "show the last address on the screen, to copy or open", .run_in = offer_link,
+     has_links},
+    {"paste_image", "v", "image", "paste the image that is on your clipboard", .run_in = paste_image,
+     is_live},
     {"scrollback", "[", "scrollback", "scroll back, select and copy", .run_in = open_scrollback, has_screen},
     {"search", "ctrl-f", NULL, "search the screen and the scrollback", .run_in = open_search, has_screen},
     {"clipboard", "y", "clipboard", "see what the program wants to copy", .run_in = show_offer, has_offer},
@@ -480,6 +526,19 @@ const struct view_class terminal_view = {
     .close = close_tab,
     .draw = draw,
     .changed = changed,
+    .shown = shown,
+    .move = move,
+    .input = take_input,
+    .captures = captures,
+};
+
+const struct view_class shell_view = {
+    .title = "Shell",
+    .size = sizeof(struct terminal_tab),
+    .actions = actions,
+    .open = open_shell,
+    .close = close_tab,
+    .draw = draw,
     .shown = shown,
     .move = move,
     .input = take_input,

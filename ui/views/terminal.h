@@ -1,5 +1,6 @@
-/* The Terminal tab. terminal.c shows the program and passes input on; terminal_browse.c has the
- * scrollback, search and selection. */
+/* The Terminal and Shell tabs. terminal.c shows the program and passes input on; terminal_browse.c has the
+ * scrollback, search and selection; terminal_links.c the addresses on the screen; and terminal_files.c what
+ * is brought in. */
 #ifndef WEIR_UI_VIEWS_TERMINAL_H
 #define WEIR_UI_VIEWS_TERMINAL_H
 
@@ -46,9 +47,27 @@ struct terminal_tab {
     struct buffer consented;    /* the offer as it was when the user was shown it */
     bool copying;               /* the user has asked for a copy, which has not yet come */
     struct browse browse;
+    bool is_shell;
+    bool has_links;             /* in the frame that was last drawn whole */
+    char *link;                 /* that the user is being shown */
+    char *pasted, *pasted_path; /* while the user is asked about that file */
+    struct clipboard_read *clipboard;
 };
 
 /* All of these need a viewer. */
+
+/* Gives the addresses on the screen to the user's terminal as hyperlinks, and returns whether there are any.
+ */
+bool links_draw(const struct terminal_tab *tab, const struct canvas *canvas);
+bool links_may_touch(const struct term_frame *frame, int row);
+/* Offers the address at that cell, or for a `row` of -1 the last on the screen. */
+void links_offer(struct terminal_tab *tab, int row, int col);
+
+/* Returns whether the text is the path of a file of this machine's, which the user is now asked about. */
+bool files_offer(struct terminal_tab *tab, struct bytes pasted);
+void files_paste_image(struct terminal_tab *tab);
+void files_release(struct terminal_tab *tab);
+
 void browse_enter(struct terminal_tab *tab);
 void browse_start_search(struct terminal_tab *tab);
 void browse_leave(struct terminal_tab *tab);

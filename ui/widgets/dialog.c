@@ -6,7 +6,7 @@
 #include "../draw/grid.h"
 #include "../tty/keys.h"
 
-enum { DIALOG_COLS = 72, BOX_MARGIN = 3, LABEL_COLS = 10, ROOMY_COLS = 100 };
+enum { DIALOG_COLS = 72, BOX_MARGIN = 3, LABEL_COLS = 10, ROOMY_COLS = 100, LINES_ROWS = 5 };
 
 struct dialog *dialog_new(enum role role, const char *title, const char *format, ...)
 {
@@ -120,14 +120,24 @@ bool draw_hint(struct pen *pen, enum role key_role, const char *key, const char 
     return true;
 }
 
-static void draw_field(const struct dialog *dialog, size_t index, struct pen pen)
+static int rows_of(const struct dialog_field *field)
 {
+    return field->editor.has_lines ? LINES_ROWS : 1;
+}
+
+static void draw_field(const struct dialog *dialog, size_t index, const struct canvas *box, int row)
+{
+    struct pen pen = pen_at(box, row, 0);
     const struct dialog_field *field = &dialog->fields[index];
     bool focused = index == dialog->field;
     if (*field->label)
         pen_column(&pen, focused ? ROLE_KEY : ROLE_MUTED, field->label, LABEL_COLS, FIT_LEFT);
     pen_column(&pen, ROLE_KEY, focused ? canvas_glyph(&pen.canvas, GLYPH_CHAIN) : "", 2, FIT_LEFT);
-    editor_draw(&field->editor, &pen, focused);
+    struct canvas lines = canvas_part(box, row, pen.col, LINES_ROWS - 1, pen_room(&pen));
+    if (field->editor.has_lines)
+        editor_draw_lines(&field->editor, &lines, focused);
+    else
+        editor_draw(&field->editor, &pen, focused);
     if (field->editor.text.length == 0 && field->hint)
         pen_text(&pen, ROLE_MUTED, field->hint);
 }
@@ -139,6 +149,8 @@ static void draw_keys(const struct dialog *dialog, struct pen pen, bool scrolls,
                   dialog->choices[i].label);
     if (dialog->field_count)
         draw_hint(&pen, ROLE_KEY, "enter", "accept");
+    if (dialog->field_count && dialog->fields[dialog->field].editor.has_lines)
+        draw_hint(&pen, ROLE_KEY, "ctrl-j", "new line");
     if (dialog->field_count > 1)
         draw_hint(&pen, ROLE_KEY, "tab", "next field");
     draw_hint(&pen, ROLE_KEY, "esc", dialog->accepted ? "cancel" : "close");
@@ -157,7 +169,9 @@ void dialog_draw(struct dialog *dialog, const struct canvas *screen, int64_t now
 {
     int cols = MIN(DIALOG_COLS, screen->cols) - 2 * BOX_MARGIN;
     int text_rows = paragraph_rows(screen, cols, dialog->text);
-    int field_rows = (int)dialog->field_count + (dialog->field_count > 0);
+    int field_rows = dialog->field_count > 0;
+    for (size_t i = 0; i < dialog->field_count; i++)
+        field_rows += rows_of(&dialog->fields[i]);
     int foot_rows = field_rows + paragraph_rows(screen, cols, dialog->problem) + 1;
     struct canvas box = draw_box(screen, text_rows + foot_rows, cols, dialog->role, dialog->title);
     if (!dialog->painted_ms)
@@ -167,8 +181,9 @@ void dialog_draw(struct dialog *dialog, const struct canvas *screen, int64_t now
     struct canvas text = canvas_part(&box, 0, 0, foot - 1, cols);
     dialog->scroll = MAX(MIN(dialog->scroll, text_rows - foot), 0);
     canvas_paragraph(&text, -dialog->scroll, ROLE_TEXT, dialog->text);
-    for (size_t i = 0; i < dialog->field_count; i++)
-        draw_field(dialog, i, pen_at(&box, foot + (int)i, 0));
+    int row = foot;
+    for (size_t i = 0; i < dialog->field_count; row += rows_of(&dialog->fields[i++]))
+        draw_field(dialog, i, &box, row);
     if (dialog->problem)
         canvas_paragraph(&box, foot + field_rows, ROLE_DANGER, dialog->problem);
     draw_keys(dialog, pen_at(&box, box.rows - 1, 0), text_rows > foot, now_ms);

@@ -11,7 +11,7 @@ struct view;
 /* A question or a choice ignores keys for this long after it is first painted. */
 enum { ARMING_MS = 500 };
 
-enum { DIALOG_MAX_CHOICES = 4, DIALOG_MAX_FIELDS = 4 };
+enum { DIALOG_MAX_CHOICES = 4, DIALOG_MAX_FIELDS = 5 };
 
 struct dialog_choice {
     char key;
@@ -44,7 +44,7 @@ struct dialog {
     struct message request; /* optional: what it is to ask of the service, as far as that is known */
     struct view *view;
     void (*view_confirmed)(struct view *view);
-    void (*view_entered)(struct view *view, const char *text);
+    void (*view_chosen)(struct view *view, char key);
 
     char *problem;
     int scroll;

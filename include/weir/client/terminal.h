@@ -20,8 +20,10 @@ struct terminal_handlers {
 
 /* A running session's terminal, or what a stopped one showed. If it left no screen, the viewer is
  * lost with ENOENT. */
+/* With `shell`, it views a shell inside, which starts at that size unless it runs. */
 struct viewer *terminal_open(struct event_base *loop, const struct session_status *session,
-                             const struct terminal_handlers *handlers, void *owner, struct error *err);
+                             const struct terminal_extent *shell, const struct terminal_handlers *handlers,
+                             void *owner, struct error *err);
 void terminal_close(struct viewer *viewer);
 
 /* Empty until the first frame, which follows the first terminal_resize(). */

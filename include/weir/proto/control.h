@@ -30,6 +30,7 @@ struct record {
     char *image, *image_digest;      /* or NULL */
     char *branch, *worktree;         /* weir/NAME, and the files' path on the host; NULL when there is none */
     char *socket_dir;                /* where its supervisor listens or listened */
+    bool interrupted;                /* its last run was stopped, or weir failed */
     bool set_up;                     /* [session] setup has succeeded */
     int64_t created, started, ended; /* Unix milliseconds; `ended` is 0 until it has ended in order */
     int pid;                         /* the supervisor's, while record_is_running() */
@@ -127,6 +128,10 @@ struct confirmation {
     CALL(control_let_go, "work-release", nothing, nothing, "Ends that pause sooner.") \
     CALL(control_view, "terminal.view", nothing, nothing, \
          "Brings a viewer's socket, for the terminal helper.") \
+    CALL(control_shell, "terminal.shell", terminal_extent, nothing, \
+         "The same for a shell inside, which is started unless it runs.") \
+    CALL(control_send, "terminal.send", nothing, nothing, "The payload is a follow-up for the program.") \
+    CALL(control_screen, "terminal.screen", nothing, nothing, "The reply's payload is the screen.") \
     CALL(control_network, "network", nothing, network_report, "Its hosts and connections.") \
     CALL(control_forward, "forward", forward, forward, \
          "Forwards a port. The reply has the host's port that serves.") \

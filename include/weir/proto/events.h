@@ -24,6 +24,16 @@ struct exit_event {
     int status;
 };
 
+struct send_event {
+    uint64_t bytes;
+};
+
+struct copy_event {
+    const char *direction; /* "in" or "out" */
+    const char *path;      /* inside */
+    uint64_t bytes;
+};
+
 struct rename_event {
     const char *from, *to;
 };
@@ -182,6 +192,8 @@ struct trust_event {
     TELL(event_policy, "policy", policy_event, "The rules in force, at each start and each change.") \
     TELL(event_setup, "setup", command_event, "The set-up command has started.") \
     TELL(event_exec, "exec", command_event, "Another command has started.") \
+    TELL(event_send, "send", send_event, "The program has been sent a follow-up.") \
+    TELL(event_copy, "copy", copy_event, "The user has copied a file in or out.") \
     TELL(event_rename, "rename", rename_event, "The session has a new name.") \
     TELL(event_time_limit, "time_limit", nothing, "Its time is up.") \
     TELL(event_stop, "stop", nothing, "It was asked to stop.") \

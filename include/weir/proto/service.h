@@ -21,15 +21,18 @@ struct session_status {
     enum session_state state;
     bool starting, ending;
     bool unreachable; /* it runs, but its supervisor has not answered */
+    bool unheard;     /* it runs, and a watch is about to hear how it stands */
     bool retired;     /* it has left the lists, with nothing to land */
     struct strings command;
+    char *task; /* or NULL */
     enum mode mode;
     enum runtime_kind runtime;
     char *image, *image_digest;
     char *branch, *worktree;
-    int64_t created, started; /* Unix milliseconds */
-    int pid;                  /* its supervisor's */
-    int exit;                 /* or EXIT_UNKNOWN */
+    int64_t created, started, ended; /* Unix milliseconds; the last is 0 unless it has ended in order */
+    bool finished;                   /* its command ended by itself */
+    int pid;                         /* its supervisor's */
+    int exit;                        /* or EXIT_UNKNOWN */
     struct live_status live;
 };
 
@@ -84,6 +87,45 @@ struct reached {
     char *problem;
 };
 
+struct screen_request {
+    struct about about;
+    bool styled, history;
+    bool seen; /* the user gets to read it */
+};
+
+struct shell_request {
+    struct about about;
+    struct terminal_extent extent;
+};
+
+/* A path inside is absolute, starts with ~/, or counts from the project's root. */
+struct file_to_put {
+    struct about about;
+    const char *path; /* NULL for the folder in which files arrive by default */
+    const char *name; /* optional: it takes this name if `path` is a folder */
+    bool folder, executable;
+};
+
+struct files_request {
+    struct about about;
+    const char *path;
+    const char *destination; /* where the client would write it, for the flags */
+};
+
+struct listed_file {
+    char *path; /* below what was asked for; "" for that itself */
+    bool folder, executable;
+    char *flag; /* why it could run on the host; or NULL */
+};
+
+struct listed_files {
+    struct listed_file *items; /* a folder comes before what it holds */
+    size_t count;
+};
+
+enum { COPY_MAX_FILES = 20000, COPY_MAX_DEPTH = 64 };
+#define COPY_MAX_FILE_BYTES ((uint64_t)4 << 30)
+
 struct last_screen {
     struct session_status session;
     char *text; /* NULL if it left none */
@@ -99,6 +141,7 @@ struct project_status {
     char *mode_problem;    /* why the mode cannot be read; it then stands as sandboxed */
     char *trusted_refusal; /* why it cannot be switched to trusted mode */
     bool has_command;      /* its configuration names one */
+    char *agent_command;   /* the line that was last given a task here, or else the usual agent; or NULL */
 };
 
 struct mode_change {
@@ -356,8 +399,15 @@ struct session_ending {
     CALL(service_thaw, "thaw", about, reached, "Undoes that.") \
     CALL(service_view, "view", about_choice, nothing, \
          "Brings a socket to view the saved screen, until the call is hung up; if chosen, the live one.") \
-    CALL(service_screen, "screen", about_choice, last_screen, \
-         "What an ended session last showed; if chosen, in colour.") \
+    CALL(service_shell, "shell", shell_request, nothing, "Brings a socket to view the session's shell.") \
+    CALL(service_screen, "screen", screen_request, last_screen, "What a session shows, or last showed.") \
+    CALL(service_seen, "seen", about, nothing, \
+         "The user has seen how it ended. One that was listed only for that leaves the list.") \
+    CALL(service_send, "send", about_text, nothing, "Gives the agent a follow-up. EBUSY while it is blocked.") \
+    CALL(service_put, "put", file_to_put, sentence, \
+         "Brings a file's content, unless it is for a folder. The reply is its path inside.") \
+    CALL(service_files, "files", files_request, listed_files, "The plain files and folders at a path inside.") \
+    CALL(service_get, "get", about_text, nothing, "The reply brings the content of the file at that path.") \
     CALL(service_project, "project", about, project_status, "A project and its mode.") \
     CALL(service_mode, "mode", mode_change, nothing, "Logs the switch, then makes it.") \
     CALL(service_init, "init", about_choice, proposal_report, \
@@ -441,6 +491,9 @@ DECLARE_PROTOCOL(service_requests, SERVICE_REQUESTS)
 DECLARE_PROTOCOL(service_reports, SERVICE_REPORTS)
 
 const char *session_state_name(enum session_state state);
+
+/* What the session is at, with weir's own questions counted. `since`, Unix milliseconds, may be NULL. */
+enum activity session_activity(const struct session_status *session, int64_t *since);
 
 shape_getter check_shape, session_status_shape, log_entry_shape, settings_shape;
 

@@ -4,9 +4,10 @@
 
 #include "weir/config.h"
 #include "weir/proto/gateway.h"
+#include "weir/proto/terminal.h"
 #include "weir/proto/work.h"
 
-enum { EXIT_UNKNOWN = -1, SESSION_NAME_MAX_BYTES = 64 };
+enum { EXIT_UNKNOWN = -1, SESSION_NAME_MAX_BYTES = 64, TASK_MAX_BYTES = 100 << 10 };
 
 /* Names are letters, digits, '-', '_' and inner dots, so they serve as branch and file names. */
 int session_check_name(const char *name, struct error *err);
@@ -20,6 +21,7 @@ struct run_options {
     int64_t ask;
     char *mode, *runtime; /* as mode_parse() and runtime_kind_parse() take them */
     char *base, *agent, *image;
+    char *task;    /* what the agent is to do first */
     bool remove;   /* --rm */
     bool folder;   /* the current folder is the project */
     bool worktree; /* also in trusted mode */
@@ -142,7 +144,14 @@ struct network_report {
 
 /* The whole */
 
-enum activity { ACTIVITY_NO_TERMINAL, ACTIVITY_IDLE, ACTIVITY_WORKING, ACTIVITY_CALLING };
+/* All that a supervisor of release 0.1 says of its program. */
+enum output { OUTPUT_NO_TERMINAL, OUTPUT_QUIET, OUTPUT_PRINTING, OUTPUT_RANG };
+
+struct turn_status {
+    struct turn turn;
+    int64_t since; /* Unix milliseconds; 0 from release 0.1 */
+    bool unseen;   /* it is done or has ended, and the user has not looked since */
+};
 
 struct freeze_status {
     char *frozen_because;
@@ -159,7 +168,9 @@ struct live_status {
     struct inbox inbox;
     struct work_summary work;
     struct freeze_status freeze;
-    enum activity activity;
+    enum output output;
+    struct turn_status turn;
+    bool has_shell; /* one runs in a pane of its own */
     struct agent_status agent;
     struct strings gates;
     struct network_status network;

@@ -24,20 +24,46 @@ struct term_pointer {
     unsigned mods; /* 1 shift, 2 alt, 4 control */
 };
 
-/* What the helper says of the program. */
-enum term_activity {
-    TERM_IDLE,
-    TERM_WORKING, /* it has been printing, of its own accord */
-    TERM_CALLING, /* it rang or sent a notification, and nothing was typed since */
+/* What a session is at. The helper reports all but the last. */
+enum activity {
+    ACTIVITY_STARTING,
+    ACTIVITY_WORKING,
+    ACTIVITY_IDLE, /* it has had no turn yet */
+    ACTIVITY_BLOCKED,
+    ACTIVITY_DONE, /* until the next turn */
+    ACTIVITY_ENDED,
 };
+
+/* What a blocked program says that it needs. */
+enum need { NEED_UNSAID, NEED_PERMISSION, NEED_ANSWER, NEED_LOGIN };
+
+enum { TURN_MESSAGE_MAX_BYTES = 500, SEND_MAX_BYTES = 1 << 20 };
+
+/* How a program's turn stands. All of it is the program's own word. */
+struct turn {
+    enum activity activity;
+    enum need need;
+    char *message; /* or NULL */
+    bool failed;   /* it is done, with an error */
+    bool notable;  /* it is done, and the user would want to know */
+};
+
+/* From the agent's profile. Each is "title:TEXT" or "screen:TEXT", and holds while that text shows there. */
+struct activity_rules {
+    struct strings blocked, working;
+};
+
+struct term_program {
+    struct activity_rules rules;
+    bool has_task; /* it was started with one */
+};
+
+const char *activity_name(enum activity activity);
+const char *need_phrase(enum need need); /* what follows "waits for" */
+shape_getter activity_shape, turn_shape;
 
 struct term_size {
     int rows, cols;
-};
-
-struct term_activity_report {
-    enum term_activity state;
-    const char *text; /* what the program's own notification said, or NULL */
 };
 
 struct term_switch {
@@ -68,10 +94,14 @@ struct term_selection {
     TELL(term_order_pty, "pty", nothing, "Brings a pty's master, which replaces any before it.") \
     TELL(term_order_replay, "replay", nothing, "The payload is a saved screen, to show in place of a pty.") \
     TELL(term_order_viewer, "viewer", nothing, "Brings a viewer's socket.") \
+    TELL(term_order_program, "program", term_program, "What is known of the program that the next pty is for.") \
+    CALL(term_order_send, "send", nothing, nothing, \
+         "Pastes the payload and presses Enter, unless the program is blocked.") \
+    CALL(term_order_screen, "screen", nothing, nothing, "The reply's payload is the screen as it stands.") \
     CALL(term_order_finish, "finish", nothing, nothing, "Drains the pty. The reply's payload is the screen.")
 
 #define TERM_REPORTS(TELL, CALL) \
-    TELL(term_report_activity, "activity", term_activity_report, "What the program seems to be doing.") \
+    TELL(term_report_turn, "turn", turn, "What the program is at.") \
     TELL(term_report_watched, "watched", term_switch, "Whether some viewer has the focus.") \
     TELL(term_report_output, "output", nothing, "The program has just printed.")
 

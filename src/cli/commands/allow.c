@@ -17,6 +17,7 @@ const struct command cmd_allow = {
     .name = "allow",
     .group = GROUP_NETWORK,
     .rank = 20,
+    .basic = true,
     .operands = "ID|RULE",
     .summary = "answer a question with yes, or allow a host",
     .details = "A RULE is example.com (ports 80 and 443), example.com:5432, example.com:*, *.example.com, an "

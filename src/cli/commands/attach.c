@@ -20,6 +20,7 @@ const struct command cmd_attach = {
     .name = "attach",
     .group = GROUP_SESSIONS,
     .rank = 30,
+    .basic = true,
     .operands = "NAME",
     .summary = "open a running session's terminal",
     .details =

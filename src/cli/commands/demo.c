@@ -11,7 +11,10 @@
 
 enum { DASHBOARD_EXIT_MS = 30 * 1000, PREFERRED_PORT = 8080, REQUEST_WAIT_MS = 1000, BACKLOG = 16 };
 
-static const char *const sessions[] = {"fix-totals", "write-docs"};
+static const struct scene {
+    const char *name, *task;
+} scenes[] = {{"fix-totals", "Totals leave out VAT. Fix that."},
+              {"write-docs", "Explain how to use total()."}};
 
 /* These variables are removed: they would lead the demo to the user's own sessions, or away from its server.
  */
@@ -69,12 +72,12 @@ static int isolate(const struct scratch *scratch, struct error *err)
     return 0;
 }
 
-static int start_agent(const struct scratch *scratch, const char *name, struct error *err)
+static int start_agent(const struct scratch *scratch, const struct scene *scene, struct error *err)
 {
     AUTO(run_options_release) struct run_options options = RUN_OPTIONS_EMPTY;
     strings_take(&options.command, path_join(scratch->folder, "bin/agent"));
-    strings_add(&options.command, name);
-    return client_call(MESSAGE(service_start, {scratch->root}, &options, name), NULL, NULL, err) < 0
+    options.task = str_copy(scene->task);
+    return client_call(MESSAGE(service_start, {scratch->root}, &options, scene->name), NULL, NULL, err) < 0
                ? error_wrap(err, "starting the demo's agent (try `weir doctor`)")
                : 0;
 }
@@ -97,8 +100,8 @@ static int play(const struct scratch *scratch, int server, int signals, struct e
 {
     if (isolate(scratch, err) < 0)
         return -1;
-    for (size_t i = 0; i < ARRAY_LENGTH(sessions); i++)
-        if (start_agent(scratch, sessions[i], err) < 0)
+    for (size_t i = 0; i < ARRAY_LENGTH(scenes); i++)
+        if (start_agent(scratch, &scenes[i], err) < 0)
             return -1;
     return show_dashboard(scratch, server, signals, err);
 }

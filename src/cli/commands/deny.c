@@ -16,6 +16,7 @@ const struct command cmd_deny = {
     .name = "deny",
     .group = GROUP_NETWORK,
     .rank = 30,
+    .basic = true,
     .operands = "ID|RULE",
     .summary = "answer a question with no, or deny a host",
     .details =

@@ -125,6 +125,7 @@ const struct command cmd_diff = {
     .name = "diff",
     .group = GROUP_WORK,
     .rank = 10,
+    .basic = true,
     .operands = "NAME",
     .summary = "show what a session has changed and not yet landed",
     .details =

@@ -37,6 +37,7 @@ const struct command cmd_doctor = {
     .name = "doctor",
     .group = GROUP_SETUP,
     .rank = 10,
+    .basic = true,
     .summary = "check that this machine has what weir needs",
     .details =
         "Starts real containers, and gives the remedy for each thing that does not work. What is marked "

@@ -27,22 +27,23 @@ static void print_wrapped(const char *text, int column)
     putchar('\n');
 }
 
-static void help_print_overview(void)
+static void help_print_overview(bool all)
 {
     puts("weir runs a coding agent in a container, on its own git worktree, and asks you\n"
-         "before each new connection.\n\n"
-         "  weir run -- claude    start an agent\n"
-         "  weir                  open the dashboard\n"
-         "  weir land NAME        take the agent's work into your checkout");
+         "before each new connection. `weir run -- claude` starts one; `weir` shows all.");
     const struct command *before = NULL;
     const struct command *command;
     for (size_t i = 0; (command = command_at(i)) && command->group != GROUP_HIDDEN; i++) {
-        if (!before || before->group != command->group)
+        if (all && (!before || before->group != command->group))
             print_toned(TONE_STRONG, "\n%s\n", command_group_title(command->group));
-        print_wrapped(command->summary, printf("  %-12s ", command->name));
+        else if (!before)
+            putchar('\n');
+        if (all || command->basic)
+            print_wrapped(command->summary, printf("  %-12s ", command->name));
         before = command;
     }
-    puts("\n`weir help COMMAND` shows a command's options. `weir --version` shows the release.");
+    puts(all ? "\n`weir help COMMAND` shows a command's options. `weir --version` shows the release."
+             : "\n`weir help --all` lists every command, and `weir help COMMAND` its options.");
 }
 
 static void print_flag(const struct flag *flag)
@@ -74,7 +75,7 @@ void help_print_command(const struct command *command)
 static int run(const struct arguments *arguments, struct error *err)
 {
     if (!operand(arguments, 0)) {
-        help_print_overview();
+        help_print_overview(flag_given(arguments, "all"));
         return EXIT_DONE;
     }
     const struct command *command = command_find(operand(arguments, 0), err);
@@ -90,6 +91,7 @@ const struct command cmd_help = {
     .rank = 90,
     .operands = "[COMMAND]",
     .summary = "list the commands, or describe one",
+    .flags = (const struct flag[]){{"all", 'a', NULL, "list every command"}, {0}},
     .most_operands = 1,
     .run = run,
 };

@@ -40,6 +40,7 @@ const struct command cmd_init = {
     .name = "init",
     .group = GROUP_PROJECT,
     .rank = 20,
+    .basic = true,
     .summary = "write a first .weir.ini for this project",
     .details =
         "Proposes presets from the project's lockfiles, brings your registry mirrors along without their "

@@ -10,16 +10,7 @@ static char *path_in_project(const char *root, const char *typed)
     AUTO_FREE char *here = getcwd(NULL, 0);
     AUTO_FREE char *full =
         typed[0] == '/' ? str_copy(typed) : path_join(here && path_below(here, root) ? here : root, typed);
-    AUTO_STRINGS struct strings names = {0};
-    AUTO_STRINGS struct strings kept = {0};
-    strings_split(&names, full, "/");
-    for (size_t i = 0; i < names.count; i++)
-        if (str_equal(names.items[i], "..") && kept.count)
-            strings_remove(&kept, kept.count - 1);
-        else if (!str_equal(names.items[i], "."))
-            strings_add(&kept, names.items[i]);
-    AUTO_FREE char *joined = strings_join(&kept, "/");
-    AUTO_FREE char *plain = str_format("/%s", joined);
+    AUTO_FREE char *plain = path_tidy(full);
     return str_copy(path_below(plain, root) ?: plain);
 }
 
@@ -68,6 +59,7 @@ const struct command cmd_land = {
     .name = "land",
     .group = GROUP_WORK,
     .rank = 20,
+    .basic = true,
     .operands = "NAME [-- PATH...]",
     .summary = "bring a session's work into the checkout",
     .details =

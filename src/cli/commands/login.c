@@ -52,6 +52,7 @@ const struct command cmd_login = {
     .name = "login",
     .group = GROUP_SETUP,
     .rank = 30,
+    .basic = true,
     .operands = "AGENT",
     .summary = "log an agent in, once for all sessions",
     .details =

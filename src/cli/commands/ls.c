@@ -16,6 +16,12 @@ static bool has_exit(const struct session_status *session)
     return session->state == STATE_STOPPED && session->exit != EXIT_UNKNOWN;
 }
 
+struct port_row {
+    uint16_t port, host_port; /* the second is 0 unless it is published */
+};
+
+SHAPE(port_row, REQUIRED(port), NULLABLE(host_port))
+
 /* A row of --json. */
 struct session_row {
     const char *name, *project, *state, *mode, *command;
@@ -27,12 +33,16 @@ struct session_row {
     const char *runtime, *image, *digest;
     const char *created;
     const char *problem;
+    const char *activity, *activity_since, *message, *task;
+    struct port_row *ports;
+    size_t port_count;
 };
 
 SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(mode), REQUIRED(command),
       NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
       NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), NULLABLE(image),
-      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem))
+      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity), REQUIRED(activity_since),
+      NULLABLE(message), NULLABLE(task), LIST(ports, port_count, port_row))
 
 /* What keeps it from working, or what it waits for; or NULL. */
 static const char *problem_of(const struct session_status *session)
@@ -40,10 +50,26 @@ static const char *problem_of(const struct session_status *session)
     return session->unreachable ? "its supervisor does not answer" : session->live.log_problem ?: session->live.waits_for;
 }
 
+static size_t list_ports(const struct session_status *session, struct port_row *out)
+{
+    const struct network_status *network = &session->live.network;
+    size_t count = 0;
+    for (size_t i = 0; i < network->forward_count; i++)
+        if (network->forwards[i].kind == GATEWAY_PUBLISHED)
+            out[count++] =
+                (struct port_row){network->forwards[i].ports.inside, network->forwards[i].ports.host};
+    for (size_t i = 0; i < network->server_count; i++)
+        out[count++] = (struct port_row){network->servers[i]};
+    return session->state == STATE_STOPPED ? 0 : count;
+}
+
 static void describe(const struct session_status *session, struct json_list *rows)
 {
     AUTO_FREE char *command = strings_quoted(&session->command);
-    const struct label created = time_label(session->created);
+    struct port_row ports[GATEWAY_MAX_FORWARDS + GATEWAY_MAX_SERVERS];
+    int64_t since_ms;
+    enum activity activity = session_activity(session, &since_ms);
+    const struct label created = time_label(session->created), since = time_label(since_ms);
     const struct session_row row = {
         .name = session->name,
         .project = session->project,
@@ -61,12 +87,19 @@ static void describe(const struct session_status *session, struct json_list *row
         .digest = session->image_digest,
         .created = created.text,
         .problem = problem_of(session),
+        .activity = activity_name(activity),
+        .activity_since = since.text,
+        .message = session->live.turn.turn.message,
+        .task = session->task,
+        .ports = ports,
+        .port_count = list_ports(session, ports),
     };
     JSON_ADD(rows, session_row, &row);
 }
 
 static void add_state(struct table *table, const struct session_status *session)
 {
+    enum activity activity = session_activity(session, NULL);
     if (session->live.pending)
         table_add(table, TONE_WARNING, "%s, %zu waiting", session_state_name(session->state),
                   session->live.pending);
@@ -76,9 +109,11 @@ static void add_state(struct table *table, const struct session_status *session)
         table_add(table, TONE_BAD, "stopped (%d)", session->exit);
     else if (session->state == STATE_STOPPED)
         table_add(table, TONE_PLAIN, has_exit(session) ? "stopped" : "stopped (killed)");
+    else if (session->state == STATE_FROZEN)
+        table_add(table, TONE_WARNING, "%s", session_state_name(session->state));
     else
-        table_add(table, session->state == STATE_FROZEN ? TONE_WARNING : TONE_GOOD, "%s",
-                  session_state_name(session->state));
+        table_add(table, activity == ACTIVITY_BLOCKED ? TONE_WARNING : TONE_GOOD, "running, %s",
+                  activity_name(activity));
 }
 
 static void add_mode(struct table *table, const struct session_status *session)
@@ -94,7 +129,10 @@ static void add_mode(struct table *table, const struct session_status *session)
 
 static void add_command(struct table *table, const struct session_status *session)
 {
-    AUTO_FREE char *command = strings_quoted(&session->command);
+    AUTO_FREE char *program = strings_quoted(&session->command);
+    AUTO_FREE char *command =
+        session->task ? str_format("%s: %.*s", program, (int)strcspn(session->task, "\n"), session->task)
+                      : TAKE(program);
     int length = (int)strnlen(command, COMMAND_COLUMN_BYTES);
     while ((command[length] & 0xc0) == 0x80 && length)
         length--;
@@ -144,6 +182,7 @@ const struct command cmd_ls = {
     .name = "ls",
     .group = GROUP_SESSIONS,
     .rank = 20,
+    .basic = true,
     .summary = "list this project's sessions",
     .details = "Outside a project it lists every project's. A session that has ended with nothing to land is "
                "not listed.",

@@ -125,6 +125,7 @@ const struct command cmd_pending = {
     .name = "pending",
     .group = GROUP_NETWORK,
     .rank = 10,
+    .basic = true,
     .summary = "list the open questions of all sessions",
     .details =
         "A held question has a connection waiting. A queued one has given up or timed out, and the answer "

@@ -1,7 +1,7 @@
 #include "../shared/launch.h"
 
 static const struct flag flags[] = {
-    {"all", 0, NULL, "every stopped session of this project, detached"},
+    {"all", 0, NULL, "every session of this project that was stopped or killed, detached"},
     {"detach", 'd', NULL, "print the name and return"},
     {"sandboxed", 0, NULL, "go on in the sandbox, though it ran trusted"},
     {0},
@@ -25,6 +25,11 @@ static int resume_all(const struct arguments *arguments, struct error *err)
         if (list.items[i].state != STATE_STOPPED)
             continue;
         stopped++;
+        if (list.items[i].finished && !arguments->tail.count) {
+            say("%s is skipped, since its command ended by itself; `weir resume %s` runs it again",
+                list.items[i].name, list.items[i].name);
+            continue;
+        }
         int result = resume(arguments, about_session(&list.items[i]), true, err);
         if (result < 0)
             say("%s: %s", list.items[i].name, err->message);
@@ -49,6 +54,7 @@ const struct command cmd_resume = {
     .name = "resume",
     .group = GROUP_SESSIONS,
     .rank = 60,
+    .basic = true,
     .operands = "NAME|--all [-- COMMAND...]",
     .summary = "start a stopped session again",
     .details =

@@ -21,6 +21,7 @@ const struct command cmd_rm = {
     .name = "rm",
     .group = GROUP_SESSIONS,
     .rank = 80,
+    .basic = true,
     .operands = "NAME...",
     .summary = "stop a session and remove its worktree and branch",
     .details = "It refuses while the session has work that has not landed. The session's log stays.",

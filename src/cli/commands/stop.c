@@ -22,6 +22,7 @@ const struct command cmd_stop = {
     .name = "stop",
     .group = GROUP_SESSIONS,
     .rank = 50,
+    .basic = true,
     .operands = "NAME",
     .summary = "end a session, and keep its work",
     .details = "The command gets SIGTERM, then SIGHUP, and after three seconds everything inside is killed.",

@@ -11,6 +11,7 @@ const struct command cmd_sync = {
     .name = "sync",
     .group = GROUP_WORK,
     .rank = 40,
+    .basic = true,
     .operands = "NAME",
     .summary = "bring your newer commits and edits into a session",
     .details =

@@ -1,4 +1,5 @@
 #include "../shared/rules.h"
+#include <string.h>
 
 static const struct flag flags[] = {
     {"yes", 'y', NULL, "do not ask"},
@@ -37,7 +38,11 @@ int trust_run(const struct arguments *arguments, struct error *err)
     if ((widens && confirm(arguments, "trust it?", err) < 0) ||
         client_call(MESSAGE(service_trust, .text = report->file_text ?: ""), NULL, NULL, err) < 0)
         return -1;
-    say(widens ? "trusted %s as it is now" : "%s widens nothing that you have not trusted", path);
+    bool includes = report->file_text && strstr(report->file_text, "\nworktreeinclude = ");
+    if (widens)
+        say("trusted %s%s as it is now", includes ? CONFIG_INCLUDE_FILE ", with any " : "", path);
+    else
+        say("%s widens nothing that you have not trusted", path);
     return EXIT_DONE;
 }
 

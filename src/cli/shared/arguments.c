@@ -1,9 +1,11 @@
 /* A command line, read by getopt_long() according to a command's table of flags. */
 #include "command.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { OPERAND = 1, FIRST_LONG_CODE = 256, SUGGESTION_MAX_EDITS = 3 };
 
@@ -165,4 +167,21 @@ int usage_error(const struct arguments *arguments, const char *format, ...)
     say("%s", problem);
     say("usage: %s (see `weir help %s`)", usage, arguments->command->name);
     return arguments->command->exits_like_env ? EXIT_WEIR_FAILED : EXIT_USAGE;
+}
+
+char *text_argument(const struct arguments *arguments, size_t first, size_t limit, struct error *err)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    bool piped = arguments->operands.count == first + 1 && str_equal(operand(arguments, first), "-");
+    if (piped && fd_read_all(STDIN_FILENO, limit, &text, err) < 0) {
+        error_format_wrap(err, "reading a text of at most %s", size_label(limit).text);
+        return NULL;
+    }
+    for (size_t i = first; !piped && i < arguments->operands.count; i++)
+        buffer_addf(&text, "%s%s", i > first ? " " : "", operand(arguments, i));
+    if (strlen(buffer_text(&text)) != text.length || !text.length || !*str_trim(text.data)) {
+        error_format_set(err, "the text is empty, or is no text");
+        return NULL;
+    }
+    return str_copy(str_trim(text.data));
 }

@@ -57,6 +57,7 @@ struct command {
     const char *name;
     enum command_group group;
     int rank;             /* its place in the group */
+    bool basic;           /* a newcomer needs it, so it is in the short help */
     const char *operands; /* for help, such as "NAME [-- PATH...]"; a leading NAME completes as a session */
     const char *summary;  /* one short line, in lower case */
     const char *details;  /* optional: a paragraph or two for `weir help NAME`, wrapped when shown */
@@ -87,6 +88,9 @@ bool flag_given(const struct arguments *arguments, const char *name);
 const char *flag_value(const struct arguments *arguments, const char *name); /* the last one, or NULL */
 void flag_values(const struct arguments *arguments, const char *name, struct strings *out);
 const char *operand(const struct arguments *arguments, size_t index); /* or NULL */
+
+/* The operands from `first` on as one text, or for "-" the standard input. It may not be blank. */
+char *text_argument(const struct arguments *arguments, size_t first, size_t limit, struct error *err);
 
 /* Prints the problem and the command's usage, and returns EXIT_USAGE. */
 int usage_error(const struct arguments *arguments, const char *format, ...) PRINTF_LIKE(2, 3);

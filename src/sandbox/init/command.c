@@ -57,7 +57,7 @@ static int take_streams(const struct launch *launch, struct error *err)
         return error_set(err, "cannot give the command its streams: %s", strerror(errno));
     if (launch->command->streams == SPAWN_RELAYED)
         return init_relay(launch->master, launch->given[0], launch->given[1], err);
-    return 0;
+    return terminal ? init_relay(-1, -1, -1, err) : 0;
 }
 
 /* Returns only on failure. */
@@ -144,6 +144,6 @@ int init_spawn(struct init *init, const struct message *request, struct message 
         return -1;
     if (command->streams == SPAWN_PTY)
         done->fds[done->fd_count++] = fd_take(&launch.master);
-    *slot = (struct running_command){.id = command->id, .pid = pid, .terminal = terminal};
+    *slot = (struct running_command){.id = command->id, .pid = pid};
     return 0;
 }

@@ -9,7 +9,6 @@
 struct running_command {
     int id;
     pid_t pid; /* 0 for a free slot */
-    bool terminal;
 };
 
 struct init {
@@ -23,7 +22,8 @@ struct init {
 int init_spawn(struct init *init, const struct message *request, struct message *done, struct error *err);
 
 /* For the leader of a terminal's session, with the slave as its standard streams. Returns in a child. The
- * parent copies between `master` and `outer`, applies the sizes from `sizes`, and ends as the child does. */
+ * parent copies between `master` and `outer`, applies the sizes from `sizes`, and ends as the child does.
+ * With an `outer` of -1 it only passes signals on. */
 int init_relay(int master, int outer, int sizes, struct error *err);
 
 #endif

@@ -127,14 +127,9 @@ static bool serve_request(struct init *init)
     return result == 0 || request.kind != &init_order_setup;
 }
 
-static void note_change(struct running_command *command, int status)
+static void note_end(struct running_command *command, int status)
 {
-    if (WIFSTOPPED(status)) {
-        /* An agent that suspends itself on Ctrl-Z has no shell above it to say `fg`. */
-        if (command->terminal)
-            kill(-command->pid, SIGCONT);
-        return;
-    }
+
     message_send(CALLER, MESSAGE(init_report_ended, command->id, process_exit_code(status)),
                  &(struct error){0});
     command->pid = 0;
@@ -149,10 +144,10 @@ static bool serve_signal(struct init *init, int signals)
     if (signal.ssi_signo == SIGTERM)
         return init->contained;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (size_t i = 0; i < ARRAY_LENGTH(init->commands); i++)
             if (init->commands[i].pid == pid)
-                note_change(&init->commands[i], status);
+                note_end(&init->commands[i], status);
     return true;
 }
 

@@ -1,5 +1,8 @@
-/* Carries a terminal across gVisor, which lets no descriptor out. The relay leads the terminal's session,
- * and also sends the signals for Ctrl-C and for a new size, which gVisor's terminals do not always. */
+/* Leads a terminal's session, above the command. The kernel does not stop a session's leader on Ctrl-Z, so a
+ * command that led it, and suspended itself, would wait for ever to be continued.
+ *
+ * On gVisor, which lets no descriptor out, it also carries the terminal across, and sends the signals for
+ * Ctrl-C and for a new size, which gVisor's terminals do not always. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -106,8 +109,10 @@ static void take_signal(int signals, pid_t command, struct flow *output)
         return;
     else if (WIFSTOPPED(status))
         kill(-command, SIGCONT);
-    else
+    else if (output)
         drain_and_exit(output, status);
+    else
+        _exit(process_exit_code(status));
 }
 
 static _Noreturn void relay(pid_t command, const sigset_t *blocked)
@@ -137,6 +142,12 @@ int init_relay(int master, int outer, int sizes, struct error *err)
         return error_set(err, "cannot start a terminal's relay: %s", strerror(errno));
     if (command == 0)
         return 0;
+    if (outer < 0) {
+        closefrom(0);
+        for (int signals = signalfd(-1, &all, 0); signals >= 0;)
+            take_signal(signals, command, NULL);
+        _exit(1);
+    }
     if (dup2(master, MASTER) < 0 || dup2(outer, OUTER) < 0 || dup2(sizes, SIZES) < 0 ||
         fd_set_nonblocking(MASTER, true) < 0 || fd_set_nonblocking(OUTER, true) < 0)
         _exit(1);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "../process/family.h"
+#include "../rootfs/rootfs.h"
 #include "weir/sys.h"
 
 enum { PROC_READ_BYTES = 4096, ANCESTORS_MAX = 256 };
@@ -88,7 +89,8 @@ static char *chain_to(pid_t process)
          depth++, process = parent) {
         AUTO_STRINGS struct strings words = {0};
         read_words(process, &words);
-        if (words.count > 0 && (depth == 0 || !is_wrapping_shell(&words)))
+        if (words.count > 0 && (depth == 0 || (!is_wrapping_shell(&words) &&
+                                               !str_equal(words.items[0], path_base(ROOTFS_INIT)))))
             strings_take(&upward, shortened(&words));
     }
     /* A long chain keeps its two ends, which say the most: the agent, and what it ran last. */

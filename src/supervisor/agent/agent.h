@@ -5,11 +5,15 @@
 #include "../core/session.h"
 #include "weir/agent.h"
 
-/* Before the container starts, in this order. The second may wait. */
+/* In either mode: finds the profile, and gives the command its task. */
+int agent_choose(struct session *session, struct error *err);
+
+/* Before an isolated session's container starts, in this order. The second may wait. */
 int agent_prepare(struct session *session, struct error *err);
 int gates_prepare(struct session *session, struct error *err);
 
-void agent_hear_started(struct session *session); /* the command runs */
+struct term_program agent_program(const struct session *session); /* borrows from the profile */
+void agent_hear_started(struct session *session);                 /* the command runs */
 void gates_hear(struct session *session, const struct message *event);
 void agent_describe(const struct session *session, struct live_status *status);
 void gates_describe(const struct session *session, struct live_status *status);

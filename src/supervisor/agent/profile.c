@@ -27,7 +27,9 @@ const struct profile *agent_profile(const struct session *session)
 
 const char *agent_users_variable(const struct session *session, const char *name)
 {
-    const struct strings *wanted = &session->config->session.env;
+    const struct strings *flags = &session->record.options.env;
+    const struct strings *wanted =
+        strings_variable(flags, name) || strings_contain(flags, name) ? flags : &session->config->session.env;
     return strings_variable(wanted, name) ?: strings_contain(wanted, name) ? getenv(name) : NULL;
 }
 
@@ -203,10 +205,47 @@ static int prepare_login(struct session *session, struct error *err)
     return agent->browser ? 0 : -1;
 }
 
-int agent_prepare(struct session *session, struct error *err)
+static bool gives_task(const struct session *session)
+{
+    return session->record.options.task && !session->resumed;
+}
+
+/* With a task given apart, the command holds none, and can be remembered whole. */
+static void remember(const struct session *session, const struct profile *profile)
+{
+    const struct record *record = &session->record;
+    AUTO_STRINGS struct strings command = {0};
+    if (gives_task(session))
+        strings_copy(&command, &record->command);
+    else
+        profile_bare_command(profile, &record->command, &command);
+    if (gives_task(session) || (command.count && str_equal(path_base(command.items[0]), profile->name)))
+        last_agent_save(record->project.state, profile->name, &command);
+}
+
+int agent_choose(struct session *session, struct error *err)
 {
     if (choose_profile(session, err) < 0)
         return -1;
+    const struct profile *profile = agent_profile(session);
+    if (profile && session->on_terminal && !session->resumed)
+        remember(session, profile);
+    if (gives_task(session))
+        profile_add_task(profile, session->record.options.task, &session->command);
+    return 0;
+}
+
+struct term_program agent_program(const struct session *session)
+{
+    const struct profile *profile = agent_profile(session);
+    struct term_program program = {.has_task = gives_task(session)};
+    if (profile)
+        program.rules = profile->activity;
+    return program;
+}
+
+int agent_prepare(struct session *session, struct error *err)
+{
     if (!session->agent)
         return 0;
 

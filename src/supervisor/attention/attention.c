@@ -5,22 +5,20 @@
 #include "attention.h"
 
 enum {
-    GAP_MS = 10 * 1000,       /* between notifications, of all the user's sessions together */
-    LONG_WORK_MS = 10 * 1000, /* the end of anything shorter is not worth one */
-    AT_ONCE_MS = 1000,        /* whoever started a command that ends this soon is still looking */
+    GAP_MS = 10 * 1000, /* between notifications, of all the user's sessions together */
+
+    AT_ONCE_MS = 1000, /* whoever started a command that ends this soon is still looking */
 
 };
 
 /* When two notifications wait, the one that comes later in this enum is shown. */
-enum occasion { OCCASION_NONE, OCCASION_QUIET, OCCASION_CALLING, OCCASION_QUESTION, OCCASION_ENDED };
+enum occasion { OCCASION_NONE, OCCASION_DONE, OCCASION_BLOCKED, OCCASION_QUESTION, OCCASION_ENDED };
 
 struct attention {
     enum occasion waiting;
     char *text;
     char *question; /* the id of the one that `text` is about */
     struct event *gap;
-
-    int64_t working_since; /* or 0 */
 };
 
 /* One line of plain text: notification servers read markup, and notify-send reads backslash escapes. */
@@ -121,23 +119,21 @@ static void announce(struct session *session, enum occasion occasion, const char
     deliver(session);
 }
 
-void attention_activity(struct session *session, enum term_activity activity, const char *text)
+void attention_hear_turn(struct session *session, const struct turn *turn)
 {
     struct attention *attention = session->attention;
-    if (!attention)
-        return;
-
-    int64_t now = clock_steady_ms(), since = attention->working_since;
-    attention->working_since = activity == TERM_WORKING ? now : 0;
-    if (attention->waiting <= OCCASION_CALLING)
+    bool blocked = turn->activity == ACTIVITY_BLOCKED;
+    if (attention->waiting <= OCCASION_BLOCKED)
         attention->waiting = OCCASION_NONE;
-
-    if (activity == TERM_CALLING) {
-        AUTO_FREE char *said = text ? str_format("The program says: %s", text) : str_copy("Waiting for you.");
-        announce(session, OCCASION_CALLING, said);
-    } else if (activity == TERM_IDLE && since && now - since >= LONG_WORK_MS) {
-        announce(session, OCCASION_QUIET, "Has gone quiet: it may be done, or waiting for you.");
-    }
+    if (!blocked && !turn->notable)
+        return;
+    AUTO_FREE char *text = str_format("%s%s.%s%s",
+                                      blocked        ? "Waits for "
+                                      : turn->failed ? "Its turn failed"
+                                                     : "Has finished its turn",
+                                      blocked ? need_phrase(turn->need) : "",
+                                      turn->message ? " The program says: " : "", turn->message ?: "");
+    announce(session, blocked ? OCCASION_BLOCKED : OCCASION_DONE, text);
 }
 
 void attention_hear(struct session *session, const struct message *event)

@@ -10,7 +10,6 @@ void attention_hear(struct session *session, const struct message *event);
 void attention_finish(struct session *session);
 void attention_release(struct session *session);
 
-/* The program's activity has changed. `text` is what its own notification said, or NULL. */
-void attention_activity(struct session *session, enum term_activity activity, const char *text);
+void attention_hear_turn(struct session *session, const struct turn *turn); /* it has changed */
 
 #endif

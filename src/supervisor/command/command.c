@@ -48,8 +48,9 @@ static void on_started(void *owner, int master, const struct error *failure)
         command->running = NULL;
         return;
     }
+    const struct term_program program = agent_program(session);
     if (session->on_terminal)
-        terminal_connect(session, master);
+        terminal_connect(session, master, command->setting_up ? NULL : &program);
     if (command->setting_up)
         return;
     for (size_t i = 0; i < STREAM_COUNT; i++)

@@ -21,4 +21,8 @@ request_handler exec_on_start, exec_on_signal, exec_on_resize;
 void exec_peer_left(struct session *session, uint64_t peer);
 void exec_end_all(struct session *session); /* tells their clients that the session has ended */
 
+/* shell.c: the user's shell inside, on a terminal of its own. It outlives its viewers. */
+request_handler shell_on_view;
+void shell_release(struct session *session);
+
 #endif

@@ -41,6 +41,7 @@ struct session {
     bool frozen;
     bool watched; /* its terminal has the focus, in a dashboard whose window has it too */
 
+    bool ends_unseen;
     bool keeps_work;    /* it stays listed when it ends; false once there is known to be nothing to land */
     char *exit_summary; /* printed when the session ends, e.g. "3 changed files; run `weir land fix`" */
 
@@ -59,6 +60,7 @@ struct session {
     struct freeze *freeze;
     struct tripwires *tripwires;
     struct command *own_command;
+    struct shell *shell;
 
     struct event *follow_up; /* see session_follow_up() */
     struct event *status_now, *status_later;

@@ -6,28 +6,48 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { FINISH_MS = 5000 };
+enum { FINISH_MS = 5000, SEND_MS = 28 * 1000 };
 
 struct terminal {
     struct process helper;
     struct channel *channel;
-    enum term_activity activity;
+    struct turn_status status;
+    bool has_program; /* and not its set-up */
 };
+
+static void take_turn(struct session *session, const struct turn *turn)
+{
+    struct turn_status *status = &session->terminal->status;
+    bool changes = turn->activity != status->turn.activity,
+         needs_more = turn->activity == ACTIVITY_BLOCKED && !str_equal(turn->message, status->turn.message);
+    free(status->turn.message);
+    status->turn = *turn;
+    status->turn.message = turn->message ? str_format("%.*s", TURN_MESSAGE_MAX_BYTES, turn->message) : NULL;
+    if (changes) {
+        status->since = clock_unix_ms();
+        status->unseen = turn->notable && !session->watched;
+    }
+    session_changed_lazily(session);
+    if ((changes || needs_more) && session->phase != PHASE_ENDING)
+        attention_hear_turn(session, &status->turn);
+}
 
 static void on_message(void *owner, struct message *message)
 {
     struct session *session = owner;
-    const struct term_activity_report *report = BODY_IF(message, term_report_activity);
+    struct terminal *terminal = session->terminal;
+    const struct turn *turn = BODY_IF(message, term_report_turn);
     if (message->kind == &term_report_output) {
         network_notice_activity(session);
     } else if (message->kind == &term_report_watched) {
         session->watched = BODY(message, term_report_watched)->value;
-    } else if (report && session->phase != PHASE_ENDING) {
-        session->terminal->activity = report->state;
+        terminal->status.unseen &= !session->watched;
         session_changed_lazily(session);
-        attention_activity(session, report->state, report->text);
+    } else if (turn && turn->activity != ACTIVITY_ENDED && terminal->has_program) {
+        take_turn(session, turn);
     }
 }
 
@@ -52,7 +72,8 @@ int terminal_begin(struct session *session, struct error *err)
     if (socket < 0)
         return -1;
     session->terminal = NEW(struct terminal);
-    *session->terminal = (struct terminal){helper, channel_open(session->loop, socket, &handlers, session)};
+    *session->terminal = (struct terminal){
+        helper, channel_open(session->loop, socket, &handlers, session), {.since = clock_unix_ms()}};
     channel_send(session->terminal->channel,
                  MESSAGE(term_order_size, session->extent.rows, session->extent.columns));
 
@@ -62,8 +83,11 @@ int terminal_begin(struct session *session, struct error *err)
     return 0;
 }
 
-void terminal_connect(struct session *session, int master)
+void terminal_connect(struct session *session, int master, const struct term_program *program)
 {
+    session->terminal->has_program = program;
+    if (program)
+        channel_send(session->terminal->channel, MESSAGE_OF(term_order_program, program));
     channel_send(session->terminal->channel, with_fd(MESSAGE(term_order_pty), &master));
     close(master);
 }
@@ -86,9 +110,10 @@ void terminal_finish(struct session *session)
     struct error err;
     if (!session->terminal)
         return;
-    session->terminal->activity = TERM_IDLE;
+
     if (save_screen(session, &err) < 0)
         session_tell(session, "the last screen was not saved: %s", err.message);
+    session->terminal->status.unseen = session->ends_unseen;
 }
 
 void terminal_release(struct session *session)
@@ -97,24 +122,91 @@ void terminal_release(struct session *session)
         return;
     channel_close(session->terminal->channel);
     session_reap(session, &session->terminal->helper);
+    free(session->terminal->status.turn.message);
     free(TAKE(session->terminal));
 }
 
 void terminal_describe(const struct session *session, struct live_status *status)
 {
-    static const enum activity activities[] = {
-        [TERM_IDLE] = ACTIVITY_IDLE, [TERM_WORKING] = ACTIVITY_WORKING, [TERM_CALLING] = ACTIVITY_CALLING};
-    if (session->terminal)
-        status->activity = activities[session->terminal->activity];
+    if (!session->terminal)
+        return;
+    status->turn = session->terminal->status;
+    status->turn.turn.message = str_copy(status->turn.turn.message);
+    enum activity activity = status->turn.turn.activity;
+    status->output = activity == ACTIVITY_BLOCKED   ? OUTPUT_RANG
+                     : activity == ACTIVITY_WORKING ? OUTPUT_PRINTING
+                                                    : OUTPUT_QUIET;
+}
+
+static int check_has_one(const struct session *session, struct error *err)
+{
+    return session->terminal
+               ? 0
+               : error_coded(err, ENOTTY, "'%s' runs on pipes, and has no terminal", session->record.name);
 }
 
 /* The client's keys and the helper's frames then pass the supervisor by. */
 int terminal_on_view(struct session *session, struct request *request, struct error *err)
 {
-    if (!session->terminal)
-        return error_coded(err, ENOTTY, "'%s' runs on pipes, and has no terminal", session->record.name);
+    if (check_has_one(session, err) < 0)
+        return -1;
     if (request->message->fd_count != 1)
         return error_set(err, "a request to view a terminal must bring a socket");
     channel_send(session->terminal->channel, with_fd(MESSAGE(term_order_viewer), &request->message->fds[0]));
     return 0;
+}
+
+/* A client's request that the helper answers. */
+struct passed_on {
+    struct session *session;
+    struct caller caller;
+    uint64_t bytes; /* of a follow-up */
+};
+
+static int pass_on(struct passed_on passed, struct outgoing order, int timeout_ms, call_done *done)
+{
+    struct passed_on *kept = NEW(struct passed_on);
+    *kept = passed;
+    channel_call(passed.session->terminal->channel, order, timeout_ms, done, kept);
+    return REPLY_LATER;
+}
+
+static void on_sent(void *owner, UNUSED struct message *reply, const struct error *failure)
+{
+    AUTO_FREE struct passed_on *passed = owner;
+    if (!failure)
+        session_log(passed->session, MESSAGE(event_send, passed->bytes));
+    peer_answer(passed->session, passed->caller, MESSAGE(control_send_reply), failure);
+}
+
+int terminal_on_send(struct session *session, struct request *request, struct error *err)
+{
+    struct bytes text = buffer_bytes(&request->message->payload);
+    if (check_has_one(session, err) < 0)
+        return -1;
+    if (session->frozen)
+        return error_set(err, "it is frozen; `weir thaw %s` lets it go on", session->record.name);
+    if (!session->terminal->has_program)
+        return error_coded(err, EINPROGRESS, "its set-up is still running");
+    return pass_on((struct passed_on){session, request->caller, text.length},
+                   with_payload(MESSAGE(term_order_send), text), SEND_MS, on_sent);
+}
+
+static void on_screen(void *owner, struct message *reply, const struct error *failure)
+{
+    AUTO_FREE struct passed_on *passed = owner;
+    peer_answer(
+        passed->session, passed->caller,
+        with_payload(MESSAGE(control_screen_reply), reply ? buffer_bytes(&reply->payload) : bytes_of("")),
+        failure);
+}
+
+int terminal_on_screen(struct session *session, struct request *request, struct error *err)
+{
+    if (check_has_one(session, err) < 0)
+        return -1;
+    session->terminal->status.unseen = false;
+    session_changed_lazily(session);
+    return pass_on((struct passed_on){session, request->caller}, MESSAGE(term_order_screen), FINISH_MS,
+                   on_screen);
 }

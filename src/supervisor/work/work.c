@@ -260,13 +260,18 @@ void work_finish(struct session *session)
     bool others = false;
     for (size_t i = 1; i < work->count; i++)
         others |= finish_workspace(work->each[i], false, &summaries);
-    session->keeps_work = finish_workspace(work->each[0], others, &summaries) || others;
+    session->keeps_work =
+        finish_workspace(work->each[0], others || session->ends_unseen, &summaries) || others;
     if (summaries.count)
         session->exit_summary = strings_join(&summaries, "\nweir: ");
     if (!session->keeps_work) {
         str_replace(&session->record.branch, NULL);
         str_replace(&session->record.worktree, NULL);
     }
+    /* A start that was cut short has written nothing but these. */
+    for (size_t i = 0; !session->keeps_work && !session->resumed && i < work->places.count; i++)
+        if (!work->each[i]->opened)
+            work_trash_files(&work->places.places[i], session->record.project.state);
 }
 
 void work_release(struct session *session)

@@ -159,3 +159,29 @@ void reader_name_submodules(struct reader *reader, struct strings *omissions)
                          path);
     }
 }
+
+/* A staged version counts only where the file itself shows no change. */
+void reader_name_staged(struct reader *reader, struct strings *omissions)
+{
+    enum { NAMED_MAX = 3 };
+    AUTO_FD int git_dir = open_git_folder(reader);
+    AUTO_STRINGS struct strings objects = {0}, notes = {0};
+    AUTO_FD int objects_dir = file_open_beneath(git_dir, "objects", O_RDONLY | O_DIRECTORY, 0),
+                notes_dir = file_open_beneath(git_dir, "refs/notes", O_RDONLY | O_DIRECTORY, 0);
+    dir_list(objects_dir, ".", &objects, &(struct error){0});
+    dir_list(notes_dir, ".", &notes, &(struct error){0});
+    if (notes.count)
+        strings_add(omissions, "its git notes do not land");
+    git_index *index = objects.count > 1 ? index_of(reader) : NULL;
+    for (size_t i = 0, named = 0; index && i < git_index_entrycount(index) && named < NAMED_MAX; i++) {
+        const git_index_entry *entry = git_index_get_byindex(index, i);
+        if (entry->mode == GIT_FILEMODE_COMMIT || entry->flags_extended & GIT_INDEX_ENTRY_INTENT_TO_ADD ||
+            object_exists(reader->repo, entry->id) ||
+
+            !leaf_same(tree_leaf(reader->repo, reader->tree, entry->path),
+                       tree_leaf(reader->repo, reader->state.merge_base.base, entry->path)))
+            continue;
+        strings_addf(omissions, "what it has only staged of %s does not land", entry->path);
+        named++;
+    }
+}

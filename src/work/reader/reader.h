@@ -49,6 +49,7 @@ bool reader_is_staged(struct scan *scan, const char *path);
 bool reader_is_foreign(struct scan *scan, int parent, const char *path);
 /* Puts back what belongs to a submodule that is no longer where it was, as git would leave it. */
 int reader_spare_submodules(struct reader *reader, int root, struct error *err);
+void reader_name_staged(struct reader *reader, struct strings *omissions); /* and its notes */
 void reader_name_submodules(struct reader *reader, struct strings *omissions);
 
 /* Answers one request. */

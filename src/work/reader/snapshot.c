@@ -107,6 +107,8 @@ int reader_take_snapshot(struct reader *reader, const struct snapshot_request *r
         return -1;
     git_oid tree = reader->tree;
     reader_name_submodules(reader, &out->omissions);
+    if (!reader->state.in_place)
+        reader_name_staged(reader, &out->omissions);
     scan_omissions(&reader->files, &out->omissions);
     out->tree = oid_text(tree);
     if (!oid_same(tree, reader->state.tree))

@@ -77,6 +77,26 @@ bool leaf_missed_filter(git_repository *repo, const char *path, struct leaf leaf
     return leaf_as_stored(repo, path, leaf, &stored, &ignored) < 0 || !leaf_same(stored, leaf);
 }
 
+/* Which files a new line means is known only once the checkout has it, and the user has seen it. */
+static bool names_new_filter(git_repository *repo, const struct delta *delta)
+{
+    AUTO_GIT(blob) *blob = NULL;
+    AUTO_BUFFER struct buffer users = {0}, text = {0};
+    AUTO_STRINGS struct strings known = {0}, lines = {0};
+    if (!str_equal(path_base(delta->path), ".gitattributes") || !leaf_is_file(delta->to) ||
+        blob_load(repo, delta->to.id, &blob, &(struct error){0}) < 0)
+        return false;
+    buffer_add(&text, blob_bytes(blob).data, blob_bytes(blob).length);
+    user_file_add(&users, git_repository_workdir(repo), delta->path);
+    strings_split(&known, buffer_text(&users), "\r\n");
+    strings_split(&lines, buffer_text(&text), "\r\n");
+    for (size_t i = 0; i < lines.count; i++)
+        if (strstr(lines.items[i], "filter=") && !strstr(lines.items[i], "filter=lfs") &&
+            !strings_contain(&known, lines.items[i]))
+            return true;
+    return false;
+}
+
 static int check_commit(git_repository *repo, git_oid id, struct error *err)
 {
     AUTO_GIT(commit) *commit = NULL;
@@ -88,6 +108,12 @@ static int check_commit(git_repository *repo, git_oid id, struct error *err)
                        &before, err) < 0 ||
         deltas_between(repo, before, *git_commit_tree_id(commit), &deltas, err) < 0)
         return -1;
+    for (size_t i = 0; i < deltas.count; i++)
+        if (names_new_filter(repo, &deltas.items[i]))
+            return error_set(err,
+                             "the commit %.12s gives files a filter that could not run inside; land that "
+                             "line first, with `weir land NAME -- %s`",
+                             oid_text(id).hex, deltas.items[i].path);
     for (size_t i = 0; i < deltas.count; i++)
         if (leaf_missed_filter(repo, deltas.items[i].path, deltas.items[i].to))
             return error_set(err, "the commit %.12s holds %s without its filter, which a land applies",
@@ -113,4 +139,50 @@ int filters_check_commits(git_repository *repo, git_oid tip, const struct oids *
         if (check_commit(repo, oid_parse(output.data + at), err) < 0)
             return -1;
     return 0;
+}
+
+char *filters_find_plain_text(git_repository *repo, git_oid snapshot)
+{
+    AUTO_DELTAS struct deltas deltas = {0};
+    struct error ignored;
+    git_oid head;
+    if (user_repo_ask_settings(repo, &ignored) == 0 && user_repo_has_filters(repo) &&
+        commit_tree_id(repo, user_repo_head(repo), &head, &ignored) == 0)
+        deltas_between(repo, head, snapshot, &deltas, &ignored);
+    for (size_t i = 0; i < deltas.count; i++) {
+        const char *filter = NULL;
+        if (!has_own_filter(repo, deltas.items[i].path, deltas.items[i].to) ||
+            git_attr_get(&filter, repo, 0, deltas.items[i].path, "filter") < 0)
+            continue;
+        /* A filter that only strips, and has nothing to undo, keeps no secret. */
+        AUTO_FREE char *key = str_format("filter.%s.smudge", filter), *smudge = user_repo_setting(repo, key);
+        if (smudge && !str_equal(smudge, "cat"))
+            return str_copy(deltas.items[i].path);
+    }
+    return NULL;
+}
+
+int filters_hand_over(struct task *task, int git_dir, git_oid head, struct error *err)
+{
+    AUTO_FREE char *folder = task_path(task, WORK_FOLDER "/handed"),
+                   *packs = path_join(folder, STORE_FLUSHED "/pack");
+    AUTO_STRINGS struct strings names = {0};
+    git_oid users = user_repo_head(task->repo);
+    if (!oid_is_set(head) || !user_repo_has_filters(task->repo) || task_publish_commit(task, head, err) == 0)
+        return 0;
+    if (tree_remove(AT_FDCWD, folder, err) < 0 ||
+        store_pack_into(task->repo, folder, &(struct roots){.commits = {&head, 1}},
+                        &(struct oids){&users, oid_is_set(users)}, err) < 0 ||
+        dir_list(AT_FDCWD, packs, &names, err) < 0)
+        return -1;
+    /* git looks for the index, which sorts first and so is written last. */
+    for (size_t i = names.count; i-- > 0;) {
+        AUTO_FREE char *from = path_join(packs, names.items[i]),
+                       *to = path_join("objects/pack", names.items[i]);
+        AUTO_BUFFER struct buffer content = {0};
+        if (file_read(AT_FDCWD, from, WORK_MAX_FILE_BYTES, &content, err) < 0 ||
+            beneath_write(git_dir, to, buffer_bytes(&content), err) < 0)
+            return -1;
+    }
+    return tree_remove(AT_FDCWD, folder, err);
 }

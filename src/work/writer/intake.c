@@ -213,6 +213,10 @@ static void intake_submodule(struct intake *intake)
         else if (i == 0)
             origin->head = intake->named.items[0].id;
     }
+    for (size_t i = 1; i < refs.count; i++)
+        if (!oid_same(intake->named.items[i].id, intake->named.items[0].id))
+            strings_addf(intake->omissions, "its %s in %s does not land, and is on the branch %s there",
+                         intake->named.items[i].name, origin->path, refs.items[i] + strlen("refs/heads/"));
 }
 
 int intake_commits(struct task *task, struct tips *fresh, struct strings *omissions, struct error *err)

@@ -263,7 +263,7 @@ static int settle_checkout(struct task *task, struct doc *record, struct error *
     bool landing = str_equal(change.what, "land");
     if (task->state.ready) {
         task->state.merge_base = change.after;
-        task->state.has_landed = true;
+        task->state.has_landed = landing;
         if (session_recount(task, err) < 0 || task_save(task, err) < 0)
             return -1;
     }

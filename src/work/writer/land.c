@@ -21,6 +21,7 @@
 
 #include "replay.h"
 #include "selection.h"
+#include "weir/store.h"
 
 /* The steps below return 1 to go on, or 0 once they have given a result. */
 
@@ -246,6 +247,26 @@ static int land_in_checkout(struct task *task, struct error *err)
     return go > 0 ? report_land(task, change.files.to, change.head.to, &replay.made, NULL) : go;
 }
 
+static bool is_plain_folder(const struct task *task)
+{
+    return str_ends_with(git_repository_commondir(task->repo), "/" PROJECT_REPOSITORY "/");
+}
+
+/* git keeps no branch a/b beside a branch a. */
+static bool clashes(git_repository *repo, const char *branch)
+{
+    AUTO_STRINGS struct strings names = {0};
+    AUTO_BUFFER struct buffer output = {0};
+    const struct git_command list = {
+        GIT_ARGUMENTS("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads"), .output = &output};
+    user_git_run(repo, &list, &(struct error){0});
+    strings_split(&names, buffer_text(&output), "\n");
+    for (size_t i = 0; i < names.count; i++)
+        if (path_below(names.items[i], branch) || path_below(branch, names.items[i]))
+            return true;
+    return false;
+}
+
 /* A branch that an earlier --branch made is continued. Returns its tip in `old`, or none for a new one. */
 static int check_branch(struct task *task, const char *branch, git_oid *old, struct error *err)
 {
@@ -255,8 +276,14 @@ static int check_branch(struct task *task, const char *branch, git_oid *old, str
     *old = NO_OID;
     if (git_branch_name_is_valid(&valid, branch) < 0 || !valid)
         return error_set(err, "'%s' is not a valid name for a branch", branch);
+    if (is_plain_folder(task))
+        return error_set(err, "a plain folder has no branches; land without --branch");
     if (git_branch_lookup(&ref, task->repo, branch, GIT_BRANCH_LOCAL) < 0)
-        return 0;
+        return clashes(task->repo, branch) ? error_set(err,
+                                                       "git cannot keep a branch %s beside one that is named "
+                                                       "like its folder, or lies below it",
+                                                       branch)
+                                           : 0;
     if (!str_equal(export->branch, branch) || !git_reference_target(ref))
         return error_set(err, "the branch %s exists already; choose another name", branch);
     if (user_repo_has_checked_out(task->repo, git_reference_name(ref)))
@@ -368,6 +395,9 @@ static int keep_on_branch(struct task *task, const struct change *land, struct e
     git_oid committed, tree;
     AUTO_DELTAS struct deltas edits = {0};
     AUTO_FREE char *message = str_format("Uncommitted work of %s", task->place.name);
+    /* Commits that hold a file unfiltered are left out, and their changes come in this one. */
+    if (task_publish_commit(task, commit, err) < 0)
+        commit = land->before.user_head;
     if (commit_tree_id(task->repo, commit, &committed, err) < 0 ||
         deltas_between(task->repo, committed, land->tree, &edits, err) < 0)
         return -1;
@@ -376,11 +406,7 @@ static int keep_on_branch(struct task *task, const struct change *land, struct e
             return -1;
     if (tree_edit(task->repo, committed, &edits, &tree, err) < 0)
         return -1;
-    /* Commits that hold a file unfiltered are left out, and their changes come in this one. */
-    if (task_publish_commit(task, commit, err) < 0) {
-        commit = land->before.user_head;
-        committed = NO_OID;
-    }
+
     if ((!oid_same(tree, committed) &&
          commit_store(task->repo, tree, &(struct oids){&commit, 1}, message, &commit, err) < 0) ||
         task_publish_commit(task, commit, err) < 0)
@@ -455,6 +481,11 @@ int task_undo(struct task *task, struct error *err)
     if (task->state.ready)
         return task_result(task, WORK_DONE, "took back the land of '%s', which has that work again",
                            task->place.name);
+    if (is_plain_folder(task))
+        return task_result(
+            task, WORK_DONE,
+            "took back the land of '%s'; `git --git-dir='%s' archive %s | tar x` brings its files again",
+            task->place.name, git_repository_commondir(task->repo), task->state.branch);
     return task_result(task, WORK_DONE, "took back the land of '%s'; its work is on the branch %s",
                        task->place.name, task->state.branch);
 }

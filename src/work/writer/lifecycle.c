@@ -178,11 +178,11 @@ static int check_landed(struct task *task, struct error *err)
     if (!unlanded || checkout_has_it_all(task))
         return 0;
     AUTO_FREE char *work = describe_work(&task->state);
+    bool lands = task->state.files || task->state.commits;
     return error_coded(
         err, ENOTEMPTY,
-        "'%s' has work that has not landed: %s; `weir land %s` keeps it, and `weir rm %s --force` "
-        "drops it",
-        name, work, name, name);
+        "'%s' has work that has not landed: %s; `weir %s %s` %s, and `weir rm %s --force` drops it", name,
+        work, lands ? "land" : "resume", name, lands ? "keeps it" : "goes back to it", name);
 }
 
 int task_remove(struct task *task, struct error *err)

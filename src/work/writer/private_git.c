@@ -334,8 +334,8 @@ int private_git_move_head(struct task *task, const char *head_ref, git_oid head,
     unlink(stale_lock);
     const struct git_command reset = {GIT_ARGUMENTS("read-tree", oid_is_set(head) ? id.hex : "--empty"),
                                       .index_file = index};
-    if (folder < 0 || user_git_run(task->repo, &reset, err) < 0 ||
-        list_sparse(task->repo, &sparse, err) < 0 ||
+    if (folder < 0 || filters_hand_over(task, folder, head, err) < 0 ||
+        user_git_run(task->repo, &reset, err) < 0 || list_sparse(task->repo, &sparse, err) < 0 ||
         excuse_absent(task, task->repo, "", index, &sparse, err) < 0)
         return -1;
     /* The old index is kept beside the new one, so that what was only staged can still be recovered. */

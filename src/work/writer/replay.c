@@ -9,6 +9,7 @@ struct course {
     struct globs hidden;
     git_oid carried_from; /* what the carried work is a change to */
     git_oid onto;
+    struct deltas *filtered; /* each file that has been filtered, so that it is stored in one way only */
 };
 
 /* One commit's change, as a merge: `before` to `after`, applied to the tip. */
@@ -33,7 +34,7 @@ static bool is_in_submodule(const struct work_state *state, const char *path)
 }
 
 /* The first commit to touch a file that holds carried work is measured from that work. */
-static int leave_carried_out(const struct course *course, struct step *step, const struct delta *delta,
+static int leave_carried_out(const struct course *course, const struct step *step, struct delta *delta,
                              struct error *err)
 {
     git_repository *repo = course->repo;
@@ -63,31 +64,36 @@ static int leave_carried_out(const struct course *course, struct step *step, con
         strings_add_once(&course->replay->mixed, delta->path);
         before = tip;
     }
-    if (!leaf_same(before, delta->from))
-        deltas_add(&step->before_edits, delta->path, delta->from, before);
+    delta->from = before;
     return 0;
 }
 
 /* Where a filter could not run inside, git there has stored the file as it is. */
-static int apply_missed_filter(const struct course *course, struct step *step, struct delta *delta,
+static int apply_missed_filter(const struct course *course, const char *path, struct leaf *leaf,
                                struct error *err)
 {
     const char *filter = NULL;
-    if (!leaf_is_file(delta->to) || git_attr_get(&filter, course->repo, 0, delta->path, "filter") < 0 ||
+    if (course->replay->stays_inside || !leaf_is_file(*leaf) ||
+        git_attr_get(&filter, course->repo, 0, path, "filter") < 0 ||
         git_attr_value(filter) != GIT_ATTR_VALUE_STRING)
         return 0;
+    for (size_t i = 0; i < course->filtered->count; i++) {
+        const struct delta *done = &course->filtered->items[i];
+        if (leaf_same(done->from, *leaf) && str_equal(done->path, path)) {
+            *leaf = done->to;
+            return 0;
+        }
+    }
     const struct work_state *state = &course->replay->task->state;
+    const struct leaf given = *leaf;
     bool is_raw = false;
     for (size_t i = state->checkpoint_count; !is_raw && i-- > 0;)
         is_raw = !state->checkpoints[i].of_commit &&
-                 leaf_same(tree_leaf(course->repo, state->checkpoints[i].tree, delta->path), delta->to);
-    is_raw = is_raw || leaf_missed_filter(course->repo, delta->path, delta->to);
-    struct leaf stored = delta->to;
-    if (is_raw && leaf_as_stored(course->repo, delta->path, delta->to, &stored, err) < 0)
+                 leaf_same(tree_leaf(course->repo, state->checkpoints[i].tree, path), given);
+    if ((is_raw || leaf_missed_filter(course->repo, path, given)) &&
+        leaf_as_stored(course->repo, path, given, leaf, err) < 0)
         return -1;
-    if (!leaf_same(stored, delta->to))
-        deltas_add(&step->after_edits, delta->path, delta->to, stored);
-    delta->to = stored;
+    deltas_add(course->filtered, path, given, *leaf);
     return 0;
 }
 
@@ -98,11 +104,19 @@ static int adjust(const struct course *course, struct step *step, struct error *
         return -1;
     for (size_t i = 0; i < deltas.count; i++) {
         struct delta *delta = &deltas.items[i];
+        const struct delta given = *delta;
+        /* What the tip has as it is, the user has committed so, and needs no filter. */
+        bool is_users = leaf_same(tree_leaf(course->repo, step->tip, delta->path), delta->from);
         if (globs_cover(&course->hidden, delta->path, delta->from.mode == GIT_FILEMODE_COMMIT))
-            deltas_add(&step->after_edits, delta->path, delta->to, delta->from);
-        else if (apply_missed_filter(course, step, delta, err) < 0 ||
+            delta->to = delta->from;
+        else if ((!is_users && apply_missed_filter(course, delta->path, &delta->from, err) < 0) ||
+                 apply_missed_filter(course, delta->path, &delta->to, err) < 0 ||
                  leave_carried_out(course, step, delta, err) < 0)
             return -1;
+        if (!leaf_same(given.from, delta->from))
+            deltas_add(&step->before_edits, delta->path, given.from, delta->from);
+        if (!leaf_same(given.to, delta->to))
+            deltas_add(&step->after_edits, delta->path, given.to, delta->to);
     }
     return 0;
 }
@@ -313,7 +327,8 @@ static int run_course(struct course *course, struct error *err)
 
 int replay_run(struct replay *replay, struct error *err)
 {
-    struct course course = {replay, replay->task->repo};
+    AUTO_DELTAS struct deltas filtered = {0};
+    struct course course = {replay, replay->task->repo, .filtered = &filtered};
     if (!user_repo_switch(course.repo, "commit.gpgsign"))
         replay->signing = SIGN_NOT;
     globs_add_all(&course.hidden, &replay->task->state.hide);

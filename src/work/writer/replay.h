@@ -34,6 +34,7 @@ struct replay {
     enum signing signing;
     enum uncommitted uncommitted;
 
+    bool stays_inside;        /* the commits are for the agent, whose git may lack the filters */
     struct oids made;         /* oldest first */
     struct strings conflicts; /* if any, the rest is of no use */
     struct strings mixed;     /* files where the user's uncommitted lines could not be taken out */

@@ -184,8 +184,17 @@ int task_export(struct task *task, struct error *err)
     if (task_anchor(task, err) < 0)
         return err->code == NO_FILES ? 0 : -1;
     list_published(task, &known);
-    for (size_t i = 0; i < task->state.checkpoint_count; i++)
+    for (size_t i = 0; i < task->state.checkpoint_count; i++) {
+        AUTO_FREE char *plain = filters_find_plain_text(task->repo, task->state.checkpoints[i].tree);
+        if (plain) {
+            task_note(task,
+                      "`git show` cannot show these, since they hold %s without its filter; `weir diff %s "
+                      "--checkpoint N` can",
+                      plain, task->place.name);
+            return 0;
+        }
         oids_add(&roots.commits, task->state.checkpoints[i].commit);
+    }
     return store_publish(&task->store, &roots, &known, err);
 }
 

@@ -41,7 +41,8 @@ static int plan_sync(struct task *task, struct change *change, struct leavings *
     bool markers = task->options.markers;
     git_oid head = user_repo_head(task->repo);
     AUTO_MERGED struct merged merged = {0};
-    AUTO_REPLAY struct replay replay = {task, state->merge_base, head, CONFLICT_GOES_TO_THEIRS};
+    AUTO_REPLAY struct replay replay = {task, state->merge_base, head, CONFLICT_GOES_TO_THEIRS,
+                                        .stays_inside = true};
     struct merge merge = {state->merge_base.base, state->tree,
                           .on_conflict = markers ? CONFLICT_IS_MARKED : CONFLICT_STOPS, task->place.name,
                           "checkout"};

@@ -186,6 +186,11 @@ int private_git_mend(struct task *task, struct error *err); /* after a power cut
 /* Filters that need what stays outside, such as a key (filters.c) */
 
 void filters_tabulate(struct task *task, git_oid head, git_oid snapshot);
+char *filters_find_plain_text(git_repository *repo,
+                              git_oid snapshot); /* a file that git keeps encrypted, or NULL */
+/* The agent's git borrows the user's objects. Commits that may not go there are copied into its own folder.
+ */
+int filters_hand_over(struct task *task, int git_dir, git_oid head, struct error *err);
 bool leaf_missed_filter(git_repository *repo, const char *path, struct leaf leaf);
 int filters_check_commits(git_repository *repo, git_oid tip, const struct oids *known, struct error *err);
 

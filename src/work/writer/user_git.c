@@ -73,6 +73,9 @@ int user_repo_open_project(const struct work_place *place, git_repository **out,
 {
     AUTO_FREE char *own = path_join(place->checkout, ".git"),
                    *kept = path_join(place->project_dir, PROJECT_REPOSITORY), *head = path_join(kept, "HEAD");
+    if (!path_is_dir(AT_FDCWD, place->checkout))
+        return error_set(err, "%s is no longer there; if it has moved, run `weir ls` in it once",
+                         place->checkout);
     if (path_exists(AT_FDCWD, own) || !path_exists(AT_FDCWD, kept))
         return user_repo_open(place->checkout, out, err);
     if (!path_exists(AT_FDCWD, head) && make_bare(kept, err) < 0)

@@ -63,6 +63,9 @@ def enter() -> None:
     _make_file_system(scratch)
     if child := os.fork():
         _exit_with(child)
+    # A shell starts a background job with these ignored, and the programs of a test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     os.environ.update(HOME=str(HOME), USER=USER, LOGNAME=USER, TMPDIR="/tmp")
     tempfile.tempdir = None
     _entered = True

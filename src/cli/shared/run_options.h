@@ -1,0 +1,30 @@
+/* The flags that `weir run` and `weir new` share. */
+#ifndef WEIR_CLI_SHARED_RUN_OPTIONS_H
+#define WEIR_CLI_SHARED_RUN_OPTIONS_H
+
+#include "command.h"
+
+/* clang-format off */
+#define RUN_FLAGS \
+    {"base", 0, "REF", "start from REF, not from the checkout as it stands"}, \
+    {"worktree", 0, NULL, "in trusted mode too, work on a worktree, to be landed"}, \
+    {"folder", 0, NULL, "this folder is the project, though it is no git repository"}, \
+    {"with", 0, "PATH", "also work on another repository or folder; repeatable"}, \
+    {"read", 0, "PATH", "let it read a file or folder of yours; repeatable"}, \
+    {"env", 0, "NAME[=VALUE]", "pass a variable in, or set one; repeatable"}, \
+    {"copy", 0, "PATTERN", "copy ignored files in; repeatable"}, \
+    {"allow", 0, "RULE", "allow a host for this session; repeatable"}, \
+    {"deny", 0, "RULE", "deny a host for this session; repeatable"}, \
+    {"ask", 0, "SECONDS", "how long a connection is held (default 60; 0 refuses at once)"}, \
+    {"mode", 0, "sandboxed|trusted", "instead of the project's mode"}, \
+    {"agent", 0, "PROFILE", "the agent's profile, or none (default: by the command's name)"}, \
+    {"host-port", 0, "PORT", "reach the host's localhost:PORT from inside; repeatable"}, \
+    {"publish", 0, "[HOSTPORT:]PORT", "reach the session's PORT on the host's loopback; repeatable"}, \
+    {"gate", 0, "NAME", "use a gate, weir's own or yours; repeatable"}, \
+    {"image", 0, "REF", "run on an OCI image, not on the host's tools"}, \
+    {"runtime", 0, "bubblewrap|gvisor", "gvisor keeps the host's kernel out of reach"}
+/* clang-format on */
+
+int run_options_read(const struct arguments *arguments, struct run_options *out, struct error *err);
+
+#endif
