@@ -66,7 +66,8 @@ def picture() -> bytes:
     return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, parts))
 
 
-@pytest.mark.parametrize("name", AGENTS)
+# Gemini CLI reads no image from outside its project.
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "gemini"])
 def test_a_pasted_image_reaches_the_model(world: World, net: Network, name: str) -> None:
     api = AGENTS[name].mock(net, "")
     world.env[AGENTS[name].variable] = KEY

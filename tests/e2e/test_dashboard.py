@@ -41,7 +41,7 @@ def test_a_sessions_whole_life_from_the_keyboard(world: World) -> None:
     terminal.press("n")
     fill(terminal, "New session", "", "echo line >> notes.txt; echo started; exec sleep 3600", "no good")
     terminal.wait_for("'no good'")
-    terminal.press("Down", "Down")
+    terminal.press("Up")
     fill(terminal, "New session", "first")
     terminal.wait_for("started", "+1 −0")
     leave_terminal(terminal)
