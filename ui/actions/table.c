@@ -75,6 +75,8 @@ static void go_to_next_in_need(struct ui *ui)
 {
     const struct row *shown = rows_find(&ui->rows, ui->inbox.painted), *row = shown ?: next_in_need(ui);
     editor_set(&ui->session_filter, "");
+    if (!row)
+        return;
     ui_select(ui, row->session.id);
     ui->tab = TAB_TERMINAL;
     ui_focus(ui, FOCUS_VIEW);

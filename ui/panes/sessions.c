@@ -230,7 +230,7 @@ void sessions_draw(struct ui *ui, const struct canvas *pane)
         draw_line(ui, &area, i, &lines.items[ui->first_line + i]);
 
     int below = 0;
-    for (size_t i = (size_t)ui->first_line + (size_t)area.rows; i < lines.count; i++)
+    for (size_t i = (size_t)ui->first_line + (size_t)area.rows; lines.items && i < lines.count; i++)
         below += lines.items[i].kind == LINE_STATE;
     struct pen foot = pen_at(pane, pane->rows - 1, 2);
     if (below > 0)

@@ -144,9 +144,11 @@ int init_relay(int master, int outer, int sizes, struct error *err)
         return 0;
     if (outer < 0) {
         closefrom(0);
-        for (int signals = signalfd(-1, &all, 0); signals >= 0;)
+        int signals = signalfd(-1, &all, 0);
+        if (signals < 0)
+            _exit(1);
+        for (;;)
             take_signal(signals, command, NULL);
-        _exit(1);
     }
     if (dup2(master, MASTER) < 0 || dup2(outer, OUTER) < 0 || dup2(sizes, SIZES) < 0 ||
         fd_set_nonblocking(MASTER, true) < 0 || fd_set_nonblocking(OUTER, true) < 0)
