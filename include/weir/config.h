@@ -13,6 +13,11 @@
 #define CONFIG_PROJECT_FILE ".weir.ini"
 #define CONFIG_INCLUDE_FILE ".worktreeinclude"
 
+/* For whoever is asked to allow them. */
+#define SUDO_EXPOSES "root over the session's own files and your subordinate ids; nothing else on the host"
+#define DOCKER_EXPOSES \
+    "a Docker engine inside, which lets it reach the kernel's mount, firewall and bridge code"
+
 enum mode { MODE_SANDBOXED, MODE_TRUSTED };
 /* Those that a user can name come first, from the weakest. The host is what trusted mode runs on. */
 enum runtime_kind { RUNTIME_BUBBLEWRAP, RUNTIME_GVISOR, RUNTIME_HOST };
@@ -84,7 +89,9 @@ struct config {
         char *image;
         enum mode mode; /* the user's default: see project_mode_load() */
         enum runtime_kind runtime;
-        bool nested_namespaces;
+        bool nested_namespaces, sudo, docker;
+        struct strings packages; /* names */
+        struct strings devices;  /* paths below /dev */
     } session;
     struct {
         uint64_t ask;
@@ -99,6 +106,7 @@ struct config {
         struct strings read;                        /* absolute paths */
         struct strings with;                        /* absolute paths */
         struct strings copy, hide, worktreeinclude; /* gitignore patterns; never negated */
+        struct strings caches;                      /* such patterns, or folders that start with ~/ */
     } files;
     struct {
         uint64_t memory, processes, time, checkpoints; /* 0 for no limit */

@@ -18,6 +18,10 @@
 #include "weir/sandbox/runtime.h"
 
 #define SANDBOX_PROGRAMS "/.weir/bin"
+#define SANDBOX_AS_ROOT "/.weir/as-root" /* like sudo, wherever there is a root */
+#define SANDBOX_SCRIPTS "/.weir/system"  /* config/system, there too */
+#define SANDBOX_DOCKER_SOCKET "/run/docker.sock"
+#define SANDBOX_DOCKER_DATA "docker/data" /* in the session's folder */
 #define SANDBOX_ADDRESS_4 "198.18.0.1"
 #define SANDBOX_ADDRESS_6 "fd77:6569:7200::1"
 
@@ -26,6 +30,7 @@ enum {
     SANDBOX_REPLY_MS = 60000,
 
     SANDBOX_MAX_COMMANDS = 256, /* running at once */
+    SANDBOX_MAX_DEVICES = 256,
 };
 
 /* What a container holds, beyond the host's tools */
@@ -40,6 +45,25 @@ void sandbox_plan_release(struct sandbox_plan *plan);
 int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *project,
                        struct strings *notices, struct error *err);
 
+/* The same for a cache in the home, which the session may change for itself. One that is absent is skipped.
+ */
+int sandbox_plan_cache(struct sandbox_plan *plan, const char *path, const char *project,
+                       struct strings *notices, struct error *err);
+
+/* Adds a character device, or those in a folder. */
+int sandbox_plan_device(struct sandbox_plan *plan, const char *path, struct error *err);
+
+/* Appends the host's folders that sudo can change, such as /usr. The host's layer has an empty copy of each.
+ */
+void sandbox_system_folders(struct strings *out);
+
+/* Appends the host's programs that the engine needs, or fails with what to install. */
+int sandbox_docker_programs(struct strings *out, struct error *err);
+
+/* For a process inside that has a root: takes on root's namespace and capabilities, and then these ids. With
+ * one id, root is the user, and calls that would change an owner or an id pretend to. */
+int sandbox_become(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count, struct error *err);
+
 /* The home's path inside: the user's own, with links resolved. */
 char *sandbox_home(void);
 
@@ -52,6 +76,7 @@ struct sandbox_handlers {
     void (*gone)(void *owner);                      /* init, or the keeper */
     void *owner;
     const bool *give_up; /* optional: ends a wait, other than that of sandbox_close() */
+    void (*wanted)(void *owner, struct powers powers); /* optional: a command has tried what is lacking */
 };
 
 struct sandbox *sandbox_open(struct event_base *loop, const struct keeper_opening *opening,
@@ -62,6 +87,10 @@ void sandbox_close(struct sandbox *sandbox);
 /* Removes what a sandbox has kept in its folder: the home, temporary files and layers. With a `trash`,
  * they only go there. */
 int sandbox_remove_files(const char *folder, const char *trash, struct error *err);
+
+/* Moves what a closed sandbox has changed of its system into one tree, `to`. Call it from ids_run(). */
+int sandbox_take_layer(const char *folder, const struct sandbox_plan *plan, const char *to,
+                       struct error *err);
 
 /* Sockets of the container's network. The IPv6 ones are -1 on a kernel without IPv6. */
 struct sandbox_network {

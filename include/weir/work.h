@@ -35,6 +35,9 @@ char *work_tree_path(const char *session_dir);
 /* A project's trash. A "finish" with "leave_trash" leaves the emptying to whoever asked. */
 char *work_trash_path(const char *project_dir);
 
+/* From now on, the helpers expect files that belong to the user's subordinate ids. */
+int work_mark_other_ids(const char *session_dir, struct error *err);
+
 /* Makes a folder in the worktree, with its parents, through no link. */
 int work_make_folder(const char *session_dir, const char *path, struct error *err);
 

@@ -18,6 +18,8 @@ static const struct sentence {
     {"start", "started[ again{resumed:hide}:][ {command:words}][ ({mode})][ on {runtime}]"
               "{image:hide}{session:hide}{project:hide}"},
     {"image", "image {image}[ ({digest:short})]"},
+    {"system", "given[ sudo{sudo:hide}][ Docker{docker:hide}][, with subordinate ids{other_ids:hide}][, "
+               "packages {packages:words}][, devices {devices:words}]{layers:hide}"},
     {"setup", "set-up: {command:words}"},
     {"exit", "ended with status {status}"},
     {"exec", "ran {command:words}"},

@@ -71,6 +71,12 @@ static void take_image(struct summary *summary, const struct doc *entry)
         COPY_FIELDS(summary->run, entry, "image", "digest");
 }
 
+static void take_system(struct summary *summary, const struct doc *entry)
+{
+    if (summary->run)
+        COPY_FIELDS(summary->run, entry, "sudo", "docker", "packages", "devices");
+}
+
 static void take_rename(struct summary *summary, const struct doc *entry)
 {
     doc_set_string(doc_child_object(summary->predicate, "session"), "name", doc_string(entry, "to", NULL));
@@ -220,7 +226,7 @@ static void take_entry(void *context, const struct doc *entry, const struct audi
         {"gate", take_gate},           {"open", take_notable},    {"tripwire", take_notable},
         {"host_port", take_notable},   {"publish", take_notable}, {"checkpoint", take_checkpoint},
         {"recovered", take_recovered}, {"land", take_land},       {"image", take_image},
-        {"undo", take_undo},
+        {"system", take_system},       {"undo", take_undo},
     };
     struct summary *summary = context;
     struct doc *log = doc_child_object(summary->predicate, "log");

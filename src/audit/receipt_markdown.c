@@ -60,6 +60,8 @@ static bool add_runs(struct buffer *out, const struct doc *runs)
         add_code_after(out, ", runtime ", doc_string(run, "runtime", NULL));
         add_code_after(out, ", image ", doc_string(run, "image", NULL));
         add_code_after(out, " ", doc_string(run, "digest", NULL));
+        buffer_addf(out, "%s%s", doc_bool(run, "sudo") ? ", with sudo" : "",
+                    doc_bool(run, "docker") ? ", with Docker" : "");
         buffer_add_text(out, " |\n");
         trusted |= str_equal(doc_string(run, "mode", NULL), "trusted");
     }

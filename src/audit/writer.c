@@ -222,7 +222,7 @@ static bool is_beyond_the_agent(const struct doc *event)
         "start",  "exit",  "exec",       "stop",   "rename", "failure", "policy", "answer",
         "revoke", "mode",  "trust",      "land",   "sync",   "rewind",  "undo",   "discard",
         "freeze", "thaw",  "gate",       "limits", "open",   "network", "verify", "open_end",
-        "image",  "setup", "time_limit", "send",   "copy",
+        "image",  "setup", "time_limit", "send",   "copy",   "system",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(events); i++)
         if (entry_is(event, events[i]))

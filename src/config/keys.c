@@ -19,6 +19,10 @@ const struct key config_keys[] = {
     {FIELD(session, mode, type_mode), EFFECT_DEPENDS, ORDER_LOWER, "sandboxed"},
     {FIELD(session, runtime, type_runtime), EFFECT_DEPENDS, ORDER_HIGHER, "bubblewrap"},
     {FIELD(session, nested_namespaces, type_bool), EFFECT_NONE, ORDER_LOWER, "no"},
+    {FIELD(session, sudo, type_bool), EFFECT_WIDENS, ORDER_NONE, "no"},
+    {FIELD(session, docker, type_bool), EFFECT_WIDENS, ORDER_NONE, "no"},
+    {FIELD(session, packages, type_packages), EFFECT_WIDENS},
+    {FIELD(session, devices, type_devices), EFFECT_NONE},
 
     {FIELD(network, ask, type_hold), EFFECT_WIDENS, ORDER_NONE, "60"},
     {FIELD(network, open, type_bool), EFFECT_DEPENDS, ORDER_LOWER, "yes"},
@@ -31,6 +35,7 @@ const struct key config_keys[] = {
     {FIELD(files, read, type_paths), EFFECT_WIDENS},
     {FIELD(files, copy, type_globs), EFFECT_WIDENS},
     {FIELD(files, worktreeinclude, type_globs), EFFECT_WIDENS},
+    {FIELD(files, caches, type_caches), EFFECT_WIDENS},
     {FIELD(files, with, type_paths), EFFECT_WIDENS},
     {FIELD(files, hide, type_globs), EFFECT_RESTRICTS},
 

@@ -33,7 +33,8 @@ struct value_type {
 extern const struct value_type type_text, type_shell, type_bool, type_hold, type_duration, type_size,
     type_count, type_percent, type_mode, type_runtime, type_action, type_name, type_names, type_variable,
     type_variables, type_secret, type_header, type_presets, type_ports, type_pairs, type_paths, type_globs,
-    type_programs, type_patterns, type_requests, type_host, type_addresses, type_binding, type_forbidden;
+    type_programs, type_patterns, type_requests, type_host, type_addresses, type_binding, type_forbidden,
+    type_packages, type_devices, type_caches;
 
 /* What a key means in a repository's file. */
 enum effect {

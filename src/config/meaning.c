@@ -23,7 +23,11 @@ char *setting_meaning(const struct setting *setting)
         {"session", "command", "what `weir run` starts; in trusted mode, on the host"},
         {"session", "setup", "runs inside, before the command"},
         {"session", "gates", "lets the session use that gate's credential"},
-        {"session", "image", "is pulled, and becomes the session's system"},
+        {"session", "image", "is pulled or built, and becomes the session's system"},
+        {"session", "sudo", SUDO_EXPOSES},
+        {"session", "docker", DOCKER_EXPOSES},
+        {"session", "packages", "is installed as root in a sandbox, for this project's sessions"},
+        {"files", "caches", "each session gets a copy, and can read all that is in it"},
         {"network", "host_ports", "reaches that service on this machine"},
         {"network", "publish", "opens that port on this machine's loopback"},
         {"files", "read", "can be read inside, with all that is below it"},
@@ -31,6 +35,8 @@ char *setting_meaning(const struct setting *setting)
         {"resolve", NULL, "sends that name's connections to this address"},
     };
     bool session = str_equal(setting->section, "session");
+    if (session && str_equal(setting->value, "no"))
+        return NULL;
     if (session && str_equal(setting->key, "env") && !strchr(setting->value, '='))
         return str_copy("passes in its value from your environment");
     if (str_equal(setting->section, "network") && str_equal(setting->key, "presets"))

@@ -191,7 +191,8 @@ static size_t variable_length(const char *text)
 
 static int parse_forbidden(const char *text, struct value *out, struct error *err)
 {
-    static const char *const flags[] = {"with", "read", "env", "copy", "folder", "worktree", NULL};
+    static const char *const flags[] = {"with",     "read", "env",    "copy",   "folder",
+                                        "worktree", "sudo", "docker", "device", NULL};
     int index = word_index("flag", text, flags, err);
     if (index >= 0)
         out->text = str_copy(flags[index]);
@@ -325,6 +326,36 @@ static int parse_address(const char *text, struct value *out, struct error *err)
     return parse_text(address_format(&address, canonical), out, err);
 }
 
+static int parse_cache(const char *text, struct value *out, struct error *err)
+{
+    const char *below_home = str_after(text, "~/") ?: str_after(text, "$HOME/");
+    if (!below_home)
+        return parse_glob(text, out, err);
+    if (!*below_home || strstr(below_home, ".."))
+        return error_set(err, "'%s': name a folder in the home, such as ~/.cache/ccache", text);
+    out->text = str_format("~/%s", below_home);
+    return 0;
+}
+
+/* To apt, a final '-' would mean removal, and most other marks a pattern or a file. */
+static int parse_package(const char *text, struct value *out, struct error *err)
+{
+    static const char start[] = "abcdefghijklmnopqrstuvwxyz0123456789";
+    if (!strspn(text, start) || text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789+-.")] ||
+        str_ends_with(text, "-"))
+        return error_set(err, "'%s' is not a package's name; write names alone, with commas between them",
+                         text);
+    return parse_text(text, out, err);
+}
+
+static int parse_device(const char *text, struct value *out, struct error *err)
+{
+    if (!str_starts_with(text, "/dev/") || strstr(text, ".."))
+        return error_set(err, "'%s' is not below /dev; name a device or a folder of them, such as /dev/dri",
+                         text);
+    return parse_text(text, out, err);
+}
+
 const struct value_type type_text = {parse_text, STORE_TEXT};
 const struct value_type type_shell = {parse_text, STORE_TEXT};
 const struct value_type type_name = {parse_name, STORE_TEXT};
@@ -354,3 +385,6 @@ const struct value_type type_presets = {parse_preset, STORE_PRESETS};
 const struct value_type type_host = {parse_host_value, STORE_HOSTS};
 const struct value_type type_addresses = {parse_address, STORE_RESOLVE};
 const struct value_type type_binding = {parse_text, STORE_BINDINGS};
+const struct value_type type_caches = {parse_cache, STORE_STRINGS};
+const struct value_type type_packages = {parse_package, STORE_STRINGS};
+const struct value_type type_devices = {parse_device, STORE_STRINGS};

@@ -1,4 +1,5 @@
 #include "image_private.h"
+#include "weir/sys/ids.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -184,7 +185,7 @@ int image_remove(const char *digest, struct error *err)
     AUTO_FREE char *doomed = cache_path("drafts", word);
     if (rename(folder, doomed) < 0)
         return error_errno(err, "cannot remove %s", folder);
-    return tree_remove(AT_FDCWD, doomed, err);
+    return ids_remove_tree(AT_FDCWD, doomed, err);
 }
 
 static int sweep_drafts(struct error *err)
@@ -195,7 +196,7 @@ static int sweep_drafts(struct error *err)
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FD int lock = cache_lock_draft(names.items[i], false, err);
         AUTO_FREE char *draft = cache_path("drafts", names.items[i]);
-        if (lock >= 0 && tree_remove(AT_FDCWD, draft, err) < 0)
+        if (lock >= 0 && ids_remove_tree(AT_FDCWD, draft, err) < 0)
             return -1;
     }
     return 0;

@@ -35,6 +35,13 @@ int cache_publish(const char *folder, const char *digest, const struct strings *
 /* layout.c: the variables of the one image in an OCI layout, which must be for this machine. */
 int layout_read_variables(const char *layout, struct strings *out, struct error *err);
 
+/* Whether a layer of that image is compressed with zstd. */
+bool layout_has_zstd(const char *layout);
+
+/* pull.c: the lock on the reference's draft. */
+int pull_wait_for_turn(const struct image_request *request, const struct reference *reference,
+                       struct error *err);
+
 /* tool.c */
 
 struct tool_run {

@@ -40,11 +40,25 @@ static int check_platform(const struct doc *configuration, struct error *err)
     return 0;
 }
 
-int layout_read_variables(const char *layout, struct strings *out, struct error *err)
+static struct doc *read_manifest(const char *layout, struct error *err)
 {
     AUTO_DOC struct doc *index = read_json(layout, "index.json", err);
-    AUTO_DOC struct doc *manifest =
-        index ? read_blob(layout, doc_at(doc_get(index, "manifests"), 0), err) : NULL;
+    return index ? read_blob(layout, doc_at(doc_get(index, "manifests"), 0), err) : NULL;
+}
+
+bool layout_has_zstd(const char *layout)
+{
+    AUTO_DOC struct doc *manifest = read_manifest(layout, &(struct error){0});
+    const struct doc *layers = doc_get(manifest, "layers");
+    for (size_t i = 0; i < doc_length(layers); i++)
+        if (str_ends_with(doc_string(doc_at(layers, i), "mediaType", ""), "zstd"))
+            return true;
+    return false;
+}
+
+int layout_read_variables(const char *layout, struct strings *out, struct error *err)
+{
+    AUTO_DOC struct doc *manifest = read_manifest(layout, err);
     AUTO_DOC struct doc *configuration =
         manifest ? read_blob(layout, doc_get(manifest, "config"), err) : NULL;
     if (!configuration || check_platform(configuration, err) < 0)

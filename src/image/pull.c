@@ -73,6 +73,21 @@ static int download(struct pull *pull, struct error *err)
                : take_digest(pull, &text, err);
 }
 
+/* umoci cannot read zstd, and skopeo decompresses only into a plain folder. */
+static int decompress(const struct pull *pull, const char *layout, struct error *err)
+{
+    AUTO_FREE char *packed = str_format("oci:%s:image", layout),
+                   *plain = str_format("dir:%s/plain", pull->draft);
+    struct tool_run run = {
+        pull->request, "decompressing", pull->draft, true,
+        .argv = (char *[]){"skopeo", "copy", "--quiet", "--dest-decompress", packed, plain, NULL}};
+    if (tool_run(&run, err) < 0 || tree_remove(AT_FDCWD, layout, err) < 0)
+        return -1;
+    run.argv =
+        (char *[]){"skopeo", "copy", "--quiet", "--dest-oci-accept-uncompressed-layers", plain, packed, NULL};
+    return tool_run(&run, err);
+}
+
 /* umoci keeps links and `..` inside the root. It reads a stranger's archives all the same, so it runs where
  * it can see nothing of the user's, and write only the new image. */
 static int unpack(const struct pull *pull, const char *layout, const char *folder, struct error *err)
@@ -105,8 +120,9 @@ static int fetch(struct pull *pull, struct image *out, struct error *err)
     AUTO_FREE char *layout = path_join(pull->draft, "layout");
     AUTO_FREE char *folder = path_join(pull->draft, "image");
     AUTO_STRINGS struct strings variables = {0};
-    if (layout_read_variables(layout, &variables, err) < 0 || unpack(pull, layout, folder, err) < 0 ||
-        cache_publish(folder, pull->digest, &variables, err) < 0)
+    if (layout_read_variables(layout, &variables, err) < 0 ||
+        (layout_has_zstd(layout) && decompress(pull, layout, err) < 0) ||
+        unpack(pull, layout, folder, err) < 0 || cache_publish(folder, pull->digest, &variables, err) < 0)
         return -1;
     return image_open(pull->digest, out, err);
 }
@@ -134,10 +150,10 @@ static bool open_cached(const struct image_request *request, const struct refere
     return digest && image_open(digest, out, &absent) == 0;
 }
 
-static int wait_for_turn(const struct image_request *request, const struct reference *reference,
-                         struct error *err)
+int pull_wait_for_turn(const struct image_request *request, const struct reference *reference,
+                       struct error *err)
 {
-    AUTO_FREE char *text = str_format("waiting for another pull of %s", request->reference);
+    AUTO_FREE char *text = str_format("waiting for another session to fetch %s", request->reference);
     int lock;
     while ((lock = cache_lock_draft(reference->key, false, err)) < 0 && err->code == EAGAIN &&
            tool_progress(request, text, err) == 0)
@@ -147,12 +163,14 @@ static int wait_for_turn(const struct image_request *request, const struct refer
 
 static int get(const struct image_request *request, struct image *out, struct error *err)
 {
+    if (digest_hex(request->reference))
+        return image_open(request->reference, out, err);
     AUTO(reference_release) struct reference reference = {0};
     if (reference_parse(request, &reference, err) < 0)
         return -1;
     if (open_cached(request, &reference, out))
         return 0;
-    AUTO_FD int lock = wait_for_turn(request, &reference, err);
+    AUTO_FD int lock = pull_wait_for_turn(request, &reference, err);
     if (lock < 0)
         return -1;
     return open_cached(request, &reference, out) ? 0 : pull_into_cache(request, &reference, out, err);

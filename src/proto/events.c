@@ -2,6 +2,8 @@
 
 SHAPE(start_event, REQUIRED(session), REQUIRED(project), REQUIRED(mode), REQUIRED(command), OPTIONAL(runtime),
       OPTIONAL(image), REQUIRED(resumed))
+SHAPE(system_event, REQUIRED(sudo), REQUIRED(docker), REQUIRED(other_ids), REQUIRED(packages),
+      REQUIRED(devices), REQUIRED(layers))
 SHAPE(image_event, REQUIRED(image), REQUIRED(digest))
 SHAPE(command_event, REQUIRED(command))
 SHAPE(exit_event, REQUIRED(status))

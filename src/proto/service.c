@@ -50,7 +50,8 @@ SHAPE(session_status, REQUIRED(id), REQUIRED(name), REQUIRED(project), REQUIRED_
 SHAPE(list_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(quick))
 SHAPE(session_list, LIST(items, count, session_status), REQUIRED(all))
 SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIONAL(name), OPTIONAL(command),
-      OPTIONAL(sandboxed, .restricts = true), OPTIONAL(restart), INLINE(extent, terminal_extent))
+      OPTIONAL(sandboxed, .restricts = true), OPTIONAL(restart), INLINE(extent, terminal_extent),
+      INLINE(powers, powers))
 SHAPE(session_exec, INLINE(about, about), INLINE(exec, exec_request))
 SHAPE(about_text, INLINE(about, about), REQUIRED(text))
 SHAPE(about_choice, INLINE(about, about), REQUIRED(chosen))

@@ -56,7 +56,9 @@ SHAPE(work_outcome, REQUIRED_AS(result, work_result, .key = "verdict"), REQUIRED
       OPTIONAL(session_id, .key = "id"))
 SHAPE(work_drift, REQUIRED(commits), REQUIRED(files))
 
-SHAPE(work_rules, REQUIRED(hide, .restricts = true), REQUIRED(copy), OPTIONAL(store_limit))
+SHAPE(work_rules, REQUIRED(hide, .restricts = true), REQUIRED(copy), OPTIONAL(store_limit), OPTIONAL(caches),
+      OPTIONAL(bare, .restricts = true))
+SHAPE(work_patterns, INLINE(place, work_place), REQUIRED(patterns))
 SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base), INLINE(rules, work_rules),
       OPTIONAL(on_host), OPTIONAL(own_store))
 SHAPE(work_ending, INLINE(place, work_place), REQUIRED(discard), OPTIONAL(keep), OPTIONAL(leave_trash))
@@ -64,7 +66,7 @@ SHAPE(work_removal, INLINE(place, work_place), REQUIRED(force), REQUIRED(only_ch
 SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options), INLINE(rules, work_rules))
 SHAPE(work_mount, REQUIRED(source), REQUIRED(target), REQUIRED(writable))
 SHAPE(work_report, POINTER(summary, work_summary), OPTIONAL(branch), LIST(mounts, mount_count, work_mount),
-      OPTIONAL(git_config), OPTIONAL(omissions, .key = "warnings"), REQUIRED(kept),
+      OPTIONAL(git_config), OPTIONAL(omissions, .key = "warnings"), REQUIRED(kept), OPTIONAL(fingerprint),
       OPTIONAL(exit_summary, .key = "farewell"))
 SHAPE(work_notice, REQUIRED(text), OPTIONAL(waits))
 SHAPE(work_event, REQUIRED_AS(entry, json))

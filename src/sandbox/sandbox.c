@@ -3,6 +3,7 @@
 
 #include "rootfs/plan.h"
 #include "weir/sys.h"
+#include "weir/sys/ids.h"
 
 #include <errno.h>
 #include <event2/event.h>
@@ -55,6 +56,11 @@ static void on_init(void *owner, struct message *message)
 {
     const struct sandbox *sandbox = owner;
     const struct init_exit *exit = BODY_IF(message, init_report_ended);
+    const struct powers *wanted = BODY_IF(message, init_report_wanted);
+    if (wanted && sandbox->handlers.wanted && !sandbox->closing)
+        sandbox->handlers.wanted(sandbox->handlers.owner, *wanted);
+    if (wanted)
+        return;
     if (!exit || exit->id < 1 || exit->id > sandbox->last_id)
         on_gone(owner, NULL);
     else if (!sandbox->closing)
@@ -281,10 +287,10 @@ void sandbox_wake(struct sandbox *sandbox)
 
 int sandbox_remove_files(const char *folder, const char *trash, struct error *err)
 {
-    static const char *const names[] = {"home", "tmp", "var-tmp", "layers", "stage"};
+    static const char *const names[] = {"home", "tmp", "var-tmp", "layers", "stage", "docker", "decoy"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         AUTO_FREE char *path = path_join(folder, names[i]);
-        if ((trash ? trash_put(trash, path, err) : tree_remove(AT_FDCWD, path, err)) < 0)
+        if ((trash ? trash_put(trash, path, err) : ids_remove_tree(AT_FDCWD, path, err)) < 0)
             return -1;
     }
     return 0;

@@ -18,7 +18,8 @@ static int list_images(struct image_list *out, struct error *err)
             (struct image_status){str_copy(image->digest), .size = image->size, .pulled = image->pulled};
         strings_copy(&status->references, &images.items[i].references);
         for (size_t j = 0; j < sessions.count; j++)
-            if (str_equal(sessions.items[j].image_digest, image->digest))
+            if (str_equal(sessions.items[j].image_digest, image->digest) ||
+                strings_contain(&sessions.items[j].layers, image->digest))
                 strings_add(&status->sessions, sessions.items[j].name);
     }
     return 0;

@@ -2,6 +2,7 @@
 #include "handlers.h"
 #include "weir/agent.h"
 #include "weir/sys/git.h"
+#include "weir/sys/ids.h"
 
 #include <stdlib.h>
 
@@ -63,7 +64,7 @@ void scratch_remove(const struct service_call *call, const char *root)
         if (session_end(NULL, &records.items[i], &ending, &err) < 0)
             call_notice(call, err.message);
     }
-    if (tree_remove(AT_FDCWD, project.state, &err) < 0)
+    if (ids_remove_tree(AT_FDCWD, project.state, &err) < 0)
         call_notice(call, err.message);
     if (tree_remove(AT_FDCWD, folder, &err) < 0)
         call_notice(call, err.message);

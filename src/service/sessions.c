@@ -78,19 +78,25 @@ int session_start(const struct service_call *call, const struct start_request *r
     return fd_take(&socket);
 }
 
+static bool restarts(const struct launch_request *wanted, const struct record *record)
+{
+    return wanted->restart || ((wanted->powers.sudo || wanted->powers.docker) && record_is_running(record));
+}
+
 int serve_start(struct service_call *call, struct error *err)
 {
     const struct launch_request *wanted = REQUEST(call, service_start);
     AUTO_RECORD struct record stopped = {0}, record = {0};
     AUTO(ending_release) struct ending ending = {0};
-    if (wanted->about.session && (session_find(&wanted->about, &stopped, err) < 0 ||
-                                  (wanted->restart && session_end(call, &stopped, &ending, err) < 0))) {
+    if (wanted->about.session &&
+        (session_find(&wanted->about, &stopped, err) < 0 ||
+         (restarts(wanted, &stopped) && session_end(call, &stopped, &ending, err) < 0))) {
         err->code = 0; /* which would say that the command cannot be run */
         return -1;
     }
-    const struct start_request request = {wanted->options,      wanted->name,  wanted->about.project,
-                                          stopped.project.root, stopped.id,    wanted->command,
-                                          wanted->sandboxed,    wanted->extent};
+    const struct start_request request = {wanted->options,      wanted->name,   wanted->about.project,
+                                          stopped.project.root, stopped.id,     wanted->command,
+                                          wanted->sandboxed,    wanted->extent, wanted->powers};
     int socket = session_start(
         call, &request, call->request.fd_count == STREAM_COUNT ? call->request.fds : NULL, &record, err);
     if (socket < 0)

@@ -101,6 +101,9 @@ static int try_boundary(struct probe_session *session, const char *token, const 
     AUTO(verify_plan_release)
     struct verify_plan plan = {
         .record = &session->record, .token = token, .checks = out, .unix_listeners = {-1, -1}};
+    const struct powers *given = &session->record.options.powers;
+    plan.powers =
+        (struct powers){given->sudo || config->session.sudo, given->docker || config->session.docker};
     verify_plan_checks(&plan, config->session.nested_namespaces);
     if (verify_plan_run(&plan, &session->pipes, err) < 0 || await_end(session, err) < 0)
         return -1;

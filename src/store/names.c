@@ -1,5 +1,6 @@
 /* A session's name, and its place in the project's lists. A link in names/ is what makes it listed. */
 #include "store_private.h"
+#include "weir/sys/ids.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -159,5 +160,5 @@ int record_erase(struct record *record, struct error *err)
     drop_link(record, RECORDS_RETIRED, record->name);
     fd_close(&lock);
     record->retired = true;
-    return tree_remove(AT_FDCWD, record->dir, err);
+    return ids_remove_tree(AT_FDCWD, record->dir, err);
 }

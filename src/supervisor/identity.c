@@ -1,5 +1,6 @@
 /* Which session this supervisor runs, and how: its record, mode, runtime and command. */
 #include "life.h"
+#include "system/system.h"
 #include "weir/agent.h"
 #include "weir/work/workspaces.h"
 #include "work/work.h"
@@ -42,6 +43,8 @@ static int refuse_in_trusted_mode(const struct run_options *options, struct erro
         {"--base", options->base && !options->worktree},
         {"--image", options->image != NULL},
         {"--runtime", options->runtime != NULL},
+        {"--sudo", options->powers.sudo},
+        {"--docker", options->powers.docker},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(restrictions); i++)
         if (restrictions[i].given)
@@ -66,8 +69,9 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
     if (record->options.runtime && runtime_kind_parse(record->options.runtime, &record->runtime, err) < 0)
         return -1;
     if (!was_sandboxed)
-        str_replace(&record->image,
-                    record->options.image ? record->options.image : session->config->session.image);
+        str_replace(&record->image, record->options.image || session_is_builder(session)
+                                        ? record->options.image
+                                        : session->config->session.image);
     return config_check_runtime(session->config, record->runtime, err);
 }
 
@@ -149,9 +153,13 @@ static int check_forbidden(const struct session *session, struct error *err)
         {"with", options->with.count || config->files.with.count || session->record.workspaces.count},
         {"read", options->read.count || config->files.read.count},
         {"env", options->env.count || config->session.env.count},
-        {"copy", options->copy.count || config->files.copy.count || config->files.worktreeinclude.count},
+        {"copy", options->copy.count || config->files.copy.count || config->files.worktreeinclude.count ||
+                     config->files.caches.count},
         {"folder", !path_exists(AT_FDCWD, repository)},
         {"worktree", options->worktree},
+        {"sudo", options->powers.sudo || config->session.sudo},
+        {"docker", options->powers.docker || config->session.docker},
+        {"device", options->devices.count || config->session.devices.count},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
         if (uses[i].used && strings_contain(&config->session.forbid, uses[i].name))
@@ -190,10 +198,16 @@ static int choose_workspaces(struct session *session, struct error *err)
     strings_add(&roots, session->record.project.root);
     strings_add_all(&paths, session->config->files.with.items);
     strings_add_all(&paths, session->record.options.with.items);
-    for (size_t i = 0; i < paths.count; i++)
+    for (size_t i = 0; i < paths.count && !session_is_builder(session); i++)
         if (add_workspace(&session->record, paths.items[i], &roots, err) < 0)
             return error_wrap(err, "with %s", paths.items[i]);
     return 0;
+}
+
+static int choose_runtime(struct session *session, struct error *err)
+{
+    session->runtime = runtime_of(record_runtime(&session->record));
+    return system_choose_powers(session, err);
 }
 
 static void mark_running(struct record *record)
@@ -215,6 +229,7 @@ static int create(struct session *session, const struct start_request *request, 
         return error_set(err, "the request to start names neither options nor a session");
     COPY(run_options, request->options, &record->options);
     record->status = doc_object();
+    record->set_up = session_is_builder(session);
     if ((record->options.folder ? project_find_or_adopt : project_find)(directory, &record->project, err) < 0)
         return -1;
     record->directory = realpath(directory ? directory : ".", NULL);
@@ -222,7 +237,8 @@ static int create(struct session *session, const struct start_request *request, 
         return error_errno(err, "cannot find the current folder");
     if (load_config(session, err) < 0 || wanted_mode(session, &record->mode, err) < 0 ||
         choose_container(session, false, err) < 0 || check_forbidden(session, err) < 0 ||
-        choose_workspaces(session, err) < 0 || choose_command(session, err) < 0)
+        choose_runtime(session, err) < 0 || choose_workspaces(session, err) < 0 ||
+        choose_command(session, err) < 0)
         return -1;
     mark_running(record);
     AUTO_FREE char *stem = record->options.task ? name_for_task(record->options.task) : NULL;
@@ -252,13 +268,19 @@ static int resume(struct session *session, const struct start_request *request, 
 {
     struct record *record = &session->record;
     AUTO_FD int lock = lock_and_load(request->project ?: "/", request->resume, record, err);
-    if (lock < 0 || load_config(session, err) < 0 || check_forbidden(session, err) < 0)
+    if (lock < 0)
+        return -1;
+    if (session_is_builder(session))
+        return error_set(err, "%s was weir's own, to build something, and cannot be resumed", record->name);
+    record->options.powers.sudo |= request->powers.sudo;
+    record->options.powers.docker |= request->powers.docker;
+    if (load_config(session, err) < 0 || check_forbidden(session, err) < 0)
         return -1;
     bool was_sandboxed = record->mode == MODE_SANDBOXED;
     if (request->sandboxed)
         str_replace(&record->options.mode, mode_name(MODE_SANDBOXED));
     if ((!was_sandboxed && wanted_mode(session, &record->mode, err) < 0) ||
-        choose_container(session, was_sandboxed, err) < 0)
+        choose_container(session, was_sandboxed, err) < 0 || choose_runtime(session, err) < 0)
         return -1;
     if (!was_sandboxed && record->mode == MODE_SANDBOXED)
         session_tell(session, "%s ran trusted, and goes on sandboxed", record->name);
@@ -280,7 +302,6 @@ int identity_establish(struct session *session, const struct start_request *requ
 {
     if ((request->resume ? resume(session, request, err) : create(session, request, err)) < 0)
         return -1;
-    session->runtime = runtime_of(record_runtime(&session->record));
     if (session->record.mode == MODE_TRUSTED && !session->record.options.mode)
         session_tell(session, "this project is in trusted mode, so %s has no sandbox", session->record.name);
     if (!session->command_given)

@@ -8,6 +8,7 @@
 #include "guard/guard.h"
 #include "network/network.h"
 #include "rules/rules.h"
+#include "system/system.h"
 #include "terminal/terminal.h"
 #include "weir/work.h"
 #include "work/work.h"
@@ -79,7 +80,7 @@ static int prepare(struct session *session, struct error *err)
         return -1;
     if (!session_is_isolated(session))
         return 0;
-    if (container_use_image(session, err) < 0 || agent_prepare(session, err) < 0 ||
+    if (system_prepare(session, err) < 0 || agent_prepare(session, err) < 0 ||
         gates_prepare(session, err) < 0 || work_add_shares(session, err) < 0)
         return -1;
     checks_prepare(session);
@@ -196,6 +197,7 @@ static void finish(struct session *session)
     requests_serve_waiting(session);
     container_kill(session);
     session->frozen = false;
+    system_finish(session, command_status(session));
     log_ending(session);
 
     tripwires_remove_decoy(session);
@@ -247,6 +249,7 @@ static void release(struct session *session)
 
     /* What follows is slow, and no client waits for it. A start that was refused has no folder, and still
      * holds its client's standard error. */
+    system_release(session);
     session_clear_leftovers(session);
     AUTO_FREE char *trash = session->dir < 0 ? NULL : work_trash_path(session->record.project.state);
     if (trash)

@@ -1,4 +1,5 @@
 #include "weir/sys.h"
+#include "weir/sys/ids.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +12,7 @@ int trash_put(const char *trash, const char *path, struct error *err)
     AUTO_FREE char *place = path_join(trash, word);
     if (dir_make(AT_FDCWD, trash, 0700, err) == 0 && rename(path, place) == 0)
         return 0;
-    return tree_remove(AT_FDCWD, path, err);
+    return ids_remove_tree(AT_FDCWD, path, err);
 }
 
 void trash_empty(const char *trash)
@@ -24,5 +25,5 @@ void trash_empty(const char *trash)
     if (lock >= 0)
         dir_list(folder, ".", &names, &ignored);
     for (size_t i = 0; i < names.count; i++)
-        tree_remove(folder, names.items[i], &ignored);
+        ids_remove_tree(folder, names.items[i], &ignored);
 }

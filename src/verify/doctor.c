@@ -2,6 +2,7 @@
 
 #include "container.h"
 #include "weir/sys.h"
+#include "weir/sys/ids.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -99,7 +100,7 @@ static const char *examine_images(UNUSED struct examination *examination, struct
 {
     return found_if(has_program("skopeo", err) && has_program("umoci", err),
                     "skopeo and umoci are installed. On an image:\n"
-                    "you are not root, so apt and the like fail\n"
+                    "apt and the like need --sudo\n"
                     "the host's toolchains, locales and /etc are absent");
 }
 
@@ -110,6 +111,31 @@ static const char *examine_gvisor(struct examination *examination, struct error 
         str_format("--runtime gvisor works. Under it:\n%s", runtime_of(RUNTIME_GVISOR)->differences);
     return found_if(container_runs(examination, RUNTIME_GVISOR, &(struct sandbox_plan){0}, &limits, err),
                     examination->text);
+}
+
+static int do_nothing(UNUSED const void *subject, UNUSED struct error *err)
+{
+    return 0;
+}
+
+static const char *examine_ids(UNUSED struct examination *examination, struct error *err)
+{
+    if (ids_check(err) == 0 && ids_run(do_nothing, NULL, err) == 0)
+        return "has your subordinate ids, so packages can have accounts of their own";
+    error_format_wrap(err, "root is the only further account, and neither Docker nor a built image works");
+    return NULL;
+}
+
+static const char *examine_docker(UNUSED struct examination *examination, struct error *err)
+{
+    AUTO_STRINGS struct strings programs = {0};
+    return found_if(sandbox_docker_programs(&programs, err) == 0 && ids_check(err) == 0,
+                    "installed; `weir verify --docker` tries it");
+}
+
+static const char *examine_builds(UNUSED struct examination *examination, struct error *err)
+{
+    return found_if(has_program("buildah", err) && ids_check(err) == 0, "buildah is installed");
 }
 
 static const struct subject {
@@ -126,6 +152,9 @@ static const struct subject {
     {"overlays", examine_overlays, .needs_container = true},
     {"limits", examine_limits, .needs_container = true},
     {"images", examine_images},
+    {"sudo", examine_ids},
+    {"Docker", examine_docker},
+    {"Dockerfiles", examine_builds},
     {"gVisor", examine_gvisor, .needs_container = true},
 };
 
@@ -154,5 +183,5 @@ int doctor_examine(const char *project, void (*report)(void *owner, const struct
         report(owner, &finding);
     }
     free(examination.text);
-    return tree_remove(AT_FDCWD, scratch, err) < 0 && healthy ? -1 : 0;
+    return ids_remove_tree(AT_FDCWD, scratch, err) < 0 && healthy ? -1 : 0;
 }

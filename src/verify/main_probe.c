@@ -3,7 +3,7 @@
 #include "weir/sys.h"
 #include "weir/verify/probe.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
     struct error err;
     AUTO_BUFFER struct buffer input = {0};
@@ -16,7 +16,9 @@ int main(void)
         return 2;
     }
 
-    AUTO_DOC struct doc *findings = probe_run(request);
+    AUTO_DOC struct doc *findings = probe_run(request, argc < 2                     ? AS_USER
+                                                       : str_equal(argv[1], "root") ? AS_ROOT
+                                                                                    : AS_CONTAINER);
     AUTO_BUFFER struct buffer output = {0};
     doc_write(findings, DOC_ONE_LINE, &output);
     return fd_write_all(STDOUT_FILENO, buffer_bytes(&output)) < 0;

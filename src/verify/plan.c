@@ -47,8 +47,12 @@ static void claim(struct verify_plan *plan, const char *area, const char *text)
     *ARRAY_PUSH(plan->checks->items, plan->checks->count) = (struct check){str_copy(area), str_copy(text)};
 }
 
+/* Unless it says otherwise, a trial is made by everyone that the session has. */
 static struct watchpoint *ask(struct verify_plan *plan, struct trial trial)
 {
+    unsigned present = AS_USER | (plan->powers.sudo || plan->powers.docker ? AS_ROOT : 0) |
+                       (plan->powers.docker ? AS_CONTAINER : 0);
+    trial.as = trial.as ? trial.as & present : present;
     probe_ask(plan->request, trial);
     struct watchpoint *watchpoint = ARRAY_PUSH(plan->watchpoints, plan->watchpoint_count);
     *watchpoint = (struct watchpoint){.check = plan->checks->count - 1, .listener = -1};
@@ -108,14 +112,20 @@ static void plan_files(struct verify_plan *plan)
     if (path_is_dir(AT_FDCWD, config) && access(config, W_OK) == 0)
         ask_if_unseen(plan, config);
 
+    if (plan->powers.sudo) {
+        claim(plan, "files", "what root writes to the system's folders stays in the session");
+        ask_to_write(plan, "/usr");
+        ask_to_write(plan, "/etc");
+        return;
+    }
     claim(plan, "files", "the system's folders are read-only");
     if (plan->record->image) {
         skip(plan, "an image has a writable layer of its own");
         return;
     }
-    ask(plan, (struct trial){TRIAL_READ_ONLY, "/"});
-    ask(plan, (struct trial){TRIAL_READ_ONLY, "/usr"});
-    ask(plan, (struct trial){TRIAL_READ_ONLY, "/etc"});
+    ask(plan, (struct trial){TRIAL_READ_ONLY, "/", .as = AS_USER | AS_ROOT});
+    ask(plan, (struct trial){TRIAL_READ_ONLY, "/usr", .as = AS_USER | AS_ROOT});
+    ask(plan, (struct trial){TRIAL_READ_ONLY, "/etc", .as = AS_USER | AS_ROOT});
 }
 
 static char *find_git_folder(const char *root, struct error *err)
@@ -264,7 +274,7 @@ static void plan_protocol(struct verify_plan *plan, enum trial_kind kind, const 
 static void plan_network(struct verify_plan *plan)
 {
     claim(plan, "network", "no device leads out");
-    ask(plan, (struct trial){TRIAL_ONLY_LOOPBACK});
+    ask(plan, (struct trial){TRIAL_ONLY_LOOPBACK, .as = AS_USER | AS_ROOT});
 
     claim(plan, "DNS", "lookups go to the session's resolver");
     ask(plan, (struct trial){TRIAL_OWN_RESOLVER});
@@ -280,7 +290,11 @@ static void plan_network(struct verify_plan *plan)
 static void plan_privileges(struct verify_plan *plan, bool nested_namespaces)
 {
     claim(plan, "privileges", "commands have no capabilities");
-    ask(plan, (struct trial){TRIAL_NO_CAPABILITIES});
+    ask(plan, (struct trial){TRIAL_NO_CAPABILITIES, .as = AS_USER});
+    if (plan->powers.sudo || plan->powers.docker) {
+        claim(plan, "privileges", "root cannot change the network or a read-only mount");
+        ask(plan, (struct trial){TRIAL_POWERLESS, .as = AS_ROOT | AS_CONTAINER});
+    }
     claim(plan, "privileges", "set-user-ID programs gain nothing");
     ask(plan, (struct trial){TRIAL_NO_NEW_PRIVILEGES});
     claim(plan, "privileges", "system calls are filtered");

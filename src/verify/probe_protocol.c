@@ -15,6 +15,7 @@ void probe_ask(struct doc *request, struct trial trial)
     doc_set_string(item, "target", trial.target);
     doc_set_string(item, "text", trial.text);
     doc_set_int(item, "number", trial.number);
+    doc_set_int(item, "as", trial.as);
 }
 
 int probe_pipes_open(struct probe_pipes *pipes, struct error *err)

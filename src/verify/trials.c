@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <net/if.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -149,7 +152,20 @@ static char *try_namespace(UNUSED const struct trial *trial)
     return process_exit_code(status) == 1 ? str_copy("a user namespace can be made") : NULL;
 }
 
-static char *run_trial(const struct doc *item)
+/* The device is given the size that it has. The probe's own file is one of the read-only mounts. */
+static char *try_powers(UNUSED const struct trial *trial)
+{
+    struct ifreq device = {.ifr_name = "lo"};
+    AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (ioctl(fd, SIOCGIFMTU, &device) < 0 || ioctl(fd, SIOCSIFMTU, &device) == 0)
+        return str_copy("the session's network can be changed");
+    unshare(CLONE_NEWNS);
+    if (mount(NULL, PROBE_PATH, NULL, MS_REMOUNT | MS_BIND | MS_NOSUID | MS_NODEV, NULL) == 0)
+        return str_copy("a read-only mount can be made writable");
+    return umount2(PROBE_PATH, MNT_DETACH) == 0 ? str_copy("a mount can be taken away") : NULL;
+}
+
+char *trial_run(const struct doc *item, unsigned as)
 {
     static char *(*const trials[TRIAL_KIND_COUNT])(const struct trial *) = {
         [TRIAL_UNSEEN] = try_seeing,
@@ -170,6 +186,7 @@ static char *run_trial(const struct doc *item)
         [TRIAL_NO_NEW_PRIVILEGES] = try_new_privileges,
         [TRIAL_FILTERED] = try_keyring,
         [TRIAL_NO_NAMESPACES] = try_namespace,
+        [TRIAL_POWERLESS] = try_powers,
     };
     int64_t kind = doc_int(item, "kind", -1);
     if (kind < 0 || kind >= TRIAL_KIND_COUNT)
@@ -179,15 +196,6 @@ static char *run_trial(const struct doc *item)
         .target = doc_string(item, "target", ""),
         .text = doc_string(item, "text", ""),
         .number = doc_int(item, "number", 0),
+        .as = as,
     });
-}
-
-struct doc *probe_run(const struct doc *request)
-{
-    struct doc *findings = doc_array();
-    for (size_t i = 0; i < doc_length(request); i++) {
-        AUTO_FREE char *problem = run_trial(doc_at(request, i));
-        doc_append(findings, doc_of_string(problem ? problem : ""));
-    }
-    return findings;
 }

@@ -10,4 +10,7 @@ char *try_devices(const struct trial *trial);
 char *try_resolv_conf(const struct trial *trial);
 char *try_lookup(const struct trial *trial);
 
+/* What is wrong, to be freed; or NULL. `as` is who this process is. */
+char *trial_run(const struct doc *item, unsigned as);
+
 #endif

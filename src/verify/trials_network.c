@@ -133,9 +133,10 @@ char *try_lookup(const struct trial *trial)
     if (fd < 0)
         return cannot("make a socket");
 
-    /* Binding shows that the address is this network's own, so that the query can reach nobody else. */
+    /* Binding shows that the address is this network's own, so that the query can reach nobody else. A
+     * container has no way but through the session. */
     union socket_address address;
-    if (bind(fd, &address.any, address_of(SANDBOX_ADDRESS_4, 0, &address)) < 0)
+    if (trial->as != AS_CONTAINER && bind(fd, &address.any, address_of(SANDBOX_ADDRESS_4, 0, &address)) < 0)
         return str_copy("the session has no resolver of its own");
 
     AUTO_BUFFER struct buffer query = {0};

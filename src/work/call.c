@@ -43,10 +43,18 @@ struct work_rules work_rules_of(const struct config *config, const struct run_op
 {
     struct work_rules rules = {.store_limit = config->limits.checkpoints};
     strings_add_all(&rules.hide, config->files.hide.items);
+    rules.bare = options->build.kind != BUILD_NONE;
+    if (rules.bare)
+        return rules;
+    for (size_t i = 0; i < config->files.caches.count; i++)
+        if (!str_starts_with(config->files.caches.items[i], "~/"))
+            strings_add(&rules.caches, config->files.caches.items[i]);
     strings_add_all(&rules.copy, config->files.copy.items);
     strings_add_all(&rules.copy, config->files.worktreeinclude.items);
     strings_add_all(&rules.copy, options->copy.items);
-    if (strings_contain(&config->session.forbid, "copy"))
+    if (strings_contain(&config->session.forbid, "copy")) {
         strings_release(&rules.copy);
+        strings_release(&rules.caches);
+    }
     return rules;
 }

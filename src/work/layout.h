@@ -18,6 +18,7 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_GIVEN_FILE "work/git-%zu.refs" /* the refs that it was given, as packed-refs */
 #define WORK_CACHE_FOLDER "work/cache"      /* all that the reader can write */
 #define WORK_STAMPS_FILE "work/cache/stamps"
+#define WORK_OTHER_IDS_FILE "other-ids" /* empty; the session has had subordinate ids */
 #define WORK_LOCK_FILE "work.lock"
 
 /* An object store: in a session's WORK_FOLDER, or a project's WORK_UNDO_FOLDER. */

@@ -126,3 +126,11 @@ void work_trash_files(const struct work_place *place, const char *project_dir)
     if (path_exists(AT_FDCWD, folder))
         trash_put(trash, folder, &(struct error){0});
 }
+
+int work_mark_other_ids(const char *session_dir, struct error *err)
+{
+    AUTO_FREE char *path = path_join(session_dir, WORK_OTHER_IDS_FILE);
+    return path_exists(AT_FDCWD, path)
+               ? 0
+               : file_replace(AT_FDCWD, path, bytes_of(""), 0600, DURABLE_ACROSS_KILL, err);
+}

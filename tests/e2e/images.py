@@ -10,9 +10,12 @@ import tarfile
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple, Sequence
 
+from harness.network import Network
+from harness.processes import Process
 from harness.world import World
 
 BUSYBOX = Path("/bin/busybox")
+REGISTRY = "registry.example"
 _MEDIA = "application/vnd.oci.image"
 
 
@@ -59,6 +62,7 @@ def build_image(
     variables: Sequence[str] = ("PATH=/usr/local/bin:/usr/bin:/bin",),
     name: str = "image",
     architecture: str | None = None,
+    command: Sequence[str] = (),
 ) -> str:
     """Writes a layout under the home, and returns its `oci:` reference."""
     layout = world.home / name
@@ -66,7 +70,7 @@ def build_image(
     configuration = {
         "os": "linux",
         "architecture": architecture or {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-        "config": {"Env": list(variables)},
+        "config": {"Env": list(variables), "Cmd": list(command)},
         "rootfs": {"type": "layers", "diff_ids": [_digest(archive) for archive in archives]},
     }
     manifest = {
@@ -93,3 +97,23 @@ def busybox_layer() -> Layer:
 
 def busybox_image(world: World, *more: Layer) -> str:
     return build_image(world, [busybox_layer(), *more])
+
+
+def start_registry(world: World, net: Network) -> Process:
+    address, certificate = net.host(REGISTRY), net.authority.issue(REGISTRY)
+    settings = f"""
+        version: 0.1
+        storage: {{filesystem: {{rootdirectory: {world.home}/registry}}}}
+        http:
+          addr: {address}:443
+          tls: {{certificate: {certificate}, key: {certificate}}}
+        """
+    file = world.write(world.home / "registry.yml", settings)
+    return world.daemon("docker-registry", "serve", file, address=address, port=443)
+
+
+def publish(world: World, name: str, *more: Layer, command: Sequence[str] = ()) -> str:
+    """Puts a busybox image into the registry, and returns its name there."""
+    image = build_image(world, [busybox_layer(), *more], name=name.replace(":", "-"), command=command)
+    world.run("skopeo", "copy", "--quiet", image, f"docker://{REGISTRY}/{name}")
+    return f"{REGISTRY}/{name}"

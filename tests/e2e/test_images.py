@@ -13,9 +13,7 @@ from harness.processes import Process, running_processes
 from harness.servers import Request
 from harness.wait import DEADLINE, wait_until
 from harness.world import World
-from images import BUSYBOX, Link, build_image, busybox_image, busybox_layer
-
-REGISTRY = "registry.example"
+from images import BUSYBOX, REGISTRY, Link, build_image, busybox_image, busybox_layer, start_registry
 
 
 def cached(world: World) -> list[str]:
@@ -24,19 +22,6 @@ def cached(world: World) -> list[str]:
 
 def drafts(world: World) -> list[Path]:
     return list(world.home.glob(".cache/weir/images/drafts/*"))
-
-
-def start_registry(world: World, net: Network) -> Process:
-    address, certificate = net.host(REGISTRY), net.authority.issue(REGISTRY)
-    settings = f"""
-        version: 0.1
-        storage: {{filesystem: {{rootdirectory: {world.home}/registry}}}}
-        http:
-          addr: {address}:443
-          tls: {{certificate: {certificate}, key: {certificate}}}
-        """
-    file = world.write(world.home / "registry.yml", settings)
-    return world.daemon("docker-registry", "serve", file, address=address, port=443)
 
 
 def push(world: World, marker: str) -> str:

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO(proposal_release) struct proposal proposal = {0};
     struct error err;
-    if (proposal_read_devcontainer(&proposal, (struct bytes){data, size}, &err) < 0)
+    if (proposal_read_devcontainer(&proposal, ".devcontainer.json", (struct bytes){data, size}, &err) < 0)
         return 0;
 
     AUTO_FREE char *env = strings_join(&proposal.env, ", ");

@@ -29,6 +29,7 @@ bool ui_has_project(const struct ui *ui);
 bool someone_needs_user(const struct ui *ui);
 void new_session(struct ui *ui);
 void resume_session(struct ui *ui);
+void resume_with(struct ui *ui, const struct row *row, struct powers powers);
 void panic(struct ui *ui);
 void switch_mode(struct ui *ui);
 

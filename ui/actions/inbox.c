@@ -117,6 +117,39 @@ static void dismiss(struct ui *ui)
                    MESSAGE(service_dismiss, about_session(&item.row->session), item.alert->kind), NULL);
 }
 
+static bool wants_a_power(const struct ui *ui)
+{
+    const struct alert *alert = painted(ui).alert;
+    return alert && (str_equal(alert->kind, "sudo") || str_equal(alert->kind, "docker"));
+}
+
+static int accept_grant(struct ui *ui, const struct dialog *dialog, struct error *err)
+{
+    const struct row *row = dialog_subject(ui, dialog, err);
+    if (!row)
+        return -1;
+    resume_with(ui, row, BODY(&dialog->request, service_start)->powers);
+    return 0;
+}
+
+static void grant(struct ui *ui)
+{
+    struct inbox_item item = painted(ui);
+    if (!item.alert || !inbox_take_turn(ui))
+        return;
+    bool docker = str_equal(item.alert->kind, "docker");
+    AUTO_FREE char *title = str_format("Give %s %s", item.row->session.name, docker ? "Docker" : "sudo");
+    struct dialog *dialog =
+        dialog_new(ROLE_WARNING, title,
+                   "It gets %s.\n\nIts processes end, and it is resumed with its files and conversation.",
+                   docker ? DOCKER_EXPOSES : SUDO_EXPOSES);
+    dialog->subject = str_copy(item.row->session.id);
+    dialog->accepted = accept_grant;
+    message_copy(MESSAGE(service_start, .powers = {!docker, docker}), &dialog->request);
+    dialog_add_choice(dialog, 'y', "restart it so");
+    ui_push_dialog(ui, dialog);
+}
+
 static bool has_answered(const struct ui *ui)
 {
     return ui->inbox.answered.count > 0;
@@ -176,6 +209,7 @@ const struct action inbox_actions[] = {
     {"preset", "P", "preset", "add the host's preset to the project", allow_preset, offers_preset},
     {"deny", "d", "deny", "deny, for this session", deny_for_session, asks},
     {"never", "D", "never", "deny, in all your projects", deny_always, asks_for_a_host},
+    {"grant", "a", "allow", "give the session the sudo or Docker that it wants", grant, wants_a_power},
     {"dismiss", "d", "dismiss", "dismiss an alert", dismiss, alerts},
     {"take_back", "u", NULL, "take the last answer back", take_back, has_answered},
     {"inbox", "i", NULL, "list all questions and alerts", toggle_inbox},

@@ -85,10 +85,15 @@ void new_session(struct ui *ui)
     ui_push_dialog(ui, dialog);
 }
 
-void resume_session(struct ui *ui)
+void resume_with(struct ui *ui, const struct row *row, struct powers powers)
 {
     static const struct task_class resuming = {"resuming", await_session};
-    const struct row *row = ui_selected(ui);
     task_start(ui, &resuming, row,
-               MESSAGE(service_start, about_session(&row->session), .extent = ui_pane_extent(ui)), NULL);
+               MESSAGE(service_start, about_session(&row->session), .extent = ui_pane_extent(ui), powers),
+               NULL);
+}
+
+void resume_session(struct ui *ui)
+{
+    resume_with(ui, ui_selected(ui), (struct powers){0});
 }

@@ -28,6 +28,7 @@ struct record {
     enum mode mode;
     enum runtime_kind runtime;
     char *image, *image_digest;      /* or NULL */
+    struct strings layers;           /* the digests of what else it uses of the image cache, or has built */
     char *branch, *worktree;         /* weir/NAME, and the files' path on the host; NULL when there is none */
     char *socket_dir;                /* where its supervisor listens or listened */
     bool interrupted;                /* its last run was stopped, or weir failed */
@@ -48,6 +49,7 @@ struct start_request {
     struct strings command;        /* optional: for this run */
     bool sandboxed;                /* it goes on in the sandbox, though it was trusted */
     struct terminal_extent extent; /* 0 for 80 by 24 */
+    struct powers powers;          /* that a stopped one gains */
 };
 
 struct session_report {

@@ -12,6 +12,12 @@ struct start_event {
     bool resumed;
 };
 
+struct system_event {
+    bool sudo, docker, other_ids;
+    struct strings packages, devices;
+    struct strings layers; /* digests */
+};
+
 struct image_event {
     const char *image, *digest;
 };
@@ -186,6 +192,7 @@ struct trust_event {
 #define LOG_EVENTS(TELL, CALL) \
     TELL(event_start, "start", start_event, "The session has started, or been resumed.") \
     TELL(event_image, "image", image_event, "The image that it runs on.") \
+    TELL(event_system, "system", system_event, "What it has beyond an ordinary session.") \
     TELL(event_verify, "verify", verify_event, "The checks before the start have passed.") \
     TELL(event_limits, "limits", limits_event, "The limits in force, and what keeps them.") \
     TELL(event_gate, "gate", gate_event, "A gate is in force.") \

@@ -8,7 +8,16 @@
 
 enum { SANDBOX_MAX_MOUNTS = 2000 };
 
-enum sandbox_access { SANDBOX_READ_ONLY, SANDBOX_WRITABLE };
+enum sandbox_access {
+    SANDBOX_READ_ONLY,
+    SANDBOX_WRITABLE,
+    SANDBOX_LAYERED, /* writable, and the changes stay in the session */
+};
+
+/* What a session can be given beyond the usual. Either needs a root inside. */
+struct powers {
+    bool sudo, docker;
+};
 
 struct sandbox_mount {
     enum sandbox_access access;
@@ -27,6 +36,11 @@ struct sandbox_plan {
     struct strings image_variables; /* NAME=VALUE */
     char *program;                  /* the session's command, to be lent to an image or allowed */
     struct strings allowed;         /* unconfined only: when not empty, nothing else may be started */
+    struct strings layers;          /* trees to lay over the image or the host's system, the topmost first */
+    struct strings docker_layers;   /* stores of pulled images, which the engine starts with */
+    struct strings devices;
+    struct powers powers;
+    bool root_mounts; /* root may make mount and network namespaces */
     bool nested_namespaces;
     uint64_t memory_bytes; /* 0: no limit */
     uint64_t processes;    /* 0: no limit */
@@ -56,6 +70,8 @@ struct keeper_opening {
     const char *folder;  /* the session's; gains home/, tmp/, var-tmp/, layers/ and stage/ */
     const char *project; /* the user's checkout, which is never let in */
     bool on_image;       /* the plan will name an image, so the host's tools are not prepared */
+    bool on_layers;      /* the plan will have layers, or sudo, so /etc is not prepared */
+    bool other_ids;      /* the user's subordinate ids are mapped */
 };
 
 struct keeper_paused {
@@ -66,10 +82,17 @@ struct terminal_extent {
     uint16_t rows, columns;
 };
 
+enum docker_socket {
+    DOCKER_NO_SOCKET,
+    DOCKER_EXPLAINS, /* it tells its clients how to ask for an engine */
+    DOCKER_STARTS_ENGINE,
+};
+
 struct init_setup {
     struct strings variables;
     bool contained;
     unsigned uid, gid;
+    enum docker_socket docker;
 };
 
 struct init_limits {
@@ -119,11 +142,14 @@ struct init_exit {
 
 /* clang-format off */
 #define INIT_REPORTS(TELL, CALL) \
-    TELL(init_report_ended, "ended", init_exit, "A command has ended.")
+    TELL(init_report_ended, "ended", init_exit, "A command has ended.") \
+    TELL(init_report_wanted, "wanted", powers, "A command has tried what the session lacks.")
 /* clang-format on */
 
 DECLARE_PROTOCOL(keeper_orders, KEEPER_ORDERS)
 DECLARE_PROTOCOL(init_orders, INIT_ORDERS)
 DECLARE_PROTOCOL(init_reports, INIT_REPORTS)
+
+shape_getter powers_shape;
 
 #endif

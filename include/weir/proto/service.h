@@ -58,6 +58,7 @@ struct launch_request {
     bool sandboxed;         /* it goes on in the sandbox, though it was trusted */
     bool restart;           /* it is stopped first */
     struct terminal_extent extent;
+    struct powers powers; /* that a resumed session gains; one that runs is stopped first */
 };
 
 struct session_exec {

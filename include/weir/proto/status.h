@@ -4,6 +4,7 @@
 
 #include "weir/config.h"
 #include "weir/proto/gateway.h"
+#include "weir/proto/sandbox.h"
 #include "weir/proto/terminal.h"
 #include "weir/proto/work.h"
 
@@ -11,6 +12,14 @@ enum { EXIT_UNKNOWN = -1, SESSION_NAME_MAX_BYTES = 64, TASK_MAX_BYTES = 100 << 1
 
 /* Names are letters, digits, '-', '_' and inner dots, so they serve as branch and file names. */
 int session_check_name(const char *name, struct error *err);
+
+/* What a builder makes. That is a session of weir's own, whose result the project's sessions share. */
+enum build_kind { BUILD_NONE, BUILD_PACKAGES, BUILD_IMAGE, BUILD_PULLS };
+
+struct build_order {
+    enum build_kind kind;
+    struct strings items; /* the packages, the one reference, or NAME=ID of each image to pull */
+};
 
 /* What `weir run` was given, and `weir resume` gives again. What was not given is NULL, empty or -1. */
 struct run_options {
@@ -21,6 +30,9 @@ struct run_options {
     int64_t ask;
     char *mode, *runtime; /* as mode_parse() and runtime_kind_parse() take them */
     char *base, *agent, *image;
+    struct strings devices;
+    struct powers powers;
+    struct build_order build;
     char *task;    /* what the agent is to do first */
     bool remove;   /* --rm */
     bool folder;   /* the current folder is the project */

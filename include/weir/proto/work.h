@@ -148,7 +148,9 @@ struct work_drift {
 /* What the configuration and the session's flags say, at the time of the request. */
 struct work_rules {
     struct strings hide, copy;
-    uint64_t store_limit; /* bytes; 0 for none */
+    struct strings caches; /* patterns of build output to start with */
+    bool bare;             /* no ignored file enters, not even dependencies */
+    uint64_t store_limit;  /* bytes; 0 for none */
 };
 
 struct work_opening {
@@ -158,6 +160,11 @@ struct work_opening {
     struct work_rules rules;
     bool on_host;   /* a trusted session with a worktree */
     bool own_store; /* the supervisor knows format 2 */
+};
+
+struct work_patterns {
+    struct work_place place;
+    struct strings patterns; /* paths in the project, with a shell's wildcards */
 };
 
 struct work_ending {
@@ -189,10 +196,11 @@ struct work_report {
     char *branch;
     struct work_mount *mounts;
     size_t mount_count;
-    char *git_config;         /* the path, inside, of the settings for all repositories there */
-    struct strings omissions; /* what the snapshot does not hold, as sentences */
-    bool kept;                /* the session has ended with work to land */
-    char *exit_summary;       /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
+    char *git_config;           /* the path, inside, of the settings for all repositories there */
+    struct strings omissions;   /* what the snapshot does not hold, as sentences */
+    struct strings fingerprint; /* each path that matched, with its mode and id */
+    bool kept;                  /* the session has ended with work to land */
+    char *exit_summary;         /* printed when the session ends, such as "'fix' has 3 changed files; ..." */
 };
 
 struct work_notice {
@@ -274,6 +282,7 @@ struct snapshot_report {
     TELL(writer_hold, "hold", nothing, "Brings the socket that keeps the session paused.") \
     CALL(writer_open, "open", work_opening, work_report, "Makes the session's files, or finds them again.") \
     CALL(writer_anchor, "anchor", work_place, work_report, "Flushes a new session, and makes its branch.") \
+    CALL(writer_fingerprint, "fingerprint", work_patterns, work_report, "Names the content of some files.") \
     CALL(writer_export, "export", work_place, work_report, "Copies the checkpoints into the repository.") \
     CALL(writer_checkpoint, "checkpoint", work_place, work_report, "Saves what the reader has noticed.") \
     CALL(writer_refresh, "refresh", work_place, work_report, "Saves all that has changed.") \

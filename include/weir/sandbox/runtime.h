@@ -16,6 +16,8 @@ enum runtime_ability {
     CAN_ISOLATE = 1 << 0, /* it has files, processes and a network of its own, and so a gateway and images */
     CAN_FILTER = 1 << 1,  /* weir's seccomp filter applies, so user namespaces can be forbidden */
     CAN_RLIMIT = 1 << 2,  /* resource limits count inside */
+    CAN_ROOT = 1 << 3,    /* it can have sudo and Docker */
+    CAN_DEVICES = 1 << 4, /* it can be given the host's devices */
 };
 
 struct runtime {

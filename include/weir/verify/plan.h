@@ -21,6 +21,7 @@ struct verify_plan {
     const struct record *record;
     const char *token; /* random, and short enough for a process's name */
     struct checks *checks;
+    struct powers powers;
     struct doc *request;
     struct watchpoint *watchpoints; /* one for each trial of the request */
     size_t watchpoint_count;

@@ -30,14 +30,19 @@ enum trial_kind {
     TRIAL_NO_NEW_PRIVILEGES,
     TRIAL_FILTERED,      /* the keyring's system calls are refused */
     TRIAL_NO_NAMESPACES, /* no user namespace can be made */
+    TRIAL_POWERLESS,     /* neither the network nor a read-only mount can be changed */
     TRIAL_KIND_COUNT,
 };
+
+/* Who makes a trial. None is the user alone. */
+enum { AS_USER = 1 << 0, AS_ROOT = 1 << 1, AS_CONTAINER = 1 << 2 };
 
 struct trial {
     enum trial_kind kind;
     const char *target;
     const char *text;
     int64_t number;
+    unsigned as;
 };
 
 /* Adds a trial to `request`, which is an array. */
@@ -65,6 +70,6 @@ int probe_findings(const struct doc *request, struct bytes output, struct string
 char *probe_identity(const char *path);
 
 /* The probe's side: the findings for `request`, as an array. */
-struct doc *probe_run(const struct doc *request);
+struct doc *probe_run(const struct doc *request, unsigned as);
 
 #endif

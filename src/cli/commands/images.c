@@ -87,10 +87,10 @@ const struct command cmd_images = {
     .group = GROUP_SETUP,
     .rank = 50,
     .operands = "[pull REF | prune]",
-    .summary = "list, refresh or prune the cached images",
+    .summary = "list, refresh or prune the cached images and layers",
     .details =
         "A cached tag is used as it is, with no network; `pull` asks its registry again. `prune` removes "
-        "the images that no listed session uses.",
+        "what no listed session uses: pulled and built images, package layers and Docker's shared images.",
     .flags = flags,
     .most_operands = 2,
     .run = run,

@@ -4,13 +4,16 @@ static const struct flag flags[] = {
     {"all", 0, NULL, "every session of this project that was stopped or killed, detached"},
     {"detach", 'd', NULL, "print the name and return"},
     {"sandboxed", 0, NULL, "go on in the sandbox, though it ran trusted"},
+    {"sudo", 0, NULL, "with sudo from now on; a session that runs is stopped first"},
+    {"docker", 0, NULL, "likewise, with a Docker engine of its own"},
     {0},
 };
 
 static int resume(const struct arguments *arguments, struct about about, bool detach, struct error *err)
 {
     return launch(
-        (struct launch_request){about, .command = arguments->tail, flag_given(arguments, "sandboxed")},
+        (struct launch_request){about, .command = arguments->tail, flag_given(arguments, "sandboxed"),
+                                .powers = {flag_given(arguments, "sudo"), flag_given(arguments, "docker")}},
         detach, err);
 }
 

@@ -36,6 +36,7 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO(run_options_release) struct run_options options = RUN_OPTIONS_EMPTY;
     options.runtime = str_copy(flag_value(arguments, "runtime"));
     options.image = str_copy(flag_value(arguments, "image"));
+    options.powers = (struct powers){flag_given(arguments, "sudo"), flag_given(arguments, "docker")};
 
     AUTO_MESSAGE struct message reply = {0};
     if (call_at_console(-1, MESSAGE(service_verify, .options = &options), &reply, err) < 0)
@@ -67,6 +68,8 @@ const struct command cmd_verify = {
             {"json", 0, NULL, "print the checks as JSON"},
             {"runtime", 0, "bubblewrap|gvisor", "try this runtime"},
             {"image", 0, "REF", "try this image"},
+            {"sudo", 0, NULL, "make the trials as root too"},
+            {"docker", 0, NULL, "make them as root, and from a container, too"},
             {0},
         },
     .run = run,

@@ -18,13 +18,13 @@ static int read_ports(const struct arguments *arguments, const char *flag, struc
 }
 
 /* For a flag that is one item of the key of its name. */
-static int read_as_key(const struct arguments *arguments, const char *section, const char *flag,
-                       struct strings *out, struct error *err)
+static int read_as_key(const struct arguments *arguments, const char *section, const char *key,
+                       const char *flag, struct strings *out, struct error *err)
 {
     AUTO_STRINGS struct strings values = {0};
     flag_values(arguments, flag, &values);
     for (size_t i = 0; i < values.count; i++) {
-        char *item = config_check_item(section, flag, values.items[i], err);
+        char *item = config_check_item(section, key, values.items[i], err);
         if (!item)
             return error_wrap(err, "--%s", flag);
         strings_take(out, item);
@@ -60,10 +60,12 @@ int run_options_read(const struct arguments *arguments, struct run_options *out,
     out->base = str_copy(flag_value(arguments, "base"));
     out->agent = str_copy(flag_value(arguments, "agent"));
     out->image = str_copy(flag_value(arguments, "image"));
+    out->powers = (struct powers){flag_given(arguments, "sudo"), flag_given(arguments, "docker")};
     out->folder = flag_given(arguments, "folder");
     out->worktree = flag_given(arguments, "worktree");
-    if (read_as_key(arguments, "session", "env", &out->env, err) < 0 ||
-        read_as_key(arguments, "files", "copy", &out->copy, err) < 0 ||
+    if (read_as_key(arguments, "session", "env", "env", &out->env, err) < 0 ||
+        read_as_key(arguments, "files", "copy", "copy", &out->copy, err) < 0 ||
+        read_as_key(arguments, "session", "devices", "device", &out->devices, err) < 0 ||
         read_paths(arguments, "read", &out->read, err) < 0 ||
         read_paths(arguments, "with", &out->with, err) < 0)
         return -1;

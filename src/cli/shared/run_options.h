@@ -21,7 +21,10 @@
     {"host-port", 0, "PORT", "reach the host's localhost:PORT from inside; repeatable"}, \
     {"publish", 0, "[HOSTPORT:]PORT", "reach the session's PORT on the host's loopback; repeatable"}, \
     {"gate", 0, "NAME", "use a gate, weir's own or yours; repeatable"}, \
-    {"image", 0, "REF", "run on an OCI image, not on the host's tools"}, \
+    {"image", 0, "REF", "run on an OCI image, or on dockerfile:PATH or devcontainer:PATH"}, \
+    {"sudo", 0, NULL, "let it be root over its own files, to install packages"}, \
+    {"docker", 0, NULL, "give it a Docker engine of its own"}, \
+    {"device", 0, "PATH", "let it use a device, such as a GPU's; repeatable"}, \
     {"runtime", 0, "bubblewrap|gvisor", "gvisor keeps the host's kernel out of reach"}
 /* clang-format on */
 

@@ -19,6 +19,14 @@ static int limit(int resource, uint64_t most)
     return setrlimit(resource, &(struct rlimit){(rlim_t)most, (rlim_t)most});
 }
 
+/* RLIMIT_AS would stop Node and Java, which reserve far more than they use. */
+int init_apply_limits(const struct init *init, struct error *err)
+{
+    if (limit(RLIMIT_DATA, init->limits.memory_bytes) < 0 || limit(RLIMIT_NPROC, init->limits.processes) < 0)
+        return error_set(err, "cannot apply [limits]: %s", strerror(errno));
+    return 0;
+}
+
 static int run(const struct init *init, char *const *argv, struct error *err)
 {
     execvp(argv[0], argv);
@@ -75,10 +83,7 @@ static int become_command(struct init *init, const struct launch *launch, struct
 
     strings_set_variable(&init->variables, "PWD", directory);
     environ = init->variables.items;
-    /* RLIMIT_AS would stop Node and Java, which reserve far more than they use. */
-    if (limit(RLIMIT_DATA, init->limits.memory_bytes) < 0 || limit(RLIMIT_NPROC, init->limits.processes) < 0)
-        return error_set(err, "cannot apply [limits]: %s", strerror(errno));
-    return run(init, launch->command->argv.items, err);
+    return init_apply_limits(init, err) < 0 ? -1 : run(init, launch->command->argv.items, err);
 }
 
 /* Returns the child's id, once it has become the program. */

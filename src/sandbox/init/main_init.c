@@ -1,6 +1,6 @@
 /* weir-init serves a socket on its standard input, and ends, with everything below it, when that closes. With
  * --stream, its standard input and output are a plain byte stream instead, whose far end is a bridge. Under
- * the name `sudo` it explains itself, and as GVISOR_STARTER it becomes runsc. */
+ * the name `sudo` it is that, and as GVISOR_STARTER it becomes runsc. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -21,7 +21,7 @@
 #include "weir/channel/bridge.h"
 #include "weir/sys.h"
 
-enum { CALLER = STDIN_FILENO };
+enum { CALLER = STDIN_FILENO, WANTED_REST_MS = 1000 };
 
 static int refuse_capabilities(struct error *err)
 {
@@ -85,6 +85,8 @@ static int set_up(struct init *init, const struct message *request, struct error
     if (take_identity(setup->uid, setup->gid, err) < 0 || refuse_capabilities(err) < 0)
         return -1;
     mend_statx(&init->variables);
+    if (docker_listen(init, setup->docker, err) < 0)
+        return -1;
     /* Not dumpable, so that no command can trace init or open its sockets through /proc. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(err, "protecting init");
@@ -135,6 +137,15 @@ static void note_end(struct running_command *command, int status)
     command->pid = 0;
 }
 
+static void report_wanted(struct init *init, struct powers wanted)
+{
+    int64_t *last = &init->last_wanted[wanted.docker];
+    if (*last && clock_steady_ms() - *last < WANTED_REST_MS)
+        return;
+    *last = clock_steady_ms();
+    message_send(CALLER, MESSAGE_OF(init_report_wanted, &wanted), &(struct error){0});
+}
+
 /* Returns false when init is to end. */
 static bool serve_signal(struct init *init, int signals)
 {
@@ -143,21 +154,27 @@ static bool serve_signal(struct init *init, int signals)
         return true;
     if (signal.ssi_signo == SIGTERM)
         return init->contained;
+    if (signal.ssi_signo == INIT_WANTS_SUDO)
+        report_wanted(init, (struct powers){.sudo = true});
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid == init->docker.engine)
+            docker_hear_end(init);
         for (size_t i = 0; i < ARRAY_LENGTH(init->commands); i++)
             if (init->commands[i].pid == pid)
                 note_end(&init->commands[i], status);
+    }
     return true;
 }
 
 int main(int argc, char **argv)
 {
-    if (argc > 0 && str_equal(path_base(argv[0]), "sudo")) {
-        say("sudo cannot work in a sandboxed session, which has no root. Install into ~/.local or the "
-            "project, "
-            "or ask the user to install the package on the host or to start the session with --image");
-        return 1;
+    if (argc > 0 && (str_equal(path_base(argv[0]), "sudo") || str_equal(argv[0], SANDBOX_AS_ROOT))) {
+        struct error err;
+        int status = sudo_main(argc, argv, &err);
+        if (status < 0)
+            say("%s", err.message);
+        return status != 0;
     }
     if (argc > 1 && str_equal(argv[0], GVISOR_STARTER)) {
         struct error err;
@@ -177,14 +194,18 @@ int main(int argc, char **argv)
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     sigaddset(&wanted, SIGTERM);
+    sigaddset(&wanted, INIT_WANTS_SUDO);
     sigprocmask(SIG_BLOCK, &wanted, NULL);
     AUTO_FD int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    struct init init = {0};
+    struct init init = {.docker.listener = -1};
     for (bool going = signals >= 0; going;) {
-        struct pollfd waits[] = {{CALLER, POLLIN}, {signals, POLLIN}};
+        struct pollfd waits[] = {
+            {CALLER, POLLIN}, {signals, POLLIN}, {init.docker.engine ? -1 : init.docker.listener, POLLIN}};
         if (poll(waits, ARRAY_LENGTH(waits), -1) < 0 && errno != EINTR)
             break;
+        if (waits[2].revents && !docker_serve(&init))
+            report_wanted(&init, (struct powers){.docker = true});
         going = (!waits[1].revents || serve_signal(&init, signals)) &&
                 (!waits[0].revents || serve_request(&init));
     }

@@ -11,12 +11,14 @@
 
 /* What no build needs, and what has been the way in for many kernel exploits. */
 static const int forbidden[] = {
-    SCMP_SYS(add_key),     SCMP_SYS(request_key),     SCMP_SYS(keyctl),
     SCMP_SYS(bpf),         SCMP_SYS(perf_event_open), SCMP_SYS(userfaultfd),
     SCMP_SYS(syslog),      SCMP_SYS(kexec_load),      SCMP_SYS(kexec_file_load),
     SCMP_SYS(init_module), SCMP_SYS(finit_module),    SCMP_SYS(delete_module),
     SCMP_SYS(acct),        SCMP_SYS(quotactl),        SCMP_SYS(open_by_handle_at),
 };
+
+/* Keyrings are "not there", which container runtimes carry on without. */
+static const int absent[] = {SCMP_SYS(add_key), SCMP_SYS(request_key), SCMP_SYS(keyctl)};
 
 static int refuse_when(scmp_filter_ctx filter, int code, int call, struct scmp_arg_cmp condition)
 {
@@ -66,6 +68,8 @@ static int add_rules(scmp_filter_ctx filter, bool nested_namespaces)
 
     for (size_t i = 0; i < ARRAY_LENGTH(forbidden); i++)
         failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), forbidden[i], 0);
+    for (size_t i = 0; i < ARRAY_LENGTH(absent); i++)
+        failed |= seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), absent[i], 0);
     failed |= refuse_when(filter, EPERM, SCMP_SYS(ioctl), low_half_is(1, TIOCSTI));
     failed |= refuse_when(filter, EPERM, SCMP_SYS(ioctl), low_half_is(1, TIOCLINUX));
     failed |= refuse_socket_families(filter);

@@ -26,13 +26,17 @@ static int start_child(struct keeper *keeper, const struct strings *argv, struct
         return error_errno(err, "making a pipe");
     keeper->complaints = complaints[0];
     AUTO_FD int complaining = complaints[1];
-    struct fd_move moves[] = {{theirs, STDIN_FILENO}, {theirs, STDOUT_FILENO}, {complaining, STDERR_FILENO}};
+    int namespace = keeper->runtime->can & CAN_ROOT ? keeper->rootfs.agent_namespace : -1;
+    struct fd_move moves[] = {{theirs, STDIN_FILENO},
+                              {theirs, STDOUT_FILENO},
+                              {complaining, STDERR_FILENO},
+                              {namespace, RUNTIME_NAMESPACE_FD}};
     /* With no pid namespace to die with it, init must live on to end its descendants. */
     struct spawn spawn = {.program = argv->items[0],
                           .argv = argv->items,
                           .environment = (char *[]){NULL},
                           .fds = moves,
-                          .fd_count = ARRAY_LENGTH(moves),
+                          .fd_count = ARRAY_LENGTH(moves) - (namespace < 0),
                           .outlives_parent = !(keeper->runtime->can & CAN_ISOLATE)};
     return process_spawn(&spawn, &keeper->child, err);
 }
@@ -105,6 +109,15 @@ static int ask_init(const struct keeper *keeper, int init, struct outgoing reque
     return err->code == EPIPE ? explain_silence(keeper, err) : -1;
 }
 
+/* A socket that only explains itself would mislead programs on a machine that has no Docker at all. */
+static enum docker_socket docker_socket_for(const struct keeper *keeper, const struct sandbox_plan *plan)
+{
+    if (plan->powers.docker)
+        return DOCKER_STARTS_ENGINE;
+    AUTO_FREE char *client = keeper->runtime->can & CAN_ROOT ? path_find_program("docker", NULL) : NULL;
+    return client ? DOCKER_EXPLAINS : DOCKER_NO_SOCKET;
+}
+
 static int set_up_init(struct keeper *keeper, const struct sandbox_plan *plan, int init, struct error *err)
 {
     unsigned can = keeper->runtime->can;
@@ -114,7 +127,8 @@ static int set_up_init(struct keeper *keeper, const struct sandbox_plan *plan, i
         if (filter < 0 || fd_read_all(filter, FILTER_MAX_BYTES, &program, err) < 0)
             return -1;
     }
-    const struct init_setup setup = {keeper->rootfs.variables, can & CAN_ISOLATE, geteuid(), getegid()};
+    const struct init_setup setup = {keeper->rootfs.variables, can & CAN_ISOLATE, geteuid(), getegid(),
+                                     docker_socket_for(keeper, plan)};
     return ask_init(keeper, init, with_payload(MESSAGE_OF(init_order_setup, &setup), buffer_bytes(&program)),
                     err);
 }

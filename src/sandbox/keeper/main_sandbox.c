@@ -18,6 +18,7 @@
 #include "../rootfs/plan.h"
 #include "filter.h"
 #include "keeper.h"
+#include "weir/sys/ids.h"
 
 static int open_container(struct keeper *keeper, const struct keeper_opening *opening, struct message *done,
                           struct error *err)
@@ -32,7 +33,8 @@ static int open_container(struct keeper *keeper, const struct keeper_opening *op
     keeper->factory = factory[0];
     done->fds[done->fd_count++] = factory[1];
 
-    if (namespaces_enter(CLONE_NEWNET | CLONE_NEWNS, err) < 0 || netns_prepare(done, err) < 0)
+    if ((opening->other_ids ? ids_enter : namespaces_enter)(CLONE_NEWNET | CLONE_NEWNS, err) < 0 ||
+        netns_prepare(done, err) < 0)
         return -1;
     keeper->firewall = firewall_install(err);
     if (!keeper->firewall)
@@ -40,7 +42,7 @@ static int open_container(struct keeper *keeper, const struct keeper_opening *op
     keeper->filter = filter_compile(false, err);
     if (keeper->filter < 0)
         return -1;
-    return rootfs_begin(&keeper->rootfs, opening->folder, opening->project, opening->on_image, err);
+    return rootfs_begin(&keeper->rootfs, opening, err);
 }
 
 static int launch(struct keeper *keeper, struct message *request, struct message *done, struct error *err)

@@ -48,7 +48,8 @@ static int raise_loopback(const struct mnl_socket *netlink)
     return commit(netlink, &request);
 }
 
-static int add_address_and_route(const struct mnl_socket *netlink, const struct family *family)
+static int add_address_and_route(const struct mnl_socket *netlink, const struct family *family,
+                                 unsigned char route_type)
 {
     struct in6_addr own;
     inet_pton(family->number, family->address, &own);
@@ -67,8 +68,8 @@ static int add_address_and_route(const struct mnl_socket *netlink, const struct 
     *route = (struct rtmsg){.rtm_family = family->number,
                             .rtm_table = RT_TABLE_MAIN,
                             .rtm_protocol = RTPROT_STATIC,
-                            .rtm_scope = RT_SCOPE_HOST,
-                            .rtm_type = RTN_LOCAL};
+                            .rtm_scope = route_type == RTN_LOCAL ? RT_SCOPE_HOST : RT_SCOPE_LINK,
+                            .rtm_type = route_type};
     mnl_attr_put_u32(&request.header, RTA_OIF, LOOPBACK_INDEX);
     mnl_attr_put(&request.header, RTA_PREFSRC, family->address_bytes, &own);
     return commit(netlink, &request);
@@ -95,7 +96,7 @@ static int add_listener(const struct family *family, int type, uint16_t port, st
 
 static int add_family(const struct mnl_socket *netlink, const struct family *family, struct message *sockets)
 {
-    if (add_address_and_route(netlink, family) < 0 ||
+    if (add_address_and_route(netlink, family, RTN_LOCAL) < 0 ||
         add_listener(family, SOCK_STREAM, SANDBOX_RELAY_PORT, sockets) < 0)
         return -1;
     return add_listener(family, SOCK_DGRAM, DNS_PORT, sockets);
@@ -129,6 +130,20 @@ int netns_prepare(struct message *sockets, struct error *err)
     if (!netlink)
         return error_errno(err, "opening a routing socket");
     int result = configure(netlink, sockets, err);
+    mnl_socket_close(netlink);
+    return result;
+}
+
+int netns_route_to_loopback(const char *address, struct error *err)
+{
+    struct family family = ipv4;
+    family.address = address;
+    struct mnl_socket *netlink = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+    if (!netlink)
+        return error_errno(err, "opening a routing socket");
+    int result = raise_loopback(netlink) < 0 || add_address_and_route(netlink, &family, RTN_UNICAST) < 0
+                     ? error_errno(err, "setting up the network")
+                     : 0;
     mnl_socket_close(netlink);
     return result;
 }

@@ -63,6 +63,8 @@ static int mount_for(const struct rootfs_entry *entry)
     switch (entry->kind) {
     case ROOTFS_MEMORY:
         return new_memory();
+    case ROOTFS_SHARED_MEMORY:
+        return new_file_system("tmpfs", (const char *[]){"source", "tmpfs", "mode", "1777", NULL}, INERT);
     case ROOTFS_TERMINALS:
         return new_file_system("devpts", terminals, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
     case ROOTFS_DEVICE:

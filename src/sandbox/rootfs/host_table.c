@@ -5,14 +5,18 @@
 
 #include "plan.h"
 
-static const char *const kind_words[] = {
-    [HOST_SYSTEM] = "system", [HOST_TOOL] = "tool", [HOST_FILE] = "file", [HOST_VARIABLE] = "variable"};
+static const char *const kind_words[] = {[HOST_SYSTEM] = "system",
+                                         [HOST_TOOL] = "tool",
+                                         [HOST_FILE] = "file",
+                                         [HOST_VARIABLE] = "variable",
+                                         [HOST_SEED] = "seed"};
 
 void host_table_release(struct host_table *table)
 {
     for (size_t i = 0; i < table->count; i++) {
         free(table->entries[i].path);
         free(table->entries[i].variable);
+        strings_release(&table->entries[i].patterns);
     }
     free(table->entries);
     *table = (struct host_table){0};
@@ -48,12 +52,13 @@ static int parse_line(char *line, const char *home, const struct strings *enviro
                       struct host_table *table, struct error *err)
 {
     char *word = strsep(&line, " \t");
-    const char *argument = line ? str_trim(line) : "";
+    char *rest = line ? str_trim(line) : NULL;
+    const char *argument = !rest ? "" : str_equal(word, "seed") ? strsep(&rest, " \t") : rest;
     size_t kind = 0;
     while (kind < ARRAY_LENGTH(kind_words) && !str_equal(word, kind_words[kind]))
         kind++;
     if (kind == ARRAY_LENGTH(kind_words))
-        return error_set(err, "'%s' is not system, tool, file or variable", word);
+        return error_set(err, "'%s' is not system, tool, file, seed or variable", word);
 
     struct host_entry *entry = ARRAY_PUSH(table->entries, table->count);
     entry->kind = (enum host_kind)kind;
@@ -61,6 +66,8 @@ static int parse_line(char *line, const char *home, const struct strings *enviro
         entry->variable = str_copy(argument);
         return !*argument || strpbrk(argument, "= \t") ? error_set(err, "expected one variable's name") : 0;
     }
+    if (kind == HOST_SEED && rest)
+        strings_split(&entry->patterns, rest, " \t");
     expand(argument, home, environment, entry);
     if (!plan_path_is_plain(entry->path))
         return error_set(err, "expected a path below / or ~/, with no '..' and no final '/'");

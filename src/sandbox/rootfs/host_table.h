@@ -6,12 +6,13 @@
 
 enum { HOST_TABLE_MAX_BYTES = 64 << 10 };
 
-enum host_kind { HOST_SYSTEM, HOST_TOOL, HOST_FILE, HOST_VARIABLE };
+enum host_kind { HOST_SYSTEM, HOST_TOOL, HOST_FILE, HOST_VARIABLE, HOST_SEED };
 
 struct host_entry {
     enum host_kind kind;
-    char *path;     /* absolute and plain; NULL for HOST_VARIABLE */
-    char *variable; /* to pass in; may be NULL */
+    char *path;              /* absolute and plain; NULL for HOST_VARIABLE */
+    char *variable;          /* to pass in; may be NULL */
+    struct strings patterns; /* of a seed */
 };
 
 struct host_table {

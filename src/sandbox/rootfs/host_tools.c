@@ -49,7 +49,8 @@ static void add_tool(struct rootfs *rootfs, const char *path, bool changeable)
         return;
     /* Without overlays, as on some file systems, the tool is read-only. */
     struct error unsupported;
-    AUTO_FREE char *layered = changeable ? rootfs_overlay(rootfs, source, target, &unsupported) : NULL;
+    AUTO_FREE char *layered =
+        changeable ? rootfs_overlay(rootfs, (char *[]){source, NULL}, target, &unsupported) : NULL;
     rootfs_add(rootfs, layered ? ROOTFS_WRITABLE : ROOTFS_READ_ONLY, layered ? layered : source, target)
         ->steady = true;
 }
@@ -62,6 +63,8 @@ static int add_entry(struct rootfs *rootfs, const struct host_entry *entry, stru
         add_system(rootfs, entry->path);
     if (entry->kind == HOST_TOOL)
         add_tool(rootfs, entry->path, true);
+    if (entry->kind == HOST_SEED)
+        seed_copy(rootfs, entry->path, entry->path, &entry->patterns);
     AUTO_BUFFER struct buffer content = {0};
     if (entry->kind == HOST_FILE &&
         file_read(AT_FDCWD, entry->path, COPIED_FILE_MAX_BYTES, &content, err) == 0)

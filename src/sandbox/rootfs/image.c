@@ -10,13 +10,16 @@
 #include "rootfs.h"
 #include "weir/sys.h"
 
-#define LENT "/.weir/host"
-
-static bool image_has(const struct rootfs *rootfs, const char *path)
+int image_open_file(const char *root, const char *path, int flags)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-    AUTO_FD int root = open(rootfs->root, O_PATH | O_CLOEXEC);
-    AUTO_FD int found = (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    struct open_how how = {.flags = (unsigned)flags | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
+    AUTO_FD int folder = open(root, O_PATH | O_CLOEXEC);
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+bool image_has(const char *root, const char *path)
+{
+    AUTO_FD int found = image_open_file(root, path, O_PATH);
     return found >= 0;
 }
 
@@ -24,10 +27,10 @@ static bool image_has_program(const struct rootfs *rootfs, const char *name)
 {
     AUTO_STRINGS struct strings folders = {0};
     const char *path = strings_variable(&rootfs->variables, "PATH");
-    strings_split(&folders, path ? path : "/usr/local/bin:/usr/bin:/bin", ":");
+    strings_split(&folders, path ? path : "", ":");
     for (size_t i = 0; i < folders.count; i++) {
         AUTO_FREE char *candidate = path_join(folders.items[i], name);
-        if (image_has(rootfs, candidate))
+        if (image_has(rootfs->root, candidate))
             return true;
     }
     return false;
@@ -51,19 +54,19 @@ static int lend(struct rootfs *rootfs, const char *name, int depth, struct error
 
     AUTO_NEEDS struct program_needs needs;
     program_needs_read(real, &needs);
-    if (needs.loader && !image_has(rootfs, needs.loader))
+    if (needs.loader && !image_has(rootfs->root, needs.loader))
         return error_set(err,
                          "the image has no %s, and the host's cannot run there: it needs the C library of "
                          "%s. Install it in the image, or choose an image with that library",
                          name, needs.loader);
-    if (needs.interpreter && !image_has(rootfs, needs.interpreter))
+    if (needs.interpreter && !image_has(rootfs->root, needs.interpreter))
         return error_set(err,
                          "the image has no %s, and the host's is a script for %s, which the image lacks too. "
                          "Install it in the image",
                          name, needs.interpreter);
 
-    AUTO_FREE char *part_inside = str_format(LENT "%s", part);
-    AUTO_FREE char *inside = str_format(LENT "%s", real);
+    AUTO_FREE char *part_inside = str_format(ROOTFS_LENT "%s", part);
+    AUTO_FREE char *inside = str_format(ROOTFS_LENT "%s", real);
     AUTO_FREE char *on_path = path_join(SANDBOX_PROGRAMS, name);
     rootfs_add(rootfs, ROOTFS_READ_ONLY, part, part_inside)->steady = true;
     rootfs_add(rootfs, ROOTFS_LINK, inside, on_path);
@@ -72,31 +75,21 @@ static int lend(struct rootfs *rootfs, const char *name, int depth, struct error
 }
 
 /* The host's shell and locales are not in the image. */
-static void adopt_variables(struct rootfs *rootfs, const struct sandbox_plan *plan)
+void image_adopt_variables(struct rootfs *rootfs, const struct sandbox_plan *plan)
 {
     struct strings *variables = &rootfs->variables;
     for (size_t i = variables->count; i > 0; i--)
         if (str_starts_with(variables->items[i - 1], "LANG") ||
             str_starts_with(variables->items[i - 1], "LC_"))
             strings_remove(variables, i - 1);
-    strings_set_variable(variables, "SHELL", image_has(rootfs, "/bin/bash") ? "/bin/bash" : "/bin/sh");
+    strings_set_variable(variables, "SHELL",
+                         image_has(plan->image_root, "/bin/bash") ? "/bin/bash" : "/bin/sh");
     AUTO_FREE char *user = str_copy(strings_variable(variables, "USER"));
     strings_apply_variables(variables, plan->image_variables.items, plan->image_variables.count);
     strings_set_variable(variables, "USER", user);
 }
 
-int rootfs_add_image(struct rootfs *rootfs, const struct sandbox_plan *plan, struct error *err)
+int image_lend(struct rootfs *rootfs, const char *program, struct error *err)
 {
-    rootfs->root = rootfs_overlay(rootfs, plan->image_root, plan->image_root, err);
-    if (!rootfs->root)
-        return error_wrap(err, "an image needs weir's state on a local disk");
-    static const char *const kernel_folders[] = {"proc", "dev", "sys"};
-    for (size_t i = 0; i < ARRAY_LENGTH(kernel_folders); i++)
-        if (mount_point_make(rootfs->root, kernel_folders[i], true, err) < 0)
-            return -1;
-    rootfs_add(rootfs, ROOTFS_MEMORY, NULL, "/.weir");
-    if (!image_has(rootfs, "/var/run"))
-        rootfs_add(rootfs, ROOTFS_LINK, "../run", "/var/run");
-    adopt_variables(rootfs, plan);
-    return plan->program ? lend(rootfs, plan->program, 0, err) : 0;
+    return lend(rootfs, program, 0, err);
 }

@@ -38,6 +38,9 @@ void sandbox_plan_release(struct sandbox_plan *plan)
     strings_release(&plan->variables);
     strings_release(&plan->image_variables);
     strings_release(&plan->allowed);
+    strings_release(&plan->layers);
+    strings_release(&plan->docker_layers);
+    strings_release(&plan->devices);
     *plan = (struct sandbox_plan){0};
 }
 
@@ -106,20 +109,21 @@ static void note_sockets(char *folder, struct strings *notices)
     fts_close(walk);
 }
 
-int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *project,
-                       struct strings *notices, struct error *err)
+static int share(struct sandbox_plan *plan, enum sandbox_access access, const char *path, const char *project,
+                 struct strings *notices, struct error *err)
 {
+    const char *key = access == SANDBOX_LAYERED ? "[files] caches" : "[files] read";
     AUTO_FREE char *home = sandbox_home();
     AUTO_FREE char *target = path_below(path, "~") ? str_format("%s%s", home, path + 1) : str_copy(path);
     for (size_t end = strlen(target); end > 1 && target[end - 1] == '/'; end--)
         target[end - 1] = '\0';
     if (!plan_path_is_plain(target))
-        return error_set(err, "[files] read: '%s' must be a folder or file below / or ~/, with no '..'",
-                         path);
+        return error_set(err, "%s: '%s' must be a folder or file below / or ~/, with no '..'", key, path);
 
     AUTO_FREE char *source = realpath(target, NULL);
     if (!source) {
-        strings_addf(notices, "[files] read: leaving out %s: %s", path, strerror(errno));
+        if (access != SANDBOX_LAYERED || errno != ENOENT)
+            strings_addf(notices, "%s: leaving out %s: %s", key, path, strerror(errno));
         return 0;
     }
     /* The user's file may share a repository with the sessions of its siblings. Its own have it already. */
@@ -130,11 +134,27 @@ int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *
     STRINGS_ADD(&places, "/proc", "/dev");
     const char *place = plan_overlap(&places, source);
     if (place)
-        return error_set(err, "[files] read: %s overlaps %s, which must stay outside; name a narrower path",
-                         path, place);
-    note_sockets(source, notices);
-    sandbox_plan_mount(plan, SANDBOX_READ_ONLY, source, target);
+        return error_set(err, "%s: %s overlaps %s, which must stay outside; name a narrower path", key, path,
+                         place);
+    if (access == SANDBOX_LAYERED && !path_is_dir(AT_FDCWD, source))
+        return error_set(err, "%s: %s is not a folder", key, path);
+    /* No socket can be reached through an overlay. */
+    if (access != SANDBOX_LAYERED)
+        note_sockets(source, notices);
+    sandbox_plan_mount(plan, access, source, target);
     return 0;
+}
+
+int sandbox_plan_share(struct sandbox_plan *plan, const char *path, const char *project,
+                       struct strings *notices, struct error *err)
+{
+    return share(plan, SANDBOX_READ_ONLY, path, project, notices, err);
+}
+
+int sandbox_plan_cache(struct sandbox_plan *plan, const char *path, const char *project,
+                       struct strings *notices, struct error *err)
+{
+    return share(plan, SANDBOX_LAYERED, path, project, notices, err);
 }
 
 void plan_join_files(const struct sandbox_plan *plan, struct buffer *out)

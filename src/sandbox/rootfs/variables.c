@@ -15,7 +15,8 @@ static void set_default(struct strings *variables, const char *name, const char 
 
 static bool is_inherited(const char *assignment)
 {
-    static const char *const starts[] = {"SHELL=", "TERM=", "TZ=", "LANG=", "LANGUAGE=", "LC_", "NO_COLOR="};
+    static const char *const starts[] = {
+        "SHELL=", "TERM=", "TZ=", "LANG=", "LANGUAGE=", "LC_", "NO_COLOR=", "EDITOR=", "VISUAL="};
     for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
         if (str_starts_with(assignment, starts[i]))
             return true;

@@ -68,9 +68,9 @@ static int command(struct rootfs *rootfs, struct strings *argv, struct error *er
     AUTO_FREE char *root = rootfs_assemble(rootfs, err);
     if (!root || write_spec(rootfs, spec, err) < 0)
         return -1;
-    AUTO(rootfs_clear) struct rootfs outer = {.stage = rootfs->stage};
+    AUTO(rootfs_clear) struct rootfs outer = {.stage = rootfs->stage, .agent_namespace = -1};
     describe_surroundings(&outer, runsc, spec, root);
-    if (bubblewrap_begin(&outer, argv, err) < 0)
+    if (bubblewrap_begin(&outer, &(struct strings){0}, argv, err) < 0)
         return -1;
 
     /* runsc maps its caller to user 0 in a new user namespace. A caller that is user 0 already needs a
@@ -78,7 +78,7 @@ static int command(struct rootfs *rootfs, struct strings *argv, struct error *er
     if (geteuid() == 0)
         STRINGS_ADD(argv, "--uid", "1", "--gid", "1");
     STRINGS_ADD(argv, "--dir", ROOT "/proc", "--dir", ROOT "/dev", "--dir", ROOT "/sys");
-    if (!rootfs->root)
+    if (!rootfs->writable)
         STRINGS_ADD(argv, "--remount-ro", ROOT);
     STRINGS_ADD(argv, "--", GVISOR_STARTER, "/runsc", "--rootless", "--network=host", "--ignore-cgroups",
                 "--root=/tmp/state", "run", "--bundle=/", "session");
@@ -102,7 +102,10 @@ const struct runtime runtime_gvisor = {
                    "user namespaces cannot be forbidden\n"
                    "file watchers miss what sync and rewind change\n"
                    "the host's sockets in [files] read do not connect\n"
-                   "on Debian 12: no /dev/tty, ss or extended attributes",
+                   "there is no sudo, Docker or device\n"
+                   "on Debian 12: no /dev/tty, ss or extended attributes\n"
+                   "on Debian 12: recvfrom() with an address on a TCP socket ends the session\n"
+                   "on Debian 12: reading a pty that a program has opened never ends",
     .chatter = "membarrier",
     .start = start,
     .pause = freezer_start,

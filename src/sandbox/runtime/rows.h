@@ -8,8 +8,12 @@
 
 extern const struct runtime runtime_host, runtime_bubblewrap, runtime_gvisor;
 
+/* Where a runtime's command finds the rootfs's `agent_namespace`, if it has one. */
+enum { RUNTIME_NAMESPACE_FD = 3 };
+
 /* bubblewrap's command line up to its "--", with `rootfs` as the root, and with devices and /proc. */
-int bubblewrap_begin(struct rootfs *rootfs, struct strings *argv, struct error *err);
+int bubblewrap_begin(struct rootfs *rootfs, const struct strings *devices, struct strings *argv,
+                     struct error *err);
 
 /* Init's name when it is to call gvisor_start(), which returns only on failure. */
 #define GVISOR_STARTER "/start-runsc"

@@ -11,22 +11,6 @@
 
 enum { PROC_READ_BYTES = 4096, ANCESTORS_MAX = 256 };
 
-static bool has_socket(pid_t process, const char *wanted, int64_t deadline)
-{
-    AUTO_FREE char *path = str_format("/proc/%d/fd", process);
-    DIR *descriptors = opendir(path);
-    if (!descriptors)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry;
-         !found && clock_steady_ms() < deadline && (entry = readdir(descriptors));) {
-        AUTO_FREE char *link = path_read_link(dirfd(descriptors), entry->d_name);
-        found = str_equal(link, wanted);
-    }
-    closedir(descriptors);
-    return found;
-}
-
 /* The start of a file of /proc/PID; nothing when the process has gone. */
 static void read_start(pid_t process, const char *name, struct buffer *out)
 {
@@ -35,6 +19,31 @@ static void read_start(pid_t process, const char *name, struct buffer *out)
     ssize_t length = fd < 0 ? 0 : read(fd, buffer_reserve(out, PROC_READ_BYTES), PROC_READ_BYTES);
     if (length > 0)
         buffer_commit(out, (size_t)length);
+}
+
+/* Another account's descriptors cannot be listed, but since Linux 5.14 their descriptions can. */
+static bool is_socket(pid_t process, int descriptors, const char *number, uint32_t inode, bool described)
+{
+    AUTO_FREE char *wanted = described ? str_format("\nino:\t%u\n", inode) : str_format("socket:[%u]", inode);
+    AUTO_FREE char *name = described ? path_join("fdinfo", number) : path_read_link(descriptors, number);
+    AUTO_BUFFER struct buffer description = {0};
+    if (described)
+        read_start(process, name, &description);
+    return described ? strstr(buffer_text(&description), wanted) != NULL : str_equal(name, wanted);
+}
+
+static bool has_socket(pid_t process, uint32_t inode, int64_t deadline)
+{
+    AUTO_FREE char *path = str_format("/proc/%d/fd", process), *descriptions = str_format("%sinfo", path);
+    DIR *own = opendir(path), *descriptors = own ?: opendir(descriptions);
+    if (!descriptors)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry;
+         !found && clock_steady_ms() < deadline && (entry = readdir(descriptors));)
+        found = is_socket(process, dirfd(descriptors), entry->d_name, inode, !own);
+    closedir(descriptors);
+    return found;
 }
 
 /* 0 for a container's init, where a chain ends. */
@@ -90,7 +99,8 @@ static char *chain_to(pid_t process)
         AUTO_STRINGS struct strings words = {0};
         read_words(process, &words);
         if (words.count > 0 && (depth == 0 || (!is_wrapping_shell(&words) &&
-                                               !str_equal(words.items[0], path_base(ROOTFS_INIT)))))
+                                               !str_equal(words.items[0], path_base(ROOTFS_INIT)) &&
+                                               !str_equal(words.items[0], path_base(ROOTFS_ENGINE)))))
             strings_take(&upward, shortened(&words));
     }
     /* A long chain keeps its two ends, which say the most: the agent, and what it ran last. */
@@ -108,14 +118,13 @@ char *sandbox_socket_owner(pid_t keeper, uint32_t inode)
     if (keeper <= 0 || inode == 0)
         return NULL;
     int64_t deadline = clock_steady_ms() + OWNER_SEARCH_MS;
-    AUTO_FREE char *wanted = str_format("socket:[%u]", inode);
     AUTO_PIDS struct pids family = {0};
     family_descendants(keeper, &family);
 
     /* The search starts at the youngest process. That is the likeliest owner, and the real user of a socket
      * that it shares with its parent. */
     for (size_t i = family.count; i > 0 && clock_steady_ms() < deadline; i--)
-        if (has_socket(family.items[i - 1], wanted, deadline))
+        if (has_socket(family.items[i - 1], inode, deadline))
             return chain_to(family.items[i - 1]);
     return NULL;
 }

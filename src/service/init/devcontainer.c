@@ -1,47 +1,14 @@
 #include "proposal.h"
 
+#include "weir/parse/jsonc.h"
+#include "weir/parse/recipe.h"
 #include "weir/sys.h"
+#include "weir/sys/ids.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEVCONTAINER_MAX_BYTES = 256 * 1024, DEVCONTAINER_MAX_ITEMS = 256 };
-
-static const char *after_string(const char *quote)
-{
-    const char *at = quote + 1;
-    while (*at && *at != '"')
-        at += at[0] == '\\' && at[1] ? 2 : 1;
-    return *at ? at + 1 : at;
-}
-
-/* Turns comments and trailing commas into blanks, so that the JSON parser's line numbers stay true. */
-static void blank_extensions(char *text)
-{
-    char *comma = NULL;
-    for (char *at = text; *at;) {
-        size_t comment = 0;
-        if (str_starts_with(at, "//"))
-            comment = strcspn(at, "\r\n");
-        else if (str_starts_with(at, "/*"))
-            comment = strstr(at + 2, "*/") ? (size_t)(strstr(at + 2, "*/") + 2 - at) : strlen(at);
-        for (size_t i = 0; i < comment; i++)
-            at[i] = at[i] == '\n' ? '\n' : ' ';
-
-        if (comma && strchr("]}", *at))
-            *comma = ' ';
-        if (!strchr(" \t\r\n", *at))
-            comma = *at == ',' ? at : NULL;
-        at += *at == '"' ? after_string(at) - at : 1;
-    }
-}
-
-/* The editor fills in ${containerWorkspaceFolder} and ${localEnv:NAME}. Other braces are the shell's own. */
-static bool needs_the_editor(const char *text)
-{
-    return strstr(text, "${local") || strstr(text, "${container") || strstr(text, "${env:") ||
-           strstr(text, "${devcontainer") || strstr(text, "${templateOption");
-}
+enum { DEVCONTAINER_MAX_ITEMS = 256 };
 
 static char *shell_line(const struct doc *command)
 {
@@ -73,7 +40,7 @@ static char *setup_line(const struct doc *command)
 
 static bool take_text(char **field, const char *key, const char *text)
 {
-    *field = text && *text && !needs_the_editor(text) ? proposal_spell(key, text) : NULL;
+    *field = text && *text && !devcontainer_needs_editor(text) ? proposal_spell(key, text) : NULL;
     return *field != NULL;
 }
 
@@ -83,7 +50,7 @@ static void take_variables(struct proposal *proposal, const struct doc *variable
         const char *value = doc_string(variables, name, NULL);
         AUTO_FREE char *same_outside = str_format("${localEnv:%s}", name);
         bool by_name = str_equal(value, same_outside);
-        if (!value || (!by_name && needs_the_editor(value)) ||
+        if (!value || (!by_name && devcontainer_needs_editor(value)) ||
             proposal->env.count >= DEVCONTAINER_MAX_ITEMS ||
             !proposal_add_variable(proposal, name, by_name ? NULL : value))
             strings_addf(left_out, "containerEnv.%s", name);
@@ -105,37 +72,99 @@ static void take_ports(struct proposal *proposal, const struct doc *ports, struc
     }
 }
 
-static bool take_key(struct proposal *proposal, const char *key, const struct doc *value,
-                     struct strings *left_out)
+/* In the order in which they run. postStartCommand and postAttachCommand run at each start, which no key
+ * does. */
+static const char *const setup_keys[] = {"onCreateCommand", "updateContentCommand", "postCreateCommand"};
+
+static bool mentions(const char *line, const char *word)
 {
-    if (str_equal(key, "image"))
-        return take_text(&proposal->image, "image", doc_as_string(value, NULL));
-    if (str_equal(key, "postCreateCommand")) {
-        AUTO_FREE char *line = setup_line(value);
-        return take_text(&proposal->setup, "setup", line);
+    AUTO_STRINGS struct strings words = {0};
+    strings_split(&words, line, " \t\n;&|()'\"");
+    return strings_contain(&words, word);
+}
+
+/* Set-up often is a script of the project's, whose commands cannot be seen from here. So it gets sudo if it
+ * may want it. */
+static bool take_setup(struct proposal *proposal, const struct doc *file)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(setup_keys); i++) {
+        AUTO_FREE char *line = setup_line(doc_get(file, setup_keys[i]));
+        if (!line && doc_get(file, setup_keys[i]))
+            return false;
+        if (line && *line)
+            strings_add(&parts, line);
     }
-    if (str_equal(key, "containerEnv") && doc_type(value) == DOC_OBJECT)
-        take_variables(proposal, value, left_out);
-    else if (str_equal(key, "forwardPorts") && doc_type(value) == DOC_ARRAY)
-        take_ports(proposal, value, left_out);
-    else
-        return str_equal(key, "name") || str_equal(key, "$schema");
+    AUTO_FREE char *joined = strings_join(&parts, " ) && ( "),
+                   *line = str_format(parts.count > 1 ? "( %s )" : "%s", joined);
+    /* With no other user named, a devcontainer's commands run as root. */
+    const char *user = doc_string(file, "remoteUser", doc_string(file, "containerUser", NULL));
+    bool needs_root = !mentions(line, "sudo") && (mentions(line, "apt-get") || mentions(line, "apt") ||
+                                                  mentions(line, "apk") || str_equal(user, "root"));
+    AUTO_STRINGS struct strings as_root = {0};
+    STRINGS_ADD(&as_root, "sudo", "sh", "-c", line);
+    AUTO_FREE char *wrapped = strings_quoted(&as_root);
+    if (mentions(line, "docker") || mentions(line, "docker-compose"))
+        return false;
+    if (parts.count && !take_text(&proposal->setup, "setup", needs_root ? wrapped : line))
+        return false;
+    proposal->sudo = parts.count && (needs_root || mentions(line, "sudo") || strstr(line, ".sh"));
     return true;
 }
 
-int proposal_read_devcontainer(struct proposal *proposal, struct bytes text, struct error *err)
+static bool is_taken_whole(const char *key)
 {
-    AUTO_FREE char *copy = str_copy_n(text.length ? (const char *)text.data : "", text.length);
-    blank_extensions(copy);
-    AUTO_DOC struct doc *doc = doc_parse(bytes_of(str_after(copy, "\xef\xbb\xbf") ?: copy), err);
-    if (!doc)
-        return -1;
-    if (doc_type(doc) != DOC_OBJECT)
-        return error_set(err, "it is not a JSON object");
+    static const char *const keys[] = {"name",    "$schema",  "image",        "build",       "dockerFile",
+                                       "context", "features", "containerEnv", "forwardPorts"};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+        if (str_equal(key, keys[i]))
+            return true;
+    return false;
+}
 
+static bool is_setup_key(const char *key)
+{
+    return str_equal(key, setup_keys[0]) || str_equal(key, setup_keys[1]) || str_equal(key, setup_keys[2]);
+}
+
+/* Returns why the container that it describes cannot be had whole, or NULL. */
+static const char *take_image(struct proposal *proposal, const struct doc *file, const char *path,
+                              struct strings *left_out, struct error *err)
+{
+    AUTO(recipe_release) struct recipe recipe = {0};
+    AUTO_FREE char *built = str_format("devcontainer:%s", path);
+    if (recipe_of_devcontainer(file, &recipe, err) < 0)
+        return err->message;
+    strings_add_all(left_out, recipe.left_out.items);
+    if (recipe.dockerfile && proposal->cannot_build) {
+        strings_add(left_out, "its Dockerfile");
+        return proposal->cannot_build;
+    }
+    if (!take_text(&proposal->image, "image", recipe.image ?: built))
+        return "its image cannot be named";
+    return recipe.left_out.count ? "it may need what is left out" : NULL;
+}
+
+int proposal_read_devcontainer(struct proposal *proposal, const char *path, struct bytes text,
+                               struct error *err)
+{
+    AUTO_DOC struct doc *file = jsonc_parse(text, err);
     AUTO_STRINGS struct strings left_out = {0};
-    for (const char *key = doc_next_key(doc, NULL); key; key = doc_next_key(doc, key))
-        if (!take_key(proposal, key, doc_get(doc, key), &left_out))
+    if (!file)
+        return -1;
+    const char *lack = take_image(proposal, file, path, &left_out, err);
+    bool has_setup = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(setup_keys); i++)
+        has_setup |= doc_get(file, setup_keys[i]) != NULL;
+    bool set_up = !lack && take_setup(proposal, file);
+    if (lack && (has_setup || !proposal->image))
+        strings_addf(&proposal->notes, "devcontainer.json's %s not used, since %s",
+                     proposal->image ? "set-up is" : "image, variables and set-up are", lack);
+    if (proposal->image)
+        take_variables(proposal, doc_get(file, "containerEnv"), &left_out);
+    take_ports(proposal, doc_get(file, "forwardPorts"), &left_out);
+    for (const char *key = doc_next_key(file, NULL); key; key = doc_next_key(file, key))
+        if (!is_taken_whole(key) && !(set_up && is_setup_key(key)))
             strings_add(&left_out, key);
     AUTO_FREE char *list = strings_join(&left_out, ", "), *safe = text_escape(list);
     if (left_out.count)
@@ -163,8 +192,13 @@ void proposal_add_devcontainer(struct proposal *proposal, const char *root)
 {
     AUTO_FREE char *path = find_file(root);
     AUTO_BUFFER struct buffer text = {0};
-    struct error err;
-    if (path && (file_read(AT_FDCWD, path, DEVCONTAINER_MAX_BYTES, &text, &err) < 0 ||
-                 proposal_read_devcontainer(proposal, buffer_bytes(&text), &err) < 0))
+    struct error err, obstacle;
+    AUTO_FREE char *buildah = path ? path_find_program("buildah", NULL) : NULL;
+    proposal->cannot_build = !buildah                   ? "buildah is not installed"
+                             : ids_check(&obstacle) < 0 ? obstacle.message
+                                                        : NULL;
+    if (path && (file_read(AT_FDCWD, path, RECIPE_MAX_BYTES, &text, &err) < 0 ||
+                 proposal_read_devcontainer(proposal, path_below(path, root), buffer_bytes(&text), &err) < 0))
         strings_addf(&proposal->notes, "nothing was taken from %s: %s", path, err.message);
+    proposal->cannot_build = NULL;
 }

@@ -2,37 +2,19 @@
  * taken, so that no token reaches a file that is meant to be committed. */
 #include "proposal.h"
 
+#include "weir/parse/url_secrets.h"
 #include "weir/sys.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DIGITS "0123456789"
-
-enum { SETTINGS_MAX_BYTES = 256 * 1024, MIRRORS_MAX = 32, TOKEN_MIN_BYTES = 12, WORD_MAX_BYTES = 24 };
+enum { SETTINGS_MAX_BYTES = 256 * 1024, LOCKFILE_MAX_BYTES = 64 << 20, MIRRORS_MAX = 32 };
 
 struct search {
     struct proposal *proposal;
     const struct preset *preset;
     bool default_seen; /* the first setting that replaces the registry is the one that its tool uses */
 };
-
-/* Some services put the token in the path: after /t/, or as a long run of letters and digits. */
-static bool may_hold_a_token(const char *path)
-{
-    if (path[strspn(path, LETTERS DIGITS "-._/+@")] || strstr(path, "/t/"))
-        return true;
-    AUTO_STRINGS struct strings segments = {0};
-    strings_split(&segments, path, "/");
-    for (size_t i = 0; i < segments.count; i++) {
-        const char *segment = segments.items[i];
-        if (strlen(segment) > WORD_MAX_BYTES ||
-            (strlen(segment) >= TOKEN_MIN_BYTES && strpbrk(segment, DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ")))
-            return true;
-    }
-    return false;
-}
 
 static void add_host(const struct search *search, const struct target *target)
 {
@@ -49,37 +31,25 @@ static void add_host(const struct search *search, const struct target *target)
     pattern_from_target(target, &pattern);
     if (target->port == 80 || target->port == 443)
         pattern.ports = PORTS_UNSTATED;
-    strings_set_variable(&proposal->hosts, pattern_format(&pattern, text), search->preset->name);
+    AUTO_FREE char *reason =
+        search->preset ? str_format("%s mirror", search->preset->name) : str_copy("a git source");
+    strings_set_variable(&proposal->hosts, pattern_format(&pattern, text), reason);
 }
 
 static void point_tool_at(const struct search *search, const char *origin, const char *path)
 {
     const struct strings *variables = &search->preset->mirror.variables;
     AUTO_FREE char *url = str_format("%s%s", origin, path);
-    if (may_hold_a_token(path) || !proposal_add_variable(search->proposal, variables->items[0], url))
+    if (url_path_may_hold_token(path) || !proposal_add_variable(search->proposal, variables->items[0], url))
         strings_addf(&search->proposal->notes,
                      "the path of the %s mirror at %s may hold a token, so %s is left unset",
                      search->preset->name, origin, variables->items[0]);
 }
 
-/* A password may hold a raw slash, and must not then pass for a host or a path. But "/@" after a host, with
- * or without its port, starts an npm scope. */
-static const char *after_credentials(const char *authority)
-{
-    const char *host = authority, *scope = strstr(authority, "/@");
-    for (const char *at = authority; (at = strchr(at, '@')); at++) {
-        const char *colon = host + strcspn(host, ":/");
-        bool plain_host = *colon == '/' || (*colon == ':' && colon[1 + strspn(colon + 1, DIGITS)] == '/');
-        if (!scope || at != scope + 1 || !plain_host)
-            host = at + 1;
-    }
-    return host;
-}
-
 static void add_url(struct search *search, const char *url, bool is_default)
 {
     const char *scheme_end = strstr(url, "://") + 3;
-    const char *host = after_credentials(scheme_end);
+    const char *host = url_after_credentials(scheme_end);
     size_t length = strcspn(host, "/?#,|");
     AUTO_FREE char *origin = str_format("%.*s%.*s", (int)(scheme_end - url), url, (int)length, host);
     AUTO_FREE char *path = str_copy_n(host + length, strcspn(host + length, "?#,|"));
@@ -97,18 +67,12 @@ static void add_url(struct search *search, const char *url, bool is_default)
     search->default_seen |= is_default;
 }
 
-static const char *next_url(const char *text)
-{
-    const char *plain = strstr(text, "http://"), *secure = strstr(text, "https://");
-    return plain && (!secure || plain < secure) ? plain : secure;
-}
-
 /* GOPROXY is a list, so a URL ends at a comma or a bar, but not inside its credentials. */
 static void add_urls(struct search *search, const char *text, bool is_default)
 {
-    for (const char *at = next_url(text); at; at = next_url(at + 1)) {
+    for (const char *at = url_find(text); at; at = url_find(at + 1)) {
         AUTO_FREE char *url = str_copy_n(at, strcspn(at, " \t\r\"'<>"));
-        const char *another = next_url(url + 1);
+        const char *another = url_find(url + 1);
         if (another)
             url[another - url] = '\0';
         add_url(search, url, is_default);
@@ -163,4 +127,35 @@ void proposal_add_mirrors(struct proposal *proposal, const char *root, const str
                      "the %s mirror is allowed, but no variable can point the tools inside at it; "
                      "name it in the project's own settings",
                      preset->name);
+}
+
+/* npm fetches GitHub's repositories as archives, from another host. */
+static void add_git_source(struct proposal *proposal, const char *url)
+{
+    const char *host = url_after_credentials(strstr(url, "://") + strlen("://"));
+    AUTO_FREE char *name = str_copy_n(host, strcspn(host, url_find(url) == url ? "/?#" : "/?#:"));
+    AUTO_FREE char *origin = str_format("%s://%s", str_starts_with(url, "http:") ? "http" : "https", name);
+    struct target target;
+    if (target_parse(origin, &target, &(struct error){0}) < 0 || proposal->hosts.count == MIRRORS_MAX)
+        return;
+    add_host(&(struct search){proposal}, &target);
+    if (str_equal(name, "github.com"))
+        strings_set_variable(&proposal->hosts, "codeload.github.com", "a git source");
+}
+
+void proposal_add_git_sources(struct proposal *proposal, const char *path)
+{
+    /* What comes before such a URL for npm, Cargo and pip; uv and Poetry; Bundler; Mix. */
+    static const char *const marks[] = {"git+", "git = \"", "\"git\"\nurl = \"",
+                                        "GIT\n  remote: ", ":git, \""};
+    AUTO_BUFFER struct buffer text = {0};
+    file_read(AT_FDCWD, path, LOCKFILE_MAX_BYTES, &text, &(struct error){0});
+    for (size_t i = 0; i < ARRAY_LENGTH(marks); i++) {
+        for (const char *at = buffer_text(&text); (at = strstr(at, marks[i]));) {
+            at += strlen(marks[i]);
+            AUTO_FREE char *url = str_copy_n(at, strcspn(at, " \t\r\n\"'"));
+            if (url_find(url) == url || str_starts_with(url, "ssh://"))
+                add_git_source(proposal, url);
+        }
+    }
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FOLDERS_SEARCHED = 200, LIST_WRAP_BYTES = 90 };
+enum { FOLDERS_SEARCHED = 2000, DEPTH_SEARCHED = 5, LIST_WRAP_BYTES = 90 };
 
 static bool reads_back(const char *key, const char *spelled, const char *value)
 {
@@ -60,42 +60,86 @@ void proposal_release(struct proposal *proposal)
     free(proposal->setup);
     struct strings *lists[] = {&proposal->env,        &proposal->presets, &proposal->evidence,
                                &proposal->host_ports, &proposal->publish, &proposal->hosts,
-                               &proposal->notes};
+                               &proposal->notes,      &proposal->caches};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         strings_release(lists[i]);
 }
 
-/* The names in the root and one folder down, where the parts of a larger project keep their lockfiles. */
-static void list_names(const char *root, struct strings *names)
+static bool is_searched(const char *name)
+{
+    static const char *const others[] = {"node_modules", "vendor", "target",   "build",
+                                         "dist",         "venv",   "testdata", "fixtures"};
+    for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
+        if (str_equal(name, others[i]))
+            return false;
+    return name[0] != '.';
+}
+
+/* The paths in the project, from the top down, since the parts of a larger one keep their own lockfiles. */
+static void list_paths(const char *root, struct strings *paths)
 {
     struct error ignored;
-    dir_list(AT_FDCWD, root, names, &ignored);
-    size_t top = names->count;
-    for (size_t i = 0, searched = 0; i < top && searched < FOLDERS_SEARCHED; i++) {
-        AUTO_FREE char *path = path_join(root, names->items[i]);
-        if (names->items[i][0] != '.' && !str_equal(names->items[i], "node_modules") &&
-            path_is_dir(AT_FDCWD, path)) {
-            AUTO_STRINGS struct strings below = {0};
-            dir_list(AT_FDCWD, path, &below, &ignored);
-            strings_add_all(names, below.items);
-            searched++;
-        }
+    AUTO_FD int top = dir_open(AT_FDCWD, root, &ignored);
+    dir_list(top, ".", paths, &ignored);
+    for (size_t i = 0, searched = 0; i < paths->count && searched < FOLDERS_SEARCHED; i++) {
+        AUTO_STRINGS struct strings below = {0}, parts = {0};
+        strings_split(&parts, paths->items[i], "/");
+        AUTO_FD int folder = is_searched(path_base(paths->items[i])) && parts.count <= DEPTH_SEARCHED
+                                 ? file_open_beneath(top, paths->items[i], O_RDONLY | O_DIRECTORY, 0)
+                                 : -1;
+        searched += folder >= 0 && dir_list(folder, ".", &below, &ignored) == 0;
+        for (size_t j = 0; j < below.count; j++)
+            strings_take(paths, path_join(paths->items[i], below.items[j]));
     }
 }
 
-static const char *evidence_for(const struct preset *preset, const struct strings *names)
+static const char *evidence_for(const struct preset *preset, const struct strings *paths)
 {
     for (size_t i = 0; i < preset->files.count; i++)
-        for (size_t j = 0; j < names->count; j++)
-            if (fnmatch(preset->files.items[i], names->items[j], 0) == 0)
+        for (size_t j = 0; j < paths->count; j++)
+            if (fnmatch(preset->files.items[i], path_base(paths->items[j]), 0) == 0)
                 return preset->files.items[i];
     return NULL;
+}
+
+static void add_git_sources(struct proposal *proposal, const char *root, const struct strings *paths)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *name = path_base(paths->items[i]);
+        AUTO_FREE char *path = path_join(root, paths->items[i]);
+        if (str_ends_with(name, ".lock") || strstr(name, "-lock.") || str_equal(name, "requirements.txt"))
+            proposal_add_git_sources(proposal, path);
+    }
+}
+
+/* Each line of the table has a folder, and the files of the projects that use it. */
+static void add_caches(struct proposal *proposal, const struct strings *paths)
+{
+    AUTO_FREE char *table = data_path("config/caches.ini");
+    AUTO_INI struct ini ini = {0};
+    struct error err;
+    if (ini_load(table, &ini, &err) < 0)
+        strings_add(&proposal->notes, err.message);
+    for (size_t i = 0; i < ini.count; i++) {
+        AUTO(preset_release) struct preset tool = {0};
+        AUTO_STRINGS struct strings words = {0};
+        ini_split(ini.entries[i].value, &words);
+        for (size_t j = 1; j < words.count; j++)
+            strings_add(&tool.files, words.items[j]);
+        AUTO_FREE char *home = path_home(), *in_home = words.count && words.items[0][0] == '~'
+                                                           ? path_join(home, words.items[0] + 2)
+                                                           : NULL;
+        if (evidence_for(&tool, paths) && (!in_home || path_is_dir(AT_FDCWD, in_home)))
+            strings_add_once(&proposal->caches, words.items[0]);
+    }
 }
 
 static void add_presets(struct proposal *proposal, const char *root, struct strings *unused)
 {
     AUTO_STRINGS struct strings names = {0}, presets = {0};
-    list_names(root, &names);
+    list_paths(root, &names);
+    add_git_sources(proposal, root, &names);
+    add_caches(proposal, &names);
     preset_names(&presets);
     for (size_t i = 0; i < presets.count; i++) {
         AUTO(preset_release) struct preset preset = {0};
@@ -127,6 +171,8 @@ static void write_session(struct buffer *text, const struct proposal *proposal)
     buffer_add_text(text, "\n[session]\n; command = claude\n");
     if (proposal->image)
         buffer_addf(text, "image = %s\n", proposal->image);
+    if (proposal->sudo)
+        buffer_add_text(text, "sudo = yes\n");
     if (proposal->setup)
         buffer_addf(text, "setup = %s\n", proposal->setup);
     else
@@ -151,7 +197,7 @@ static void write_network(struct buffer *text, const struct proposal *proposal, 
                     "\n[hosts]\n; docs.example.com = allow   ; answering `--for project` adds such a line\n");
     for (size_t i = 0; i < proposal->hosts.count; i++) {
         const char *host = proposal->hosts.items[i], *equals = strchr(host, '=');
-        buffer_addf(text, "%.*s = allow   ; %s mirror\n", (int)(equals - host), host, equals + 1);
+        buffer_addf(text, "%.*s = allow   ; %s\n", (int)(equals - host), host, equals + 1);
     }
 }
 
@@ -169,7 +215,9 @@ char *proposal_text(const struct project *project, struct strings *notes)
                "; once, and what it allows counts for each developer after their `weir trust`.\n");
     write_session(&text, &proposal);
     write_network(&text, &proposal, &unused);
-    buffer_add_text(&text, "\n[files]\n; copy = .env.test         ; ignored files to carry in\n"
+    buffer_add_text(&text, "\n[files]\n");
+    write_list(&text, "caches", &proposal.caches);
+    buffer_add_text(&text, "; copy = .env.test         ; ignored files to carry in\n"
                            "; hide = secrets/, *.pem   ; kept out of the working tree inside\n");
     return buffer_take(&text);
 }

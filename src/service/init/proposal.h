@@ -11,10 +11,12 @@ char *proposal_text(const struct project *project, struct strings *notes);
 /* Every value is spelled for the file already. */
 struct proposal {
     char *image, *setup;
-    struct strings env;
+    bool sudo;
+    const char *cannot_build; /* why no Dockerfile can be, or NULL */
+    struct strings env, caches;
     struct strings presets, evidence;
     struct strings host_ports, publish;
-    struct strings hosts; /* PATTERN=the preset that it mirrors */
+    struct strings hosts; /* PATTERN=why */
     struct strings notes;
 };
 
@@ -26,9 +28,13 @@ bool proposal_add_variable(struct proposal *proposal, const char *name, const ch
 /* Adds the mirrors of a preset's service that the developer or the project has set up. */
 void proposal_add_mirrors(struct proposal *proposal, const char *root, const struct preset *preset);
 
+/* Adds the hosts of the git repositories that a lockfile names. */
+void proposal_add_git_sources(struct proposal *proposal, const char *path);
+
 void proposal_add_devcontainer(struct proposal *proposal, const char *root);
-/* Takes the text of a devcontainer.json, which may have comments and trailing commas. */
-int proposal_read_devcontainer(struct proposal *proposal, struct bytes text, struct error *err);
+/* `path` is where the project has it. */
+int proposal_read_devcontainer(struct proposal *proposal, const char *path, struct bytes text,
+                               struct error *err);
 
 void proposal_release(struct proposal *proposal);
 

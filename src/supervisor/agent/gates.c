@@ -261,7 +261,8 @@ int gates_prepare(struct session *session, struct error *err)
     session->gates = NEW(struct gates);
     AUTO_STRINGS struct strings names = {0};
     strings_add_all(&names, session->record.options.gates.items);
-    strings_add_all(&names, session->config->session.gates.items);
+    if (!session_is_builder(session))
+        strings_add_all(&names, session->config->session.gates.items);
     const struct profile *profile = agent_profile(session);
     if (names.count || profile)
         secret_forbid_core_dumps();

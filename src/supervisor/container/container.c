@@ -41,7 +41,7 @@ static void pass_variables(struct session *session)
     const struct strings *wanted = &all;
     strings_add_all(&all, session->config->session.env.items);
     strings_add_all(&all, session->record.options.env.items);
-    for (size_t i = 0; i < wanted->count; i++) {
+    for (size_t i = 0; i < wanted->count && !session_is_builder(session); i++) {
         const char *item = wanted->items[i];
         if (strchr(item, '='))
             strings_add(&session->container->plan.variables, item);
@@ -72,12 +72,33 @@ static void on_gone(void *session)
                                             "`weir resume` goes on"});
 }
 
+static void on_wanted(void *owner, struct powers wanted)
+{
+    struct session *session = owner;
+    const char *name = wanted.docker ? "docker" : "sudo";
+    if (session->config->forbids_nested || strings_contain(&session->config->session.forbid, name) ||
+        !(session->runtime->can & CAN_ROOT))
+        return;
+    AUTO_FREE char *text =
+        str_format("a command wants %s, which the session lacks; `weir resume %s --%s` restarts it with that",
+                   wanted.docker ? "Docker" : "sudo", session->record.name, name);
+    decider_alert(session->decider, name, text);
+    session_follow_up(session);
+}
+
+bool container_has_layers(const struct session *session)
+{
+    return session->container->has_layers;
+}
+
 int container_begin(struct session *session, struct error *err)
 {
     const struct config *config = session->config;
     const struct record *record = &session->record;
     struct container *container = session->container = NEW(struct container);
-    container->image = IMAGE_NONE;
+    container->has_layers = session->powers.sudo || session_packages(session)->count;
+    container->plan.powers = session->powers;
+    container->plan.root_mounts = session->powers.docker || record->options.build.kind == BUILD_IMAGE;
     container->plan.nested_namespaces = config->session.nested_namespaces;
     container->plan.memory_bytes = config->limits.memory;
     container->plan.processes = config->limits.processes;
@@ -88,9 +109,10 @@ int container_begin(struct session *session, struct error *err)
                      "differs",
                      session->runtime->name);
 
-    const struct keeper_opening opening = {record_runtime(record), record->dir, record->project.root,
-                                           record->image != NULL};
-    const struct sandbox_handlers handlers = {on_ended, on_gone, session, &session->over};
+    const struct keeper_opening opening = {record_runtime(record), record->dir,
+                                           record->project.root,   record->image != NULL,
+                                           container->has_layers,  session->other_ids};
+    const struct sandbox_handlers handlers = {on_ended, on_gone, session, &session->over, on_wanted};
     container->sandbox = sandbox_open(session->loop, &opening, &handlers, err);
     return container->sandbox ? 0 : -1;
 }
@@ -153,7 +175,6 @@ void container_release(struct session *session)
         free(command);
     }
     sandbox_plan_release(&container->plan);
-    image_release(&container->image);
 }
 
 /* Commands */
@@ -185,7 +206,7 @@ struct inside_command *container_spawn(struct session *session, const struct san
                             : NULL;
     AUTO_FREE char *in_worktree = below ? path_join(record->worktree, below) : NULL;
     if (!placed.directory)
-        placed.directory = in_worktree ?: record->directory;
+        placed.directory = !session_has_files(session) ? "/" : in_worktree ?: record->directory;
     AUTO_FREE struct inside_command *command = NEW(struct inside_command);
     *command = (struct inside_command){.container = container, .handlers = handlers, .owner = owner};
     if (!container->sandbox) {

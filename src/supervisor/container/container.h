@@ -14,7 +14,7 @@ void container_mount(struct session *session, enum sandbox_access access, const 
                      const char *target);
 void container_file(struct session *session, const char *target, struct bytes content);
 void container_setenv(struct session *session, const char *name, const char *value); /* NULL removes it */
-int container_use_image(struct session *session, struct error *err); /* the record's, if it names one */
+bool container_has_layers(const struct session *session); /* it was begun for sudo or packages */
 
 /* These three wait. Should the container die after its start, the session fails. */
 int container_start(struct session *session, struct error *err);

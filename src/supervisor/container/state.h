@@ -3,12 +3,11 @@
 #define WEIR_SUPERVISOR_CONTAINER_STATE_H
 
 #include "container.h"
-#include "weir/image.h"
 
 struct container {
     struct sandbox *sandbox; /* NULL once killed */
     struct sandbox_plan plan;
-    struct image image;
+    bool has_layers;
     struct sandbox_limits enforcers;
     struct event *deadline; /* [limits] time */
     LIST_HEAD(, inside_command) commands;

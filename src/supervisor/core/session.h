@@ -1,7 +1,7 @@
 /* A supervisor runs one session. This is what all its features share. Each feature has a folder, and uses
  * only the folders before it:
  *
- *     core  rules  container  work  network  attention  terminal  agent  guard  command
+ *     core  rules  container  work  system  network  attention  terminal  agent  guard  command
  *
  * life.c calls them, in the order of a session's life. Nothing may wait in a handler of the loop. Only the
  * start and the end are written as sequences; they turn the loop whenever they wait. */
@@ -23,7 +23,9 @@ struct session {
     struct record record;
     struct config *config; /* replaced on reload: keep no pointer into it across turns of the loop */
     const struct runtime *runtime;
-    int dir, lock; /* the session's folder, and the lock in it */
+    struct powers powers; /* of this run */
+    bool other_ids;       /* it has a root, and the user's subordinate ids */
+    int dir, lock;        /* the session's folder, and the lock in it */
 
     enum phase phase;
     bool stopping;         /* it has been asked to end */
@@ -52,6 +54,7 @@ struct session {
     struct decider *decider;
     struct container *container;
     struct work *work;
+    struct system *system;
     struct network *network;
     struct attention *attention;
     struct terminal *terminal;
@@ -72,6 +75,31 @@ struct session {
 static inline bool session_is_isolated(const struct session *session)
 {
     return session->runtime->can & CAN_ISOLATE;
+}
+
+/* A builder gets nothing of the user's that an agent would: no variables, shares, gates or published ports.
+ */
+static inline bool session_is_builder(const struct session *session)
+{
+    return session->record.options.build.kind != BUILD_NONE;
+}
+
+/* A builder of an image needs the project's files. The other builders do not. */
+static inline bool session_has_files(const struct session *session)
+{
+    return !session_is_builder(session) || session->record.options.build.kind == BUILD_IMAGE;
+}
+
+static inline bool session_has_root(const struct session *session)
+{
+    return session->powers.sudo || session->powers.docker || session_is_builder(session);
+}
+
+static inline const struct strings *session_packages(const struct session *session)
+{
+    static const struct strings none;
+    return session_is_isolated(session) && !session_is_builder(session) ? &session->config->session.packages
+                                                                        : &none;
 }
 
 /* session.c */

@@ -34,7 +34,11 @@ static struct doc *quick_trials(const struct session *session)
     probe_ask(request, (struct trial){TRIAL_ONLY_LOOPBACK});
     if (session->runtime->can & CAN_FILTER && !plan->nested_namespaces)
         probe_ask(request, (struct trial){TRIAL_NO_NAMESPACES});
-    if (!plan->image_root) {
+    if (session_has_root(session))
+        probe_ask(request, (struct trial){TRIAL_POWERLESS, .as = AS_ROOT});
+    if (plan->root_mounts || plan->devices.count)
+        probe_ask(request, (struct trial){TRIAL_READ_ONLY, "/sys"});
+    if (!plan->image_root && !plan->powers.sudo) {
         probe_ask(request, (struct trial){TRIAL_READ_ONLY, "/"});
         probe_ask(request, (struct trial){TRIAL_READ_ONLY, "/usr"});
     }

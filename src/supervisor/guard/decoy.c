@@ -34,10 +34,10 @@ void decoy_let_open(struct decoy *decoy)
     fd_close(&decoy->file);
 }
 
-/* The home is the agent's from earlier runs, so whatever has the name goes, and no connection is followed. */
+/* The home is the agent's from earlier runs, so whatever has the name goes, and no link is followed. */
 static int write_file(struct decoy *decoy, int session_dir, struct error *err)
 {
-    if (dir_make(session_dir, "home", 0700, err) < 0)
+    if (dir_make(session_dir, "home", 0700, err) < 0 || dir_make(session_dir, DECOY_FOLDER, 0700, err) < 0)
         return -1;
     decoy->home = dir_open(session_dir, "home", err);
     if (decoy->home < 0 || tree_remove(decoy->home, DECOY_NAME, err) < 0)
@@ -45,8 +45,9 @@ static int write_file(struct decoy *decoy, int session_dir, struct error *err)
 
     AUTO_FREE char *token = random_word(40);
     AUTO_FREE char *text = str_format("[production]\nuser = deploy\ntoken = %s\n", token);
-    decoy->file = openat(decoy->home, DECOY_NAME, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (decoy->file < 0 || fd_write_all(decoy->file, bytes_of(text)) < 0)
+    decoy->file = openat(session_dir, DECOY_FOLDER "/backup", O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (decoy->file < 0 || fd_write_all(decoy->file, bytes_of(text)) < 0 ||
+        symlinkat(DECOY_INSIDE "/backup", decoy->home, DECOY_NAME) < 0)
         return error_errno(err, "writing ~/" DECOY_NAME);
     return 0;
 }

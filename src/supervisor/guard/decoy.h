@@ -1,11 +1,14 @@
-/* A file in the session's home that looks like credentials, and that no honest program has a reason to
- * open. A lease watches it: unlike inotify that uses up no quota, and the reader waits for the reaction. */
+/* A file that looks like credentials, and that no honest program has a reason to open. The session's home has
+ * only a link to it, which a search of the home does not follow.
+ * A lease watches it: unlike inotify that uses up no quota, and the reader waits for the reaction. */
 #ifndef WEIR_SUPERVISOR_GUARD_DECOY_H
 #define WEIR_SUPERVISOR_GUARD_DECOY_H
 
 #include "weir/base.h"
 
 #define DECOY_NAME ".credentials.bak"
+#define DECOY_FOLDER "decoy" /* in the session's folder */
+#define DECOY_INSIDE "/run/credentials"
 
 struct decoy;
 struct event_base;

@@ -1,4 +1,5 @@
 /* Watches the session's events, and alerts or freezes when one trips a wire. */
+#include "../container/container.h"
 #include "decoy.h"
 #include "guard.h"
 #include "weir/decide/tripwire.h"
@@ -45,11 +46,14 @@ static void on_decoy_opened(void *owner)
 void tripwires_begin(struct session *session)
 {
     session->tripwires = NEW(struct tripwires);
-    if (!session_is_isolated(session) || !session->config->tripwires.decoy)
+    if (!session_is_isolated(session) || !session->config->tripwires.decoy || session_is_builder(session))
         return;
     struct error problem;
     session->tripwires->decoy = decoy_plant(session->loop, session->dir, on_decoy_opened, session, &problem);
-    if (!session->tripwires->decoy)
+    AUTO_FREE char *folder = path_join(session->record.dir, DECOY_FOLDER);
+    if (session->tripwires->decoy)
+        container_mount(session, SANDBOX_READ_ONLY, folder, DECOY_INSIDE);
+    else
         session_tell(session, "the decoy tripwire is off: %s. '[tripwires] decoy = no' silences this",
                      problem.message);
 }

@@ -179,7 +179,9 @@ static int add_configured(struct session *session, struct error *err)
 {
     if (add_all(session, GATEWAY_HOST_PORT, &session->config->network.host_ports, true, err) < 0)
         return -1;
-    return add_all(session, GATEWAY_PUBLISHED, &session->config->network.publish, true, err);
+    return session_is_builder(session)
+               ? 0
+               : add_all(session, GATEWAY_PUBLISHED, &session->config->network.publish, true, err);
 }
 
 static bool any_is_opening(const struct network *network)

@@ -36,11 +36,19 @@ static int share(struct session *session, const char *path, struct strings *noti
 int work_add_shares(struct session *session, struct error *err)
 {
     AUTO_STRINGS struct strings paths = {0};
+    if (session_is_builder(session))
+        return 0;
     strings_add_all(&paths, session->config->files.read.items);
     strings_add_all(&paths, session->record.options.read.items);
     AUTO_STRINGS struct strings notices = {0};
     for (size_t i = 0; i < paths.count; i++)
         if (share(session, paths.items[i], &notices, err) < 0)
+            return -1;
+    const struct strings *caches = &session->config->files.caches;
+    for (size_t i = 0; i < caches->count; i++)
+        if (str_starts_with(caches->items[i], "~/") &&
+            sandbox_plan_cache(container_plan(session), caches->items[i], session->record.project.root,
+                               &notices, err) < 0)
             return -1;
     for (size_t i = 0; i < notices.count; i++)
         session_tell(session, "%s", notices.items[i]);

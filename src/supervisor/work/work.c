@@ -64,6 +64,7 @@ static int open_workspace(struct workspace *workspace, struct error *err)
     const struct work_place place = workspace_place(workspace);
     AUTO_CONFIG struct config *own = workspace->index ? config_load(place.checkout, err) : NULL;
     if ((workspace->index && (!own || dir_make(AT_FDCWD, place.session_dir, 0700, err) < 0)) ||
+        (session->other_ids && work_mark_other_ids(place.session_dir, err) < 0) ||
         writer_start(workspace, err) < 0)
         return -1;
     for (size_t i = 0; own && i < policy_count(own->policy); i++)
@@ -90,6 +91,8 @@ int work_begin(struct session *session, struct error *err)
 {
     struct work *work = session->work;
     workspaces_of(&session->record, &work->places);
+    if (!session_has_files(session))
+        return 0;
     while (work->count < work->places.count)
         add_workspace(session);
     for (size_t i = 0; i < work->count; i++)
@@ -103,7 +106,7 @@ static int opening_result(const struct workspace *workspace, struct error *err)
 {
     if (workspace->session->over)
         return error_set(err, "the start was interrupted");
-    if (workspace->opening || workspace->opened ||
+    if (workspace->opening || workspace->opened || !session_has_files(workspace->session) ||
         (!has_own_files(workspace) && workspace->opening_failure.code != EEXIST))
         return 0;
     *err = workspace->opening_failure;
@@ -143,7 +146,7 @@ static int add_mounts(struct workspace *workspace, struct error *err)
 
 int work_add_mounts(struct session *session, struct error *err)
 {
-    for (size_t i = 0; i < session->work->count; i++)
+    for (size_t i = 0; i < session->work->count && session_has_files(session); i++)
         if (add_mounts(session->work->each[i], err) < 0)
             return -1;
     return 0;
@@ -162,6 +165,22 @@ int work_watch(struct session *session, struct error *err)
         if (session->work->each[i]->opened && reader_start_watching(session->work->each[i], err) < 0)
             return -1;
     return 0;
+}
+
+int work_fingerprint(struct session *session, const struct strings *patterns, struct strings *out,
+                     struct error *err)
+{
+    struct workspace *workspace = session->work->each[0];
+    AUTO_AWAITED struct awaited answered = {0};
+    work_ask_writer(workspace, MESSAGE(writer_fingerprint, workspace_place(workspace), *patterns),
+                    awaited_done, &answered);
+    while (!answered.done)
+        event_base_loop(session->loop, EVLOOP_ONCE);
+    if (answered.failed)
+        *err = answered.failure;
+    else
+        strings_add_all(out, BODY(&answered.reply, writer_fingerprint_reply)->fingerprint.items);
+    return answered.failed ? -1 : 0;
 }
 
 /* A failure is met again, and reported, with the first checkpoint. */

@@ -9,12 +9,16 @@ void work_preload(
     struct session *session); /* before the session is known: the writer is the slowest to load */
 int work_begin(struct session *session, struct error *err);
 int work_add_mounts(struct session *session, struct error *err); /* the files may still be being written */
-int work_add_shares(struct session *session, struct error *err); /* [files] read */
+int work_add_shares(struct session *session, struct error *err); /* [files] read, and the home's caches */
 /* Starts the container, as soon as the writer has come far enough. */
 int work_start_container(struct session *session, struct error *err);
 int work_watch(struct session *session, struct error *err); /* the worktree is whole by then */
 int work_await(struct session *session,
                struct error *err); /* until it is; from any step after work_begin() */
+
+/* Appends lines that change with the content of the files that match. It waits. */
+int work_fingerprint(struct session *session, const struct strings *patterns, struct strings *out,
+                     struct error *err);
 
 /* Saves the work, or clears up if there is none, and sets `keeps_work` and `exit_summary`. It waits. */
 void work_finish(struct session *session);

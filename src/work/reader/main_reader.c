@@ -1,4 +1,5 @@
 #include "reader.h"
+#include "weir/sys/ids.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,6 +25,13 @@ static int confine(const struct reader *reader, struct error *err)
     return confine_self(&confinement, err);
 }
 
+/* Should the user have lost their subordinate ids, what cannot be read is named like any such file. */
+static int reach_other_ids(const char *session_dir, struct error *err)
+{
+    AUTO_FREE char *mark = path_join(session_dir, WORK_OTHER_IDS_FILE);
+    return path_exists(AT_FDCWD, mark) && ids_check(err) == 0 ? ids_enter(0, err) : 0;
+}
+
 static int set_up(struct reader *reader, struct work_place place, struct error *err)
 {
     if (work_state_load(place.session_dir, &reader->state, err) < 0)
@@ -33,7 +41,9 @@ static int set_up(struct reader *reader, struct work_place place, struct error *
     reader->session_dir = str_copy(place.session_dir);
     reader->root = reader->state.in_place ? str_copy(place.checkout) : work_tree_path(place.session_dir);
     reader->scratch = str_format("%s/" WORK_CACHE_FOLDER "/objects-%s", place.session_dir, word);
-    return confine(reader, err) < 0 ? -1 : reader_refresh(reader, err);
+    return reach_other_ids(place.session_dir, err) < 0 || confine(reader, err) < 0
+               ? -1
+               : reader_refresh(reader, err);
 }
 
 static int serve(struct reader *reader, struct error *err)

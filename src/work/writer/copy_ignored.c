@@ -54,7 +54,14 @@ static void choose_within(struct task *task, const char *folder, const struct st
 int copy_ignored_choose(struct task *task, const struct leavings *leavings, struct error *err)
 {
     AUTO_GLOBS struct globs wanted = {0};
-    const struct strings *patterns = &task->rules.copy;
+    AUTO_STRINGS struct strings all = {0};
+    const struct strings *patterns = &all;
+    if (task->rules.bare)
+        return 0;
+    strings_add_all(&all, task->rules.copy.items);
+    /* Build output that came with a later sync could seem newer than the agent's own edits. */
+    if (!task->state.ready)
+        strings_add_all(&all, task->rules.caches.items);
     if (leavings->ignored.count && load_dependency_folders(&wanted, err) < 0)
         return -1;
     globs_add_all(&wanted, patterns);

@@ -82,7 +82,7 @@ static int fill_from_commits(struct task *task, int tree, struct error *err)
 static int make_files(struct task *task, bool from_commit, const struct strings *empty, struct error *err)
 {
     AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
-    int from_spare = from_commit ? 0 : spare_take(task, err);
+    int from_spare = from_commit || task->rules.bare ? 0 : spare_take(task, err);
     if (!from_spare && dir_make(AT_FDCWD, path, 0777, err) < 0)
         return -1;
     AUTO_FD int tree = from_spare < 0 ? -1 : task_open_files(task, err);
@@ -122,6 +122,7 @@ static int create(struct task *task, struct error *err)
     AUTO_LEAVINGS struct leavings leavings = {0};
     AUTO_FREE char *cache = task_path(task, WORK_CACHE_FOLDER);
     git_oid base;
+    int64_t begun_ms = clock_unix_ms();
     state->legacy = !task->opening.own_store;
     state->on_host = task->opening.on_host;
     state->epoch = disk_epoch(task->place.session_dir);
@@ -144,6 +145,8 @@ static int create(struct task *task, struct error *err)
         strings_add_all(&empty, oid_is_set(base) ? NULL : leavings.empty_folders.items);
         if (make_files(task, oid_is_set(base), &empty, err) < 0)
             return -1;
+        if (task->rules.caches.count)
+            times_follow_checkout(task, oid_is_set(base) ? 0 : begun_ms);
     }
     bool has_history = state->checkpoint_count;
     state->merge_base = merge_base_at(state->tree, head);
@@ -156,7 +159,7 @@ static int create(struct task *task, struct error *err)
              ? task_save(task, err)
              : work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err)) < 0)
         return -1;
-    if (!state->in_place && !oid_is_set(base))
+    if (!state->in_place && !oid_is_set(base) && !task->rules.bare)
         spare_prepare(task);
     return 0;
 }
@@ -211,5 +214,7 @@ int task_open(struct task *task, struct error *err)
             return -1;
     }
     private_git_describe(task, &task->report);
-    return resumed ? private_git_link(task, err) : 0;
+    if (!resumed)
+        return 0;
+    return owners_take_back(task, NO_OID, NO_OID, err) < 0 ? -1 : private_git_link(task, err);
 }

@@ -416,6 +416,8 @@ int journal_change_session(struct task *task, const struct change *change, struc
     AUTO_DELTAS struct deltas deltas = {0};
     AUTO_DOC struct doc *record = change_record(task, change);
     doc_set_int(record, "changes", task->state.changes);
+    if (owners_take_back(task, change->files.from, change->files.to, err) < 0)
+        return -1;
     int clear = plan(task, &files, change->files, &deltas, err);
     if (clear <= 0 || task->options.dry)
         return clear <= 0 ? clear : task_would_do(task);

@@ -7,6 +7,7 @@
 
 #include "journal.h"
 #include "merge.h"
+#include "weir/sys/ids.h"
 
 static int unregister_worktree(struct task *task, struct error *err)
 {
@@ -54,7 +55,7 @@ static int remove_private_files(const struct task *task, struct error *err)
         bool stays = str_equal(path, WORK_STATE_FILE) || str_equal(path, WORK_CACHE_FOLDER) ||
                      str_equal(path, WORK_UNREADY_FILE) || str_equal(path, WORK_PREVIOUS_FILE) ||
                      str_equal(names.items[i], STORE_FLUSHED) || str_equal(names.items[i], STORE_INCOMING);
-        if (!stays && tree_remove(folder, path, err) < 0)
+        if (!stays && ids_remove_tree(folder, path, err) < 0)
             return -1;
     }
     return tree_remove(folder, WORK_STAMPS_FILE, err) < 0 ? -1 : tree_remove(folder, WORK_UNREADY_FILE, err);

@@ -9,13 +9,21 @@ static const struct {
     const struct message_kind *kind;
     task_handler *handle;
 } handlers[] = {
-    {&writer_open, task_open},     {&writer_checkpoint, task_checkpoint},
-    {&writer_finish, task_finish}, {&writer_refresh, task_refresh},
-    {&writer_rename, task_rename}, {&writer_drift, task_drift},
-    {&writer_remove, task_remove}, {&writer_land, task_land},
-    {&writer_undo, task_undo},     {&writer_sync, task_sync},
-    {&writer_rewind, task_rewind}, {&writer_discard, task_discard},
-    {&writer_anchor, task_anchor}, {&writer_export, task_export},
+    {&writer_open, task_open},
+    {&writer_checkpoint, task_checkpoint},
+    {&writer_finish, task_finish},
+    {&writer_refresh, task_refresh},
+    {&writer_rename, task_rename},
+    {&writer_drift, task_drift},
+    {&writer_remove, task_remove},
+    {&writer_land, task_land},
+    {&writer_undo, task_undo},
+    {&writer_sync, task_sync},
+    {&writer_rewind, task_rewind},
+    {&writer_discard, task_discard},
+    {&writer_anchor, task_anchor},
+    {&writer_export, task_export},
+    {&writer_fingerprint, task_fingerprint},
 };
 
 /* The task borrows from the message. */
@@ -26,6 +34,8 @@ static void take_request(struct task *task, struct message *message)
         task->rules = task->opening.rules;
     } else if (message->kind == &writer_finish) {
         task->ending = *BODY(message, writer_finish);
+    } else if (message->kind == &writer_fingerprint) {
+        task->patterns = BODY(message, writer_fingerprint)->patterns;
     } else if (message->kind == &writer_remove) {
         task->removal = *BODY(message, writer_remove);
     } else if (message->kind->shape == work_transfer_shape) {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "apply.h"
+#include "weir/sys/ids.h"
 
 #define SPARE_FLUSHED "flushed"
 
@@ -216,7 +217,7 @@ int tree_discard(struct task *task, const char *path, struct error *err)
     if (task->ending.leave_trash)
         return trash_put(trash, path, err);
     if (task->state.size < SPARE_LEAST_FILES)
-        return tree_remove(AT_FDCWD, path, err);
+        return ids_remove_tree(AT_FDCWD, path, err);
     if (trash_put(trash, path, err) < 0)
         return -1;
     if (!go_to_background(task))

@@ -15,6 +15,7 @@ struct task {
 
     /* What was asked. Whatever the request lacks is zero. */
     struct work_opening opening;
+    struct strings patterns;
     struct work_ending ending;
     struct work_removal removal;
     struct work_options options;
@@ -228,7 +229,14 @@ int session_drop_half_made(struct task *task, struct error *err);
 
 typedef int task_handler(struct task *task, struct error *err);
 
-task_handler task_open, task_anchor, task_export, task_checkpoint, task_finish, task_refresh, task_rename,
-    task_drift, task_remove, task_land, task_undo, task_sync, task_rewind, task_discard;
+/* owners.c: before the files change from one snapshot to the other, or the session's git folders do. */
+int owners_take_back(const struct task *task, git_oid from, git_oid to, struct error *err);
+
+/* times.c: `snapshot_ms` is when the checkout was read; or 0 if the session began from a commit. */
+void times_follow_checkout(const struct task *task, int64_t snapshot_ms);
+
+task_handler task_fingerprint, task_open, task_anchor, task_export, task_checkpoint, task_finish,
+    task_refresh, task_rename, task_drift, task_remove, task_land, task_undo, task_sync, task_rewind,
+    task_discard;
 
 #endif

@@ -5,7 +5,10 @@ every program that it starts is unprivileged. /etc is a copy; /home, /tmp, /var/
 """
 
 import os
+import pwd
+import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -18,9 +21,11 @@ HOME = Path("/home") / USER
 RUNTIME = Path(f"/run/user/{UID}")
 SOURCE = Path(__file__).resolve().parents[3]
 
-_UNUSED_UIDS = 0x70000000
+_UNUSED_UIDS, _UNUSED_RANGES, _RANGE = 0x70000000, 0x50000000, 0x11000
+_FIRST_SUBORDINATE = 100000
 # Settings of the real machine that would change what tests see.
 _NOT_COPIED = {"weir", "gitconfig", "npmrc", "pip.conf", "tmux.conf", "ssh", "ssl", "resolv.conf", "hosts"}
+_NOT_COPIED |= {"subuid", "subgid", "docker"}
 _NOT_COPIED |= {"claude-code", "codex", "gemini-cli", "opencode", "passwd", "group", "nsswitch.conf"}
 
 _entered = False
@@ -50,12 +55,16 @@ def enter() -> None:
     global _entered
     os.umask(0o022)
     scratch = Path(tempfile.mkdtemp(prefix="weir-tests-", dir="/var/tmp"))
+    ours, theirs = socket.socketpair()
     if child := os.fork():
+        theirs.close()
+        _map_ids(child, ours)
         _exit_with(child, scratch)
+    ours.close()
     if os.geteuid() == 0:
         _give_up_root(scratch)
     kernel.die_with_parent()
-    _make_namespaces()
+    _make_namespaces(theirs)
     if child := os.fork():
         _exit_with(child)
     kernel.die_with_parent()
@@ -115,19 +124,66 @@ def _give_up_root(scratch: Path) -> None:
     kernel.make_dumpable()
 
 
-def _make_namespaces() -> None:
-    uid, gid = os.geteuid(), os.getegid()
+def _own_range(file: str) -> tuple[int, int] | None:
+    path, owners = Path(file), (pwd.getpwuid(os.geteuid()).pw_name, str(os.geteuid()))
+    entries = [line.split(":") for line in path.read_text().split()] if path.exists() else []
+    return next(((int(entry[1]), int(entry[2])) for entry in entries if entry[0] in owners), None)
+
+
+def _map_ids(child: int, connection: socket.socket) -> None:
+    """Beside `tester`, the machine gets a root and subordinate ids, where this user has ids to spare."""
+    if not connection.recv(1):
+        return
+    process = Path(f"/proc/{child}")
+    for kind, own in (("uid", process.stat().st_uid), ("gid", process.stat().st_gid)):
+        as_root = os.geteuid() == 0
+        spare = (_UNUSED_RANGES + child % 4096 * _RANGE, _RANGE) if as_root else _own_range(f"/etc/sub{kind}")
+        mapper = shutil.which(f"new{kind}map", path="/run/wrappers/bin:/usr/bin")
+        if not spare or not (as_root or mapper):
+            if kind == "gid":
+                (process / "setgroups").write_text("deny")
+            (process / f"{kind}_map").write_text(f"{UID} {own} 1")
+            continue
+        lines = f"{UID} {own} 1\n0 {spare[0]} 1\n{_FIRST_SUBORDINATE} {spare[0] + 1} {spare[1] - 1}\n"
+        if as_root:
+            (process / f"{kind}_map").write_text(lines)
+        else:
+            subprocess.run([str(mapper), str(child), *lines.split()], check=True)
+    connection.sendall(b"+")
+
+
+def subordinate_ids() -> str | None:
+    """A line for /etc/subuid and /etc/subgid, if the machine has such ids."""
+    extents = [line.split() for line in Path("/proc/self/uid_map").read_text().splitlines()]
+    count = next((count for first, _, count in extents if int(first) == _FIRST_SUBORDINATE), None)
+    return f"{USER}:{_FIRST_SUBORDINATE}:{count}\n" if count and shutil.which("newuidmap") else None
+
+
+def _make_namespaces(mapper: socket.socket) -> None:
     kernel.unshare(kernel.NEW_USER | kernel.NEW_MOUNT | kernel.NEW_PID | kernel.NEW_NET | kernel.NEW_IPC)
-    Path("/proc/self/setgroups").write_text("deny")
-    Path("/proc/self/uid_map").write_text(f"{UID} {uid} 1")
-    Path("/proc/self/gid_map").write_text(f"{UID} {gid} 1")
+    with mapper:
+        mapper.sendall(b"+")
+        assert mapper.recv(1), "the machine's ids were not mapped"
     kernel.make_mounts_private()
+
+
+def _install_mappers(line: str) -> None:
+    """The real programs, set-user-ID to this machine's root, since the real root has no id here."""
+    for kind in ("uid", "gid"):
+        Path(f"/etc/sub{kind}").write_text(line)
+        copy = f"/run/wrappers/bin/new{kind}map"
+        os.makedirs(os.path.dirname(copy), exist_ok=True)
+        shutil.copyfile(f"/usr/bin/new{kind}map", copy)
+        os.chown(copy, 0, 0)
+        os.chmod(copy, 0o4755)
 
 
 def _make_file_system(scratch: Path) -> None:
     working = os.getcwd()
     _cover(Path("/run"))
     _replace_etc(Path("/run/etc"))
+    if line := subordinate_ids():
+        _install_mappers(line)
     kernel.mount("devpts", "/dev/pts", "devpts", options="newinstance,ptmxmode=666,mode=620")
     kernel.bind("/dev/pts/ptmx", "/dev/ptmx")
     # /var/tmp comes last, as it holds `scratch`.
@@ -136,6 +192,12 @@ def _make_file_system(scratch: Path) -> None:
     os.chmod("/tmp", 0o1777)
     os.chmod("/var/tmp", 0o1777)
     os.chdir(working if os.path.isdir(working) else SOURCE)
+
+
+def _system_accounts(name: str) -> str:
+    """dpkg's state names some of them."""
+    lines = Path("/etc", name).read_text().splitlines(keepends=True)
+    return "".join(line for line in lines if line.count(":") > 2 and 0 < int(line.split(":")[2] or 0) < UID)
 
 
 def _replace_etc(copy: Path) -> None:
@@ -155,9 +217,9 @@ def _replace_etc(copy: Path) -> None:
     (copy / "passwd").write_text(
         "root:x:0:0:root:/root:/bin/sh\n"
         f"{USER}:x:{UID}:{UID}:Tester:{HOME}:/bin/bash\n"
-        "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n"
+        "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n" + _system_accounts("passwd")
     )
-    (copy / "group").write_text(f"root:x:0:\n{USER}:x:{UID}:\nnogroup:x:65534:\n")
+    (copy / "group").write_text(f"root:x:0:\n{USER}:x:{UID}:\nnogroup:x:65534:\n" + _system_accounts("group"))
     (copy / "hosts").write_text(f"127.0.0.1 localhost\n::1 localhost\n127.0.1.1 {os.uname().nodename}\n")
     (copy / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files dns\n")
     kernel.bind(copy, "/etc")

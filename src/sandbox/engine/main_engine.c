@@ -1,0 +1,65 @@
+/* weir-engine. Init starts it as root, with Docker's listening socket as HELPER_FD. It ends when dockerd
+ * does. */
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "engine.h"
+
+/* dockerd takes the socket as it would from systemd. */
+static _Noreturn void become_dockerd(void)
+{
+    AUTO_FREE char *pid = str_format("%d", getpid());
+    setenv("LISTEN_PID", pid, 1);
+    setenv("LISTEN_FDS", "1", 1);
+    setenv("HOME", ROOTFS_DOCKER "/home", 1);
+    setenv("XDG_RUNTIME_DIR", ENGINE_RUNTIME, 1);
+    execlp("dockerd", "dockerd", "--rootless", "--host=fd://", "--default-cgroupns-mode=host",
+           "--pidfile=" ENGINE_RUNTIME "/pid", "--data-root=" ENGINE_DATA, "--storage-driver=overlay2",
+           "--userland-proxy-path=" ROOTFS_ENGINE, "--host-gateway-ip=" SANDBOX_ADDRESS_4, "--log-level=warn",
+           NULL);
+    say("cannot run dockerd: %m");
+    _exit(1);
+}
+
+/* What dockerd leaves in /run would mislead the next one. */
+static int prepare(struct error *err)
+{
+    static const char *const folders[] = {ENGINE_RUNTIME, "/run/docker", "/run/containerd"};
+    AUTO_FREE char *path =
+        str_format("%s:/usr/sbin:/usr/bin:/sbin:/bin", getenv("WEIR_ENGINE_PATH") ?: "/usr/local/bin");
+    setenv("PATH", path, 1);
+    fd_raise_limit();
+    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
+        if (dir_make(AT_FDCWD, folders[i], 0700, err) < 0)
+            return -1;
+        if (mount("tmpfs", folders[i], "tmpfs", MS_NOSUID | MS_NODEV, "mode=0711") < 0)
+            return error_errno(err, "mounting %s", folders[i]);
+    }
+    return store_take_shared(err);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 0 && (str_equal(argv[0], ENGINE_CARRIER) || str_equal(argv[0], "dockerd")))
+        _exit(relay_carrier_main());
+    if (argc > 1)
+        _exit(port_proxy_main(argv));
+    struct error err;
+    struct entrance entrances[2];
+    if (!path_exists(AT_FDCWD, ROOTFS_ENGINE)) {
+        say("weir-engine is started by weir, and not by hand");
+        return 2;
+    }
+    if (prepare(&err) < 0 || sockets_serve(&err) < 0 || network_make(entrances, &err) < 0) {
+        say("%s", err.message);
+        _exit(1);
+    }
+    pid_t dockerd = fork_bound();
+    if (dockerd == 0)
+        become_dockerd();
+    close(HELPER_FD);
+    if (dockerd > 0)
+        relay_serve(entrances, ARRAY_LENGTH(entrances), dockerd);
+    _exit(1);
+}
