@@ -1,5 +1,12 @@
 #include "weir/proto/service.h"
 
+bool session_has_failed(const struct session_status *session)
+{
+    enum activity activity = session_activity(session, NULL);
+    return activity == ACTIVITY_ENDED ? session->exit != 0
+                                      : activity == ACTIVITY_DONE && session->live.turn.turn.failed;
+}
+
 enum activity session_activity(const struct session_status *session, int64_t *since)
 {
     static const enum activity by_output[] = {[OUTPUT_NO_TERMINAL] = ACTIVITY_WORKING,

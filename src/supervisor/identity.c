@@ -98,7 +98,9 @@ static int choose_agent(struct session *session, struct error *err)
             "no agent has been used yet; name one, as in `weir new --agent claude`, or set [session] agent");
     if (!profile.name && profile_load(agent, &profile, err) < 0)
         return -1;
-    if (!str_equal(agent, program)) {
+    if (last_command.count) {
+        strings_copy(&record->command, &last_command);
+    } else if (!str_equal(agent, program)) {
         strings_release(&record->command);
         strings_add(&record->command, agent);
     }

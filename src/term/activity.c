@@ -49,6 +49,11 @@ bool tracker_has_rules(const struct tracker *tracker)
     return tracker->rules.blocked.count || tracker->rules.working.count;
 }
 
+bool tracker_knows_dialogs(const struct tracker *tracker)
+{
+    return tracker->record_count || tracker_has_rules(tracker);
+}
+
 /* Output */
 
 /* A program that rang and then goes on printing new lines was not waiting after all. */
@@ -207,14 +212,14 @@ static void become(struct tracker *tracker, struct turn turn)
 static int64_t await_first_turn(struct tracker *tracker, int64_t now)
 {
     int64_t due = (tracker->printed ?: tracker->awaited_since) + FIRST_TURN_BEGINS_MS;
-    bool known = tracker->record_count || tracker_has_rules(tracker);
-    become(tracker, (struct turn){known && now >= due ? ACTIVITY_BLOCKED : ACTIVITY_STARTING});
-    return known && now < due ? due : 0;
+    enum activity overdue = tracker_knows_dialogs(tracker) ? ACTIVITY_BLOCKED : ACTIVITY_DONE;
+    become(tracker, (struct turn){now < due ? ACTIVITY_STARTING : overdue});
+    return now < due ? due : 0;
 }
 
 static int64_t come_to_rest(struct tracker *tracker, const struct activity_record *sign, int64_t now)
 {
-    bool by_output = !tracker->record_count && !tracker_has_rules(tracker);
+    bool by_output = !tracker_knows_dialogs(tracker);
     bool was_busy = tracker->turn.activity == ACTIVITY_WORKING || tracker->turn.activity == ACTIVITY_BLOCKED;
     if (sign->state == REPORTED_IDLE && !tracker->working_since && tracker->turn.activity != ACTIVITY_DONE) {
         become(tracker, (struct turn){ACTIVITY_IDLE});

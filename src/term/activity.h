@@ -48,6 +48,7 @@ struct tracker {
 void tracker_release(struct tracker *tracker);
 void tracker_start(struct tracker *tracker, const struct term_program *program, int64_t now);
 bool tracker_has_rules(const struct tracker *tracker);
+bool tracker_knows_dialogs(const struct tracker *tracker); /* by reports or rules */
 
 /* `line` is the number of the screen's first. */
 void tracker_hear_output(struct tracker *tracker, int64_t line, int64_t now);

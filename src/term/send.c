@@ -2,6 +2,8 @@
  * output is read to its end, and its state checked, before each of the two. */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <termios.h>
 
 #include "host.h"
 
@@ -38,6 +40,34 @@ static bool is_ready(const struct term_host *host)
            (!tracker_has_rules(tracker) || emulator_brackets_pastes(host->emulator));
 }
 
+/* Keys that a working agent does not read would wait for its next dialog. One that edits whole lines reads
+ * none, and one that has read a paste shows it. */
+static bool is_listening(const struct term_host *host, int64_t pasted)
+{
+    struct termios settings;
+    if (host->tracker.turn.activity != ACTIVITY_WORKING || !tracker_knows_dialogs(&host->tracker))
+        return true;
+    return tcgetattr(host->pty, &settings) == 0 && !(settings.c_lflag & ICANON) &&
+           host->tracker.printed >= pasted;
+}
+
+static int check_text(const struct term_host *host, const char *text, struct error *err)
+{
+    const struct strings *rules = &host->tracker.rules.blocked;
+    if (tracker_knows_dialogs(&host->tracker) && !emulator_brackets_pastes(host->emulator) &&
+        strchr(text, '\n'))
+        return error_set(
+            err,
+            "it takes no pastes, so a second line could answer a dialog that the first opens; send one line");
+    for (size_t i = 0; i < rules->count && !host->tracker.record_count; i++) {
+        const char *sign = str_after(rules->items[i], "screen:");
+        if (sign && strstr(text, sign))
+            return error_set(err, "on its screen, '%s' would look like a dialog; put that in other words",
+                             sign);
+    }
+    return 0;
+}
+
 static bool is_still(const struct term_host *host, int64_t since, int64_t now)
 {
     return now - since >= STILL_PATIENCE_MS || now - host->tracker.printed >= STILL_MS;
@@ -54,12 +84,16 @@ static int advance(struct term_host *host, struct error *err)
             err, EBUSY,
             sending->pasted ? "it has just become blocked, so the text was pasted, and Enter was not pressed"
                             : "it is blocked, and text could answer its dialog");
-    bool ready = is_ready(host) && !evbuffer_get_length(host->input);
+    bool ready = is_ready(host) && is_listening(host, sending->pasted) && !evbuffer_get_length(host->input);
     if (!ready && now - sending->began > READY_PATIENCE_MS)
-        return error_set(err, sending->pasted ? "it has not read the text" : "it is not ready for input");
+        return error_set(err, sending->pasted
+                                  ? "it has not read the text, so Enter was not pressed"
+                                  : "it is not ready for input; `weir wait` waits for its turn to end");
     if (!ready || !is_still(host, sending->pasted ?: sending->began, now) || now - sending->pasted < STILL_MS)
         return 0;
 
+    if (!sending->pasted && check_text(host, buffer_text(&sending->text), err) < 0)
+        return -1;
     host_accepts_input(host, 0, true);
     if (!sending->pasted) {
         emulator_paste(host->emulator, buffer_bytes(&sending->text));

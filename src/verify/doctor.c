@@ -135,7 +135,8 @@ static const char *examine_docker(UNUSED struct examination *examination, struct
 
 static const char *examine_builds(UNUSED struct examination *examination, struct error *err)
 {
-    return found_if(has_program("buildah", err) && ids_check(err) == 0, "buildah is installed");
+    return found_if(has_program("buildah", err) && has_program("crun", err) && ids_check(err) == 0,
+                    "buildah and crun are installed");
 }
 
 static const struct subject {

@@ -9,7 +9,8 @@
  */
 static const char in_container[] =
     "head -c 1024 /dev/zero | docker import - weir-probe >/dev/null && exec docker run --rm --interactive "
-    "--volume /.weir:/.weir --volume /tmp:/tmp --volume \"$HOME:$HOME\" --volume \"$PWD:$PWD\" "
+    "--volume /.weir:/.weir --volume /run:/run --volume /tmp:/tmp --volume \"$HOME:$HOME\" --volume "
+    "\"$PWD:$PWD\" "
     "weir-probe " PROBE_PATH " container";
 
 static bool is_for(const struct doc *trial, unsigned as)

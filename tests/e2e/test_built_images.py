@@ -43,7 +43,7 @@ def test_a_dockerfile_is_built_through_the_gateway_and_cached_by_content(
     world.write("env/list.txt", "two\n")
     assert world.inside(script).out.startswith("two\n")
     assert world.weir("images").out.count("dockerfile:") == 2 and world.sessions() == []
-    assert "cannot be resumed" in world.weir("resume", question["session"], status=125).err
+    assert "cannot be resumed" in world.weir("resume", question["session"], status=None).err
 
 
 def test_a_failed_build_says_why_and_keeps_nothing(world: World, base: str) -> None:

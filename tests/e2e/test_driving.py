@@ -44,6 +44,24 @@ def test_a_turn_works_in_silence_blocks_and_ends(world: World, signs: str) -> No
     assert "May I run touch allowed?" in world.weir("screen", session.name).out
 
 
+LINE_AGENT = r"""
+    say() { printf '\033]7501;state=%s\a' $1; }
+    while say working; do
+        case $task in *ask*) sleep 2; say blocked; read -r answer; touch answered ;; esac
+        say done; read -r task
+    done
+    """
+
+
+def test_a_follow_up_is_not_left_waiting_for_the_next_dialog(world: World) -> None:
+    session = world.start("lines", script=LINE_AGENT)
+    assert wait(world, session) == "done"
+    assert "send one line" in world.weir("send", "lines", "-", input="ask\nyes\n", status=1).err
+    world.weir("send", "lines", "ask")
+    assert "blocked" in world.weir("send", "lines", "and more", status=1).err
+    session.sh("! test -e answered")
+
+
 def test_the_list_has_the_task_the_message_and_the_ports(world: World) -> None:
     install_agent(world)
     task = "python3 -m http.server 8000 >/dev/null 2>&1 & exit 3"
@@ -147,12 +165,12 @@ def test_the_manuals_loop_runs_ten_tasks(world: World) -> None:
     world.config("[session]\nagent = bot\n")
     loop = re.search(r"```sh\n(names=.*?)```", (machine.SOURCE / "docs/driving.md").read_text(), re.S)
     assert loop
-    tasks = [f"echo {number} >file" for number in range(9)] + ["ask true"]
+    tasks = [f"echo {number} >file" for number in range(9)] + ["ask true", "touch file; false"]
     world.write("tasks.txt", "".join(f"{task}\n" for task in tasks))
     result = world.sh(loop[1], timeout=300)
     assert "ask-true needs you:" in result.out and "May I run true?" in result.out
     assert [world.git("show", f"task/echo-{number}-file:file") for number in range(9)] == list("012345678")
-    assert [row["name"] for row in world.sessions()] == ["ask-true"]
+    assert [row["name"] for row in world.sessions()] == ["ask-true", "touch-file-false"]
 
 
 def test_resume_all_skips_what_ended_by_itself(world: World) -> None:
@@ -223,3 +241,10 @@ class TestCopying:
         world.weir("cp", "s:/tmp/x/README.md", ".", "--yes")
         assert os.listdir(world.project / "x") == ["README.md"]
         assert Path(world.project / "README.md").read_text() == "new\n"
+
+
+def test_a_new_task_gets_the_command_that_was_last_used(world: World) -> None:
+    install_agent(world)
+    new(world, "--command", "bot 'touch flagged'", "true")
+    second = Session(world, world.weir("new", "true").out.strip())
+    wait_until(lambda: changed_paths(world, second.name) == ["flagged"], "the first one's flag")

@@ -100,7 +100,7 @@ def test_packages_on_the_hosts_system(world: World) -> None:
     world.weir("allow", str(question["id"]))
     assert install.wait().status == 0, install
     assert session.sh("tool; stat -c %U /var/lib/tool").out == "tool runs\ntool\n"
-    assert session.sh("sudo dpkg -i jq.deb >&2; jq").out == "another jq\n"
+    assert session.sh("touch work; sudo dpkg -i jq.deb >&2; jq").out == "another jq\n"
     session.stop()
     assert world.weir("resume", "job", "--", "tool").out == "tool runs\n"
     assert not Path("/usr/bin/tool").exists() and world.run("jq", "-n", "1").out == "1\n"

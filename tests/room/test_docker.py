@@ -56,6 +56,7 @@ def test_run_and_build(world: World, net: Network) -> None:
 
     session.sh(f"docker run --rm -v $PWD:/w {image} sh -c 'umask 077; mkdir /w/d; echo root >/w/d/a'")
     session.sh(f"docker run --rm --init -u $(id -u) -v $PWD:/w {image} touch /w/mine; echo more >>mine")
+    session.sh(f"docker run --rm -v $PWD:/w:ro {image} sh -c 'cat /w/mine && ! touch /w/x'")
     server = session.spawn("exec python3 -m http.server 7000")
     reach = "until wget -qO- host.docker.internal:7000/mine; do sleep 0.2; done"
     assert (

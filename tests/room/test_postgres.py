@@ -21,4 +21,4 @@ def test_an_agent_installs_and_uses_postgresql(world: World) -> None:
     assert session.sh("psql -At shop -c 'select 6 * 7'").out == "42\n"
 
     assert Path("/var/lib/dpkg/status").read_bytes() == before
-    assert world.inside("ls /var/lib/postgresql/*/main /run/postgresql 2>/dev/null; :", "--sudo").out == ""
+    assert world.inside("ls /var/lib/postgresql/*/main /run/postgresql 2>/dev/null || :", "--sudo").out == ""

@@ -261,7 +261,8 @@ static void every_preset_loads_and_is_offered_for_its_hosts(UNUSED void **state)
 {
     AUTO_STRINGS struct strings names = {0};
     preset_names(&names);
-    assert_list(&names, "conda|crates|debian|github|gitlab|go|huggingface|maven|npm|pypi|rubygems");
+    assert_list(&names, "alpine|composer|conda|crates|debian|docker|ghcr|github|gitlab|go|gradle|hex|"
+                        "huggingface|maven|mcr|npm|nuget|pypi|quay|rubygems|ubuntu");
     for (size_t i = 0; i < names.count; i++) {
         AUTO(preset_release) struct preset preset = {0};
         struct error err;

@@ -134,7 +134,7 @@ struct init_exit {
 /* clang-format off */
 #define INIT_ORDERS(TELL, CALL) \
     CALL(init_order_setup, "setup", init_setup, nothing, \
-         "Comes first. The payload, if any, is a seccomp program.") \
+         "Comes first. The payload, if any, is a seccomp program; and a descriptor, Docker's store.") \
     CALL(init_order_limit, "limit", init_limits, nothing, "For the limits that no cgroup keeps.") \
     CALL(init_order_spawn, "spawn", init_command, nothing, "Starts a command, and replies once it runs.") \
     TELL(init_order_signal, "signal", init_signal, "Signals a command.")

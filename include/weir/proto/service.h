@@ -495,6 +495,7 @@ const char *session_state_name(enum session_state state);
 
 /* What the session is at, with weir's own questions counted. `since`, Unix milliseconds, may be NULL. */
 enum activity session_activity(const struct session_status *session, int64_t *since);
+bool session_has_failed(const struct session_status *session); /* its last turn, or its command */
 
 shape_getter check_shape, session_status_shape, log_entry_shape, settings_shape;
 

@@ -33,6 +33,7 @@ struct session_row {
     const char *runtime, *image, *digest;
     const char *created;
     const char *problem;
+    bool failed;
     const char *activity, *activity_since, *message, *task;
     struct port_row *ports;
     size_t port_count;
@@ -41,8 +42,8 @@ struct session_row {
 SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(mode), REQUIRED(command),
       NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
       NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), NULLABLE(image),
-      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity), REQUIRED(activity_since),
-      NULLABLE(message), NULLABLE(task), LIST(ports, port_count, port_row))
+      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity), REQUIRED(failed),
+      REQUIRED(activity_since), NULLABLE(message), NULLABLE(task), LIST(ports, port_count, port_row))
 
 /* What keeps it from working, or what it waits for; or NULL. */
 static const char *problem_of(const struct session_status *session)
@@ -88,6 +89,7 @@ static void describe(const struct session_status *session, struct json_list *row
         .created = created.text,
         .problem = problem_of(session),
         .activity = activity_name(activity),
+        .failed = session_has_failed(session),
         .activity_since = since.text,
         .message = session->live.turn.turn.message,
         .task = session->task,
@@ -112,8 +114,8 @@ static void add_state(struct table *table, const struct session_status *session)
     else if (session->state == STATE_FROZEN)
         table_add(table, TONE_WARNING, "%s", session_state_name(session->state));
     else
-        table_add(table, activity == ACTIVITY_BLOCKED ? TONE_WARNING : TONE_GOOD, "running, %s",
-                  activity_name(activity));
+        table_add(table, activity == ACTIVITY_BLOCKED ? TONE_WARNING : TONE_GOOD, "running, %s%s",
+                  activity_name(activity), session_has_failed(session) ? " with an error" : "");
 }
 
 static void add_mode(struct table *table, const struct session_status *session)

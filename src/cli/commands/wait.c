@@ -48,14 +48,15 @@ static int read_wanted(const char *list, unsigned *out, struct error *err)
 }
 
 /* A session that has ended can get no further, so the wait for it is over in any case. */
-static void hear_activity(struct waiting *waiting, const char *id, enum activity activity)
+static void hear_activity(struct waiting *waiting, const char *id, enum activity activity, bool failed)
 {
     bool wanted = waiting->wanted & 1U << activity;
     for (size_t i = 0; i < waiting->ids.count && !waiting->over && (wanted || activity == ACTIVITY_ENDED);
          i++) {
         if (!str_equal(waiting->ids.items[i], id))
             continue;
-        print_toned(TONE_PLAIN, "%s %s\n", waiting->names.items[i], activity_name(activity));
+        print_toned(TONE_PLAIN, "%s %s%s\n", waiting->names.items[i], activity_name(activity),
+                    failed ? " with an error" : "");
         fflush(stdout);
         strings_remove(&waiting->ids, i);
         strings_remove(&waiting->names, i);
@@ -72,13 +73,13 @@ static void on_report(void *owner, struct message *report)
     if (session) {
         strings_add_once(&waiting->listed, session->id);
         if (!session->unheard)
-            hear_activity(waiting, session->id, session_activity(session, NULL));
+            hear_activity(waiting, session->id, session_activity(session, NULL), session_has_failed(session));
     }
     if (report->kind == &service_says_left)
-        hear_activity(waiting, BODY(report, service_says_left)->session, ACTIVITY_ENDED);
+        hear_activity(waiting, BODY(report, service_says_left)->session, ACTIVITY_ENDED, false);
     for (size_t i = waiting->ids.count; report->kind == &service_says_listed && i-- > 0;)
         if (!strings_contain(&waiting->listed, waiting->ids.items[i]))
-            hear_activity(waiting, waiting->ids.items[i], ACTIVITY_ENDED);
+            hear_activity(waiting, waiting->ids.items[i], ACTIVITY_ENDED, false);
 }
 
 static void on_lost(void *owner, const struct error *why)
@@ -141,7 +142,8 @@ const struct command cmd_wait = {
     .rank = 34,
     .operands = "NAME...",
     .summary = "wait until agents need you, or are done",
-    .details = "Prints `NAME ACTIVITY` for each as it gets there, and returns when all have. After `weir "
+    .details = "Prints `NAME ACTIVITY` for each as it gets there, and `with an error` if so. It returns when "
+               "all have. After `weir "
                "send` it waits for the turn "
                "that this began. A session that ends ends the wait for it, with status 1 if --until does not "
                "name that.",

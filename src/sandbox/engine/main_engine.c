@@ -6,6 +6,10 @@
 
 #include "engine.h"
 
+#define CONTAINERS_INIT ENGINE_RUNTIME "/docker-init"
+
+enum { INIT_MAX_BYTES = 64 << 20 };
+
 /* dockerd takes the socket as it would from systemd. */
 static _Noreturn void become_dockerd(void)
 {
@@ -14,12 +18,22 @@ static _Noreturn void become_dockerd(void)
     setenv("LISTEN_FDS", "1", 1);
     setenv("HOME", ROOTFS_DOCKER "/home", 1);
     setenv("XDG_RUNTIME_DIR", ENGINE_RUNTIME, 1);
-    execlp("dockerd", "dockerd", "--rootless", "--host=fd://", "--default-cgroupns-mode=host",
-           "--pidfile=" ENGINE_RUNTIME "/pid", "--data-root=" ENGINE_DATA, "--storage-driver=overlay2",
-           "--userland-proxy-path=" ROOTFS_ENGINE, "--host-gateway-ip=" SANDBOX_ADDRESS_4, "--log-level=warn",
-           NULL);
+    execlp("dockerd", "dockerd", "--rootless", "--host=fd://", "--init-path=" CONTAINERS_INIT,
+           "--default-cgroupns-mode=host", "--pidfile=" ENGINE_RUNTIME "/pid", "--data-root=" ENGINE_DATA,
+           "--storage-driver=overlay2", "--userland-proxy-path=" ROOTFS_ENGINE,
+           "--host-gateway-ip=" SANDBOX_ADDRESS_4, "--log-level=warn", NULL);
     say("cannot run dockerd: %m");
     _exit(1);
+}
+
+/* For `docker run --init`. runc cannot mount the original, whose mount has locked flags. */
+static void copy_init(void)
+{
+    AUTO_FREE char *path = path_find_program("docker-init", NULL);
+    AUTO_FD int from = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_FD int to = from < 0 ? -1 : open(CONTAINERS_INIT, O_WRONLY | O_CREAT | O_CLOEXEC, 0755);
+    if (to >= 0)
+        fd_copy(from, to, INIT_MAX_BYTES, &(uint64_t){0}, &(struct error){0});
 }
 
 /* What dockerd leaves in /run would mislead the next one. */
@@ -36,6 +50,7 @@ static int prepare(struct error *err)
         if (mount("tmpfs", folders[i], "tmpfs", MS_NOSUID | MS_NODEV, "mode=0711") < 0)
             return error_errno(err, "mounting %s", folders[i]);
     }
+    copy_init();
     return store_take_shared(err);
 }
 

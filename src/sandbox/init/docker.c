@@ -1,6 +1,7 @@
 /* Docker's socket. Its first client starts the engine, which takes the socket over; or, in a session that has
  * no engine, each client is told how to ask for one. */
 #include <errno.h>
+#include <linux/mount.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,6 +10,7 @@
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../rootfs/rootfs.h"
@@ -16,7 +18,7 @@
 #include "weir/base/doc.h"
 #include "weir/sys.h"
 
-enum { REQUEST_WAIT_MS = 200, REQUEST_BYTES = 16 << 10, REFUSALS_A_TURN = 8 };
+enum { STORE_FD = HELPER_FD + 1, REQUEST_WAIT_MS = 200, REQUEST_BYTES = 16 << 10, REFUSALS_A_TURN = 8 };
 
 int docker_listen(struct init *init, enum docker_socket kind, struct error *err)
 {
@@ -54,11 +56,11 @@ static void refuse_clients(const struct init *init, const char *message)
     }
 }
 
-/* On an image, the host's system is lent to the engine alone. Parents come first, as /bin may lead into /usr.
+/* On an image, the host's system is lent to the engine alone.
  */
 static int lay_host_over_image(struct error *err)
 {
-    static const char *const folders[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives"};
+    static const char *const folders[] = ROOTFS_ENGINE_SYSTEM;
     for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
         AUTO_FREE char *source = str_format(ROOTFS_LENT "/system%s", folders[i]);
         if (path_exists(AT_FDCWD, source) && ((mkdir(folders[i], 0755) < 0 && errno != EEXIST) ||
@@ -79,6 +81,9 @@ static int become_engine(const struct init *init, struct error *err)
         return -1;
     if (unshare(CLONE_NEWNS) < 0)
         return error_errno(err, "making the engine's mount namespace");
+    /* bubblewrap has locked its mount's flags, which BuildKit cannot work under. This can be attached only
+     * once. */
+    syscall(SYS_move_mount, STORE_FD, "", AT_FDCWD, ROOTFS_DOCKER, MOVE_MOUNT_F_EMPTY_PATH);
     if (lay_host_over_image(err) < 0)
         return -1;
     execve(ROOTFS_ENGINE, (char *[]){"weir-engine", NULL}, init->variables.items);
@@ -99,7 +104,8 @@ bool docker_serve(struct init *init)
     struct process engine;
     AUTO_FD int log =
         open(ROOTFS_DOCKER "/log", O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0644);
-    if (process_fork((int[]){-1, log, log, init->docker.listener}, 4, &engine, &err) < 0) {
+    if (process_fork((int[]){-1, log, log, init->docker.listener, init->docker.store}, 5, &engine, &err) <
+        0) {
         refuse_clients(init, err.message);
         return true;
     }
@@ -109,6 +115,7 @@ bool docker_serve(struct init *init)
         _exit(1);
     }
     fd_close(&engine.pidfd);
+    fd_close(&init->docker.store);
     init->docker.engine = engine.pid;
     return true;
 }

@@ -23,6 +23,7 @@ struct init {
     struct {
         enum docker_socket kind;
         int listener; /* or -1 */
+        int store;    /* a detached mount of ROOTFS_DOCKER, or -1 */
         pid_t engine; /* 0 unless it runs */
     } docker;
     int64_t last_wanted[2]; /* when sudo, and Docker, were last reported */

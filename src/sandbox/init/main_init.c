@@ -73,7 +73,7 @@ static int stand_in_for_namespace(struct error *err)
     return 0;
 }
 
-static int set_up(struct init *init, const struct message *request, struct error *err)
+static int set_up(struct init *init, struct message *request, struct error *err)
 {
     const struct init_setup *setup = BODY(request, init_order_setup);
     init->contained = setup->contained;
@@ -85,6 +85,8 @@ static int set_up(struct init *init, const struct message *request, struct error
     if (take_identity(setup->uid, setup->gid, err) < 0 || refuse_capabilities(err) < 0)
         return -1;
     mend_statx(&init->variables);
+    if (request->fd_count)
+        init->docker.store = fd_take(&request->fds[0]);
     if (docker_listen(init, setup->docker, err) < 0)
         return -1;
     /* Not dumpable, so that no command can trace init or open its sockets through /proc. */
@@ -198,7 +200,7 @@ int main(int argc, char **argv)
     sigprocmask(SIG_BLOCK, &wanted, NULL);
     AUTO_FD int signals = signalfd(-1, &wanted, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    struct init init = {.docker.listener = -1};
+    struct init init = {.docker = {.listener = -1, .store = -1}};
     for (bool going = signals >= 0; going;) {
         struct pollfd waits[] = {
             {CALLER, POLLIN}, {signals, POLLIN}, {init.docker.engine ? -1 : init.docker.listener, POLLIN}};

@@ -1,9 +1,11 @@
 /* The keeper starts init and sets it up, before any of the agent's code runs. */
 #include <errno.h>
+#include <linux/mount.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cgroup.h"
@@ -129,7 +131,12 @@ static int set_up_init(struct keeper *keeper, const struct sandbox_plan *plan, i
     }
     const struct init_setup setup = {keeper->rootfs.variables, can & CAN_ISOLATE, geteuid(), getegid(),
                                      docker_socket_for(keeper, plan)};
-    return ask_init(keeper, init, with_payload(MESSAGE_OF(init_order_setup, &setup), buffer_bytes(&program)),
+    AUTO_FREE char *docker = plan->powers.docker ? path_join(keeper->rootfs.folder, "docker") : NULL;
+    AUTO_FD int store =
+        docker ? (int)syscall(SYS_open_tree, AT_FDCWD, docker, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC) : -1;
+    return ask_init(keeper, init,
+                    with_fds(with_payload(MESSAGE_OF(init_order_setup, &setup), buffer_bytes(&program)),
+                             &store, store >= 0),
                     err);
 }
 

@@ -23,7 +23,7 @@ int sandbox_docker_programs(struct strings *out, struct error *err)
 /* The engine is the host's on an image too. It lays these over the image's, in a namespace of its own. */
 static int lend_engine(struct rootfs *rootfs, const struct strings *folders, struct error *err)
 {
-    static const char *const system[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives"};
+    static const char *const system[] = ROOTFS_ENGINE_SYSTEM;
     static const char *const plugins[] = {"/usr/libexec/docker/cli-plugins", "/usr/lib/docker/cli-plugins"};
     for (size_t i = 0; i < ARRAY_LENGTH(system); i++) {
         AUTO_FREE char *inside = str_format(ROOTFS_LENT "/system%s", system[i]);

@@ -14,6 +14,11 @@
 #define ROOTFS_ENGINE "/.weir/weir-engine"
 #define ROOTFS_DOCKER "/.weir/docker"
 #define ROOTFS_DOCKER_LAYERS "/.weir/docker-layers"
+/* What the engine is lent on an image. Parents come first, as /bin may lead into /usr. */
+#define ROOTFS_ENGINE_SYSTEM                                                       \
+    {                                                                              \
+        "/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/alternatives", "/etc/ssl" \
+    }
 
 enum rootfs_kind {
     ROOTFS_READ_ONLY,

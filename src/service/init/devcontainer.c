@@ -193,8 +193,9 @@ void proposal_add_devcontainer(struct proposal *proposal, const char *root)
     AUTO_FREE char *path = find_file(root);
     AUTO_BUFFER struct buffer text = {0};
     struct error err, obstacle;
-    AUTO_FREE char *buildah = path ? path_find_program("buildah", NULL) : NULL;
-    proposal->cannot_build = !buildah                   ? "buildah is not installed"
+    AUTO_FREE char *buildah = path ? path_find_program("buildah", NULL) : NULL,
+                   *crun = path ? path_find_program("crun", NULL) : NULL;
+    proposal->cannot_build = !buildah || !crun          ? "buildah or crun is not installed"
                              : ids_check(&obstacle) < 0 ? obstacle.message
                                                         : NULL;
     if (path && (file_read(AT_FDCWD, path, RECIPE_MAX_BYTES, &text, &err) < 0 ||

@@ -155,13 +155,14 @@ int image_prepare(struct session *session, struct error *err)
 /* An image that a devcontainer.json only names is built too, so that its pull is under the policy. */
 int image_prepare_builder(struct session *session, struct error *err)
 {
-    static const char *const tools[] = {"buildah", "skopeo", "umoci"};
+    static const char *const tools[] = {"buildah", "crun", "skopeo", "umoci"};
     const struct strings *items = &session->record.options.build.items;
     AUTO(build_release) struct build build = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(tools); i++) {
         AUTO_FREE char *program = path_find_program(tools[i], NULL);
         if (!program)
-            return error_set(err, "%s is missing; as root, run: apt install buildah skopeo umoci", tools[i]);
+            return error_set(err, "%s is missing; as root, run: apt install buildah crun skopeo umoci",
+                             tools[i]);
     }
     if (items->count != 1 || !path_to_build(items->items[0]))
         return error_set(err, "the builder was given no image to build");
