@@ -38,7 +38,8 @@ def test_later_starts(world: World, net: Network) -> None:
 def test_a_build_with_warm_caches(world: World) -> None:
     world.write(
         "Makefile",
-        b"all: $(patsubst %.c,build/%.o,$(wildcard *.c))\nbuild/%.o: %.c\n\tmkdir -p build; cc -O2 -c $< -o $@\n",
+        b"all: $(patsubst %.c,build/%.o,$(wildcard *.c))\n"
+        b"build/%.o: %.c\n\tmkdir -p build; cc -O2 -c $< -o $@\n",
     )
     world.write(".gitignore", "build/\n")
     for number in range(100):

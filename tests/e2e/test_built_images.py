@@ -29,7 +29,8 @@ def test_a_dockerfile_is_built_through_the_gateway_and_cached_by_content(
     world.write("env/secret.txt", "ignored\n")
     world.write(".gitignore", "secret.txt\n")
     world.config(
-        f"[session]\nimage = dockerfile:env/Dockerfile\n[hosts]\n{REGISTRY} = allow\n[files]\ncopy = secret.txt\n"
+        f"[session]\nimage = dockerfile:env/Dockerfile\n[hosts]\n{REGISTRY} = allow\n"
+        "[files]\ncopy = secret.txt\n"
     )
     script = "cat /in/* /fetched; echo $A"
     first = world.spawn("weir", "run", "--", "sh", "-c", script)

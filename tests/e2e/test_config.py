@@ -145,7 +145,7 @@ class TestInit:
             r"""
             { // See https://containers.example
               "name": "shop", "image": "registry.example/node:22", /* pinned */
-              "features": {"x": {}},
+              "mounts": [],
               "containerEnv": {
                 "URL": "http://a/#b, c", "EDITOR": "${localEnv:EDITOR}", "DIR": "${containerWorkspaceFolder}",
                 "SNEAKY": "x\n[hosts]\nevil.example = allow",
@@ -155,13 +155,14 @@ class TestInit:
             }
             """,
         )
-        left_out = "features, containerEnv.DIR, containerEnv.SNEAKY, forwardPorts db:5432"
+        left_out = "containerEnv.DIR, containerEnv.SNEAKY, forwardPorts db:5432, mounts"
         assert f"left out of devcontainer.json: {left_out}" in world.weir("init").err
         assert settings(world) == [
             ("session", "image", "registry.example/node:22"),
             ("session", "setup", """( npm ci; echo "it's" ) && ( make 'a b' )"""),
             ("session", "env", "URL=http://a/#b, c"),
             ("session", "env", "EDITOR"),
+            ("network", "presets", "mcr"),
             ("network", "publish", "3000"),
         ]
         file.write_text("{")

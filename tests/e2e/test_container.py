@@ -129,7 +129,7 @@ def test_an_agent_has_no_privilege(world: World) -> None:
         """
     )
     assert result.out.split("\n") == ["tester", "0" * 16, "0" * 16, "sudo 1", ""]
-    assert "sudo cannot work" in result.err and "~/.local" in result.err
+    assert "has no sudo" in result.err and "~/.local" in result.err
 
 
 def test_only_the_harmless_devices_work(world: World) -> None:
@@ -169,7 +169,7 @@ def test_seccomp_takes_away_what_builds_never_need(world: World) -> None:
     outside, inside = answers(), answers("weir", "run", "--")
     assert outside.pop("inet") == inside.pop("inet") == "works"
     assert inside == {
-        "keyctl": "EPERM",
+        "keyctl": "ENOSYS",
         "io_uring": "ENOSYS",
         "clone3": "ENOSYS",
         "TIOCSTI": "EPERM",
@@ -186,13 +186,13 @@ def test_the_user_may_allow_nested_namespaces(world: World) -> None:
 
 def test_only_listed_variables_come_in(world: World) -> None:
     world.config("[session]\nenv = CI, NODE_ENV=test, UNSET\n")
-    given = {"CI": "a b\nc", "EDITOR": "vi", "LC_TIME": "C", "TZ": "UTC", "LANG": None}
+    given = {"CI": "a b\nc", "BROWSER": "w3m", "LC_TIME": "C", "TZ": "UTC", "LANG": None}
     listing = world.weir("run", "-n", "one", "--", "env", "-0", env=given).out
     inside = dict(item.split("=", 1) for item in listing.split("\0")[:-1])
     expected = {"CI": "a b\nc", "NODE_ENV": "test", "LC_TIME": "C", "TZ": "UTC", "LANG": "C.UTF-8"}
     expected |= {"HOME": str(world.home), "USER": "tester", "LOGNAME": "tester", "WEIR_SESSION": "one"}
     assert expected.items() <= inside.items()
-    assert not {"EDITOR", "UNSET", "XDG_RUNTIME_DIR"} & inside.keys()
+    assert not {"BROWSER", "UNSET", "XDG_RUNTIME_DIR"} & inside.keys()
 
 
 def test_ordinary_tools_find_what_they_expect(world: World) -> None:

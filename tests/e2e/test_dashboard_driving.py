@@ -164,7 +164,8 @@ class TestFiles:
 def test_an_address_reaches_the_terminal_whole(world: World) -> None:
     long = "https://login.example/start?state=" + "1" * 120
     script = rf"""
-        echo '(see {long}).'; printf '\033]8;;%s\007%s\033]8;;\007\n' https://real.example/ https://shown.example/ \
+        echo '(see {long}).'
+        printf '\033]8;;%s\007%s\033]8;;\007\n' https://real.example/ https://shown.example/ \
             file:///etc/passwd local; sleep 60
     """
     world.start("s", script=script)

@@ -116,7 +116,7 @@ def test_waiting_for_several(world: World) -> None:
     both = world.spawn("weir", "wait", slow.name, quick.name, "--until", "done")
     both.wait_for("true done")
     slow.stop()
-    assert (both.wait().status, both.out) == (1, f"true done\n{slow.name} ended\n")
+    assert (both.wait().status, both.out) == (1, f"true done\n{slow.name} ended with an error\n")
     assert wait(world, slow) == "ended"
     world.weir("wait", "true", "--until", "asleep", status=2)
 

@@ -145,7 +145,8 @@ class TestGitCrypt:
         assert world.git("cat-file", "--filters", "HEAD:new.conf") == "password = two"
 
     def test_a_new_attribute_lands_first(self, world: World) -> None:
-        script = "echo password = two >key; echo key filter=git-crypt >>.gitattributes; git add .; git commit -qm Key"
+        script = "echo password = two >key; echo key filter=git-crypt >>.gitattributes"
+        script += "; git add .; git commit -qm Key"
         world.inside(script, "-n", "s")
         assert "-- .gitattributes" in world.weir("land", "s", "--yes", status=1).err
         world.weir("land", "s", "--yes", "--", ".gitattributes")

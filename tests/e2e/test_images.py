@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.network import Network
-from harness.processes import Process, running_processes
+from harness.processes import running_processes
 from harness.servers import Request
 from harness.wait import DEADLINE, wait_until
 from harness.world import World

@@ -58,7 +58,8 @@ def test_root_can_make_no_mount_or_network(world: World) -> None:
 def test_files_of_other_ids_are_saved_changed_landed_and_removed(world: World) -> None:
     session = world.start("job", *root_image(world))
     session.sh(
-        "sudo sh -c 'umask 077; mkdir own; echo one >own/a; chown -R web own; mkdir /tmp/d /d; touch /d/x /tmp/d/x'"
+        "sudo sh -c 'umask 077; mkdir own; echo one >own/a; chown -R web own; "
+        "mkdir /tmp/d /d; touch /d/x /tmp/d/x'"
     )
     assert "+one" in world.weir("diff", "job").out
     first = world.weir("checkpoints", "job", "--json").json()[-1]["n"]

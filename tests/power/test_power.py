@@ -38,14 +38,16 @@ PHASES = {
     "start": ("", "weir run -d -n s -- sleep 600"),
     "checkpoint": ("work 1; list 1; work 2", "list 2"),
     "sync": (
-        "sed -i 1s/.*/user/ shared; sync shared; git commit -qm User shared; sync .git/index .git .git/refs/heads",
+        "sed -i 1s/.*/user/ shared; sync shared; git commit -qm User shared; "
+        "sync .git/index .git .git/refs/heads",
         "weir sync s; list 2",
     ),
     "land": ("work 3; list 3", "weir land s"),
 }
 TOOLS = """
     work() {
-        weir exec s -- sh -ec "sed -i '30s/.*/agent $1/' shared; rm -f src/gone; git commit -qm Agent$1 shared src
+        weir exec s -- sh -ec "sed -i '30s/.*/agent $1/' shared; rm -f src/gone
+            git commit -qm Agent$1 shared src
             echo $1 >src/loose"
     }
     list() {
@@ -133,7 +135,7 @@ class Disk:
         return output
 
     def cut(self, phase: str, step: int, how: int) -> int:
-        """Leaves the image "cut", and returns how many steps were taken. Past the last, it fails at the end."""
+        """Leaves the image "cut", and returns the steps taken. Past the last, it fails at the end."""
         script, steps, done = TOOLS, self.outside / "steps", self.outside / "done"
         for name, (quiet, exposed) in PHASES.items():
             script += f"\n{quiet}\n{': >$STEPS' if name == phase else ''}\n{exposed}"
@@ -208,7 +210,8 @@ def test_a_power_cut(disk: Disk, moment: int) -> None:
             assert "agent" in (shop / "shared").read_text()
         assert_users_files_are_whole(shop)
         disk.sh(
-            "cd shop; weir ls; weir rm s --force || true; weir run -n s -- true; git gc -q; git fsck --no-dangling"
+            "cd shop; weir ls; weir rm s --force || true; weir run -n s -- true; "
+            "git gc -q; git fsck --no-dangling"
         )
         assert not list(shop.glob(".git/**/*.lock"))
         assert (

@@ -85,7 +85,8 @@ def test_pulled_images_are_shared_but_not_what_a_session_makes_of_them(world: Wo
     wait_until(lambda: image in world.weir("images").out and not world.sessions(), "the shared image")
 
     registry.end()
-    again = f"docker run -v /.weir:/w {image} sh -c 'cat /marker; ! touch /w/docker-layers/000/x'; docker rmi -f {image} >&2"
+    again = f"docker run -v /.weir:/w {image} sh -c 'cat /marker; ! touch /w/docker-layers/000/x'"
+    again += f"; docker rmi -f {image} >&2"
     for _ in range(2):
         result = world.inside(again, "--docker")
         assert result.out == "real" and "once more" not in result.err
@@ -118,8 +119,8 @@ def test_a_session_that_lacks_docker_is_told_and_can_be_given_it(world: World) -
     assert "CONTAINER ID" in session.sh("docker ps").out
 
 
-# The real reaper is only published as an image on Docker Hub. This one speaks its protocol, and uses the socket as it
-# does.
+# The real reaper is only published as an image on Docker Hub. This one speaks its protocol, and uses
+# the socket as it does.
 REAPER = b"""#!/bin/sh
 echo Started
 nc -lp 8080 -e sh -c 'read -r filter; echo "$filter" >/filter; echo ACK; cat >/dev/null'

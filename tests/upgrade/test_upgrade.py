@@ -188,7 +188,8 @@ def test_snapshots_move_out_of_the_repository_whenever_that_is_killed(
         assert checkpoints(world, "job") == listed, step
         assert_sound(world)
         world.sh(
-            "for to in ~/shop ~/.local/state/weir; do rm -rf $to/* $to/.git; cp -a ~/released/${to##*/}/. $to; done"
+            "for to in ~/shop ~/.local/state/weir; do rm -rf $to/* $to/.git; "
+            "cp -a ~/released/${to##*/}/. $to; done"
         )
     world.weir("land", "job")
     assert (world.project / "draft").exists()
