@@ -10,7 +10,7 @@ BUILD   := build/$(VARIANT)
 PYTHON  := /usr/bin/python3
 
 PACKAGES := jansson libevent_core libseccomp libpsl libidn2 libnftables libmnl libcares openssl libgit2 \
-            libsodium vterm ncursesw
+            libsodium vterm ncursesw libnghttp2 libzstd zlib
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers
@@ -113,7 +113,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
-$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE)
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE) | $(addprefix $(BUILD)/,$(DATA))
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
 

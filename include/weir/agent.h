@@ -4,6 +4,7 @@
 
 #include "weir/base/doc.h"
 #include "weir/config.h"
+#include "weir/proto/gateway.h"
 #include "weir/proto/secret.h"
 #include "weir/proto/terminal.h"
 
@@ -25,6 +26,7 @@ struct profile {
     struct strings conversations; /* folders that the project's sessions share */
     char *instructions;           /* the file that gains weir's note */
     bool nested_namespaces;
+    char *mcp_file;      /* the JSON file that gains the template mcp.json, for each MCP gate */
     struct strings task; /* the arguments that give it one, as ${task} */
     struct activity_rules activity;
 
@@ -44,6 +46,7 @@ struct profile {
 
         /* With these weir holds the tokens and renews them. Without, sessions share `file`. */
         struct strings gate_hosts;
+        struct strings gate_allow;        /* requests; with none, the model requests that weir knows */
         char *access, *refresh, *expires; /* dotted paths in `file`; without `expires`, the token is a JWT */
         char *token_url, *client_id;
     } login;
@@ -110,6 +113,9 @@ struct furnishing {
  * no link in `home`. What had to be left out is explained in `notices`. */
 void agent_furnish_home(const struct furnishing *furnishing, struct strings *notices);
 
+/* Registers `weir-mcp NAME` in the profile's `mcp_file`, for each of `names`. */
+int agent_register_mcp(const struct furnishing *furnishing, const struct strings *names, struct error *err);
+
 /* Appends JSON, TOML or YAML text without the values of keys that are named like credentials. */
 void agent_redact(struct bytes text, struct buffer *out);
 
@@ -123,8 +129,9 @@ enum {
     SECRET_TIMEOUT_MS = 120 * 1000, /* time enough to unlock a keyring */
 };
 
-/* Reads `env:NAME`, `file:PATH`, `command:LINE`, `git:URL` or `login:PROFILE`, blocking. `rejected` is a
- * value that the server has refused, or NULL. `directory` is the checkout, where git is asked. */
+/* Reads `env:NAME`, `file:PATH`, `command:LINE`, `git:URL` (as USER:PASSWORD), `npm:PREFIX`, `aws:` or
+ * `login:PROFILE`, blocking. `rejected` is a value that the server has refused, or NULL. `directory` is the
+ * checkout, where git is asked. */
 int secret_read(const char *source, const char *rejected, const char *directory, struct secret *out,
                 struct error *err);
 
@@ -133,6 +140,10 @@ bool secret_exists(const char *source);
 
 /* A number that changes when the source's file does; 0 for a source that has no file. */
 uint64_t secret_stamp(const char *source);
+
+/* The folders of PATH but for those in a project, whose programs must never hold a secret. */
+void search_path_without(const char *project, struct strings *folders);
+void secret_leave_project(const char *project); /* makes those this process's PATH */
 
 /* For this process and those that it starts. */
 void secret_forbid_core_dumps(void);
@@ -144,8 +155,9 @@ void secret_release(struct secret *secret);
 
 /* Gates */
 
-/* The gate that weir makes from the project's remote. */
+/* The gates that weir makes from the project's remote, and from the user's ~/.npmrc. */
 #define GATE_GIT "git"
+#define GATE_NPM "npm"
 
 struct gate_spec {
     char *name;
@@ -153,13 +165,23 @@ struct gate_spec {
     struct strings variables; /* these hold the placeholder inside */
     struct strings sources;   /* the first that exists gives the secret; may be empty */
     char *header;
-    char *base_url;   /* the user's variable that moved it to another host, to be passed in; or NULL */
-    uint64_t refresh; /* seconds; 0 for never */
+    struct strings settings; /* NAME=VALUE, to be set inside */
+    enum secret_form form;
+    char *service, *repository; /* as in config/services; and the project's there, or NULL */
+    char *remedy;               /* what to do when it has no secret, or NULL */
+    uint64_t refresh;           /* seconds; 0 for never */
     bool other_credentials;
 };
 
+struct remote;
+
 /* The user's gate of that name, else weir's own. */
 int gate_spec_find(const struct config *config, const char *name, struct gate_spec *out, struct error *err);
+/* A forge's gate, for the project. With `on_remotes_host` it serves that host, with a login stored for it;
+ * and it is then 0 if the user's variable, or the usual site, settles the host. Otherwise 1. `remote` may be
+ * NULL. */
+int gate_spec_of_forge(const char *name, const struct remote *remote, bool on_remotes_host,
+                       struct gate_spec *out, struct error *err);
 void gate_spec_names(const struct config *config, struct strings *out); /* `config` may be NULL */
 const char *gate_spec_source(const struct gate_spec *spec);             /* the first that exists, or NULL */
 void gate_spec_release(struct gate_spec *spec);
@@ -172,17 +194,38 @@ char *gate_placeholder(const char *session_id, const char *gate);
 /* A git remote, as it is reached over HTTPS. */
 struct remote {
     struct target target;
-    char *path;    /* "/acme/shop.git" */
-    char *url;     /* with no user or password */
-    char *written; /* as git is configured, which may hold them */
+    char *path;       /* "/acme/shop.git" */
+    char *url;        /* with no user or password */
+    char *written;    /* as git uses it, which may hold them */
+    char *short_form; /* what is configured, if `insteadOf` makes `written` of it; else NULL */
     bool over_ssh;
+    char *ssh_destination, *ssh_path; /* [USER@]HOST and the path, as git gives them to ssh */
+    uint16_t ssh_port;                /* 0 unless the URL has one */
 };
 
 int remote_parse(const char *url, struct remote *out, struct error *err);
-int remote_of_project(const char *root, struct remote *out, struct error *err);
+int remote_of_project(const char *root, struct remote *out, struct error *err); /* asks ssh about an alias */
+/* The user's ssh, for git's `service` on that remote alone. */
+void remote_ssh_command(const char *root, const struct remote *remote, const char *service,
+                        struct strings *out);
 void remote_release(struct remote *remote);
 
 #define AUTO_REMOTE AUTO(remote_release)
+
+struct npm_login {
+    char *prefix;    /* as npm writes it: //HOST/PATH/ */
+    const char *key; /* under which npm takes a placeholder */
+    char *variable;  /* that holds the token outside, or NULL */
+};
+
+struct npm_logins {
+    struct npm_login *items;
+    size_t count;
+    struct strings registries; /* the lines that choose them */
+};
+
+int npm_logins_read(struct npm_logins *out, struct error *err);
+void npm_logins_release(struct npm_logins *logins);
 
 /* Logins, in the state folder's logins/ */
 
@@ -220,6 +263,8 @@ void certificates_copy(const char *pem, struct buffer *out);
 
 /* Those that the system trusts, and those that the user's variables add. */
 void certificates_of_system(struct buffer *out);
+const char *certificates_system_path(void); /* or NULL */
+void certificates_of_image(const char *root, struct buffer *out);
 void certificates_of_user(struct buffer *out);
 
 /* The certificates of PEM text as a Java key store that needs no password. */

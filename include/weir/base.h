@@ -216,6 +216,7 @@ struct label {
 
 struct label duration_label(int64_t seconds); /* 45s, 12m, 3h20m, 2d */
 struct label size_label(uint64_t bytes);      /* 512 B, 1.5 KB, 200 MB */
+struct label count_label(uint64_t count);     /* 950, 12.5k, 5M */
 struct label time_label(int64_t unix_ms);     /* 2026-01-31T09:05:00.250Z */
 
 #endif

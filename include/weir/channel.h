@@ -37,6 +37,11 @@ int message_call(int fd, struct outgoing request, const struct interim *interim,
 int message_await(int fd, const struct message_kind *call, const struct interim *interim, int timeout_ms,
                   struct message *reply, struct error *err);
 
+/* Starts a supervisor for a session of weir's own, and returns the socket to it. `streams` are the command's
+ * three, or NULL. */
+struct start_request;
+int session_start_own(const struct start_request *request, const int *streams, struct error *err);
+
 /* In an event loop */
 
 struct channel;

@@ -46,9 +46,12 @@ struct resolve_entry {
     struct address address;
 };
 
-/* [gate.NAME]. It has hosts, and either both of `env` and `secret` or neither. */
+/* [gate.NAME] has hosts, and either both of `env` and `secret` or neither. [mcp.NAME] has a command or a URL,
+ * and its `allow` are patterns of tools. */
 struct gate_config {
     char *name;
+    bool is_mcp;
+    char *command, *url;
     struct strings hosts; /* canonical patterns */
     struct strings allow; /* canonical request patterns */
     char *env;
@@ -86,6 +89,7 @@ struct config {
         struct strings forbid; /* flags of `weir run`, and the keys of their names */
         struct strings env;    /* NAME or NAME=VALUE; a later one wins */
         struct strings gates;  /* names; each may be in `gates` below, or a built-in one */
+        struct strings mcp;
         char *image;
         enum mode mode; /* the user's default: see project_mode_load() */
         enum runtime_kind runtime;
@@ -109,8 +113,12 @@ struct config {
         struct strings caches;                      /* such patterns, or folders that start with ~/ */
     } files;
     struct {
-        uint64_t memory, processes, time, checkpoints; /* 0 for no limit */
+        uint64_t memory, processes, time, checkpoints, tokens; /* 0 for no limit */
     } limits;
+    struct {
+        uint64_t min_age;
+        struct strings deny; /* ECOSYSTEM:NAME, or with @VERSION */
+    } packages;
     struct {
         enum tripwire_action action;
         uint64_t upload, refused, deleted; /* 0 for off; `deleted` is a percentage */
@@ -157,6 +165,7 @@ void config_release(struct config **config);
 #define AUTO_CONFIG AUTO(config_release)
 
 const struct gate_config *config_gate(const struct config *config, const char *name);
+const struct gate_config *config_mcp(const struct config *config, const char *name);
 /* Whether one of its files has changed since it was read. */
 bool config_is_stale(const struct config *config);
 /* Appends the files whose change can change the configuration, present or not. */
@@ -208,6 +217,9 @@ struct preset {
     struct preset_mirror mirror;
     struct policy *policy;
 };
+
+/* After a name, this makes it the form that allows only reading. */
+#define PRESET_READ ":read"
 
 int preset_check_name(const char *name, struct error *err);
 int preset_load(const char *name, struct preset *out, struct error *err);

@@ -69,6 +69,7 @@ const struct policy *decider_policy(struct decider *decider);
 bool decider_denies_some_request(const struct decider *decider);
 /* Adds a profile's or a gate's rule, which is not kept for a resume. */
 void decider_lend_rule(struct decider *decider, const struct rule *rule);
+void decider_recall_gate(struct decider *decider, const char *gate); /* takes its lent rules out again */
 /* The flags and lasting answers; `with_lent` puts the lent rules before them. */
 void decider_own_rules(const struct decider *decider, bool with_lent, struct session_rules *out);
 int decider_restore(struct decider *decider, const struct session_rules *saved, struct error *err);
@@ -105,8 +106,10 @@ struct asking {
     /* Or NULL: what a request would do, such as "push to refs/heads/main". No rule allows such a request:
      * only an answer, once or for the session, to the same question. */
     const char *detail;
-    const char *command; /* the chain that asked, or NULL */
-    int64_t size;        /* of a request's body; -1 if unknown */
+    const char *command;          /* the chain that asked, or NULL */
+    int64_t size;                 /* of a request's body; -1 if unknown */
+    const char *preview, *digest; /* of that, or NULL; with another digest it is another question */
+    bool once_only;               /* no answer allows more than this one */
 };
 
 /* Opens a question, or joins the equal one. With `ask = 0`, a full inbox, or a "once" answer that waited for

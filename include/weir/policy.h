@@ -119,6 +119,13 @@ bool pattern_denies_all_of(const struct pattern *denied, const struct pattern *a
 
 /* ---- Requests: a method and a path ---- */
 
+/* In a list of requests, this stands for all that only read. */
+#define REQUEST_READ "read"
+#define REQUEST_ANY "* /**"
+
+/* Whether the value of a [hosts] line, or an item of it, limits the host's requests. */
+bool request_is_listed_by(const char *value);
+
 /* Checks one "METHOD /path" and returns its canonical spelling, to be freed. METHOD may be `*`. In the path,
  * `*` is one segment or a part of one, and `**` any number of segments. */
 char *request_pattern_parse(const char *text, struct error *err);
@@ -199,7 +206,8 @@ size_t policy_count(const struct policy *policy);
 /* Valid until the policy is freed. */
 const struct rule *policy_rule(const struct policy *policy, size_t index);
 /* While open, every public host that no rule denies is allowed. */
-void policy_set_open(struct policy *policy, bool open);
+enum openness { OPEN_NOT, OPEN_FULLY, OPEN_TO_READ };
+void policy_set_open(struct policy *policy, enum openness openness);
 
 /* One step of a connection: the target alone; then each address that it resolved to; then each request. */
 struct query {
@@ -209,6 +217,7 @@ struct query {
     bool own_address;       /* `address`, or the bare target, is one of this machine's */
     const char *method;     /* or NULL */
     const char *path;       /* normalised */
+    bool reads;             /* the request only reads, and carries no credential */
     bool admitted;          /* the host was allowed once, for this connection: it needs no rule */
     bool gated;             /* the request needs a rule that lists it, even where the whole host is allowed */
 };

@@ -19,14 +19,23 @@
 
 #define SANDBOX_PROGRAMS "/.weir/bin"
 #define SANDBOX_AS_ROOT "/.weir/as-root" /* like sudo, wherever there is a root */
+#define SANDBOX_SSH "/.weir/weir-ssh"    /* see src/sandbox/init/services.c */
 #define SANDBOX_SCRIPTS "/.weir/system"  /* config/system, there too */
 #define SANDBOX_DOCKER_SOCKET "/run/docker.sock"
-#define SANDBOX_DOCKER_DATA "docker/data" /* in the session's folder */
+#define SANDBOX_DOCKER_DATA "docker/data"     /* in the session's folder */
+#define SANDBOX_REFUSALS "/run/weir/refusals" /* the latest, one a line, oldest first */
+#define SANDBOX_MCP_SERVERS "/run/weir-mcp"   /* their names, one a line, in the order of their ports */
 #define SANDBOX_ADDRESS_4 "198.18.0.1"
 #define SANDBOX_ADDRESS_6 "fd77:6569:7200::1"
+#define SANDBOX_SERVICES                                                               \
+    "198.18.0.3" /* connections to it go to the supervisor, and the port says what for \
+                  */
 
 enum {
     SANDBOX_RELAY_PORT = 61999,
+    SERVICE_GIT_FETCH = 1, /* ports of SANDBOX_SERVICES */
+    SERVICE_GIT_PUSH,
+    SERVICE_FIRST_MCP = 1000,
     SANDBOX_REPLY_MS = 60000,
 
     SANDBOX_MAX_COMMANDS = 256, /* running at once */

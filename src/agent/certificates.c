@@ -70,11 +70,28 @@ static bool copy_file(const char *path, struct buffer *out)
     return true;
 }
 
-void certificates_of_system(struct buffer *out)
+const char *certificates_system_path(void)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(system_bundles); i++)
-        if (copy_file(system_bundles[i], out))
-            return;
+        if (path_exists(AT_FDCWD, system_bundles[i]))
+            return system_bundles[i];
+    return NULL;
+}
+
+void certificates_of_system(struct buffer *out)
+{
+    copy_file(certificates_system_path(), out);
+}
+
+void certificates_of_image(const char *root, struct buffer *out)
+{
+    AUTO_FD int folder = open(root, O_PATH | O_CLOEXEC);
+    for (size_t i = 0; i < ARRAY_LENGTH(system_bundles); i++) {
+        AUTO_BUFFER struct buffer text = {0};
+        AUTO_FD int file = file_open_beneath(folder, system_bundles[i] + 1, O_RDONLY, 0);
+        if (file >= 0 && fd_read_all(file, CERTIFICATES_MAX_BYTES, &text, &(struct error){0}) == 0)
+            certificates_copy(buffer_text(&text), out);
+    }
 }
 
 void certificates_of_user(struct buffer *out)

@@ -29,11 +29,13 @@ void gate_spec_names(const struct config *config, struct strings *out)
 {
     AUTO_INI struct ini own = {0};
     load_own_gates(&own, &(struct error){0});
-    strings_add(out, GATE_GIT);
+    STRINGS_ADD(out, GATE_GIT, GATE_NPM);
     for (size_t i = 0; i < own.section_count; i++)
-        strings_add_once(out, own.sections[i].name);
+        if (!strchr(own.sections[i].name, '.'))
+            strings_add_once(out, own.sections[i].name);
     for (size_t i = 0; config && i < config->gate_count; i++)
-        strings_add_once(out, config->gates[i].name);
+        if (!config->gates[i].is_mcp)
+            strings_add_once(out, config->gates[i].name);
 }
 
 static int no_such_gate(const struct config *config, const char *name, struct error *err)
@@ -65,7 +67,7 @@ static int follow_base_url(const char *variable, struct gate_spec *out, struct e
     char host[PATTERN_TEXT_SIZE];
     strings_release(&out->hosts);
     strings_add(&out->hosts, target_format(&target, host));
-    out->base_url = str_copy(variable);
+    strings_set_variable(&out->settings, variable, url);
     return 0;
 }
 
@@ -77,20 +79,94 @@ const char *gate_spec_source(const struct gate_spec *spec)
     return NULL;
 }
 
+/* A section of gates.ini, as it reads for one site. */
+struct reading {
+    struct ini ini;
+    const char *name;
+    bool elsewhere;
+    struct doc *values;
+};
+
+static void reading_release(struct reading *reading)
+{
+    ini_clear(&reading->ini);
+    doc_free(reading->values);
+}
+
+static void read_list(const struct reading *reading, const char *key, struct strings *out)
+{
+    AUTO_FREE char *other = str_format("%s.elsewhere", reading->name);
+    const char *text = (reading->elsewhere ? ini_get(&reading->ini, other, key) : NULL)
+                           ?: ini_get(&reading->ini, reading->name, key);
+    AUTO_FREE char *expanded = template_expand(text ?: "", reading->values, TEMPLATE_PLAIN);
+    ini_split(expanded, out);
+}
+
+static void read_section(const struct reading *reading, const char *secret_key, struct gate_spec *out)
+{
+    read_list(reading, "hosts", &out->hosts);
+    read_list(reading, "allow", &out->allow);
+    read_list(reading, "env", &out->variables);
+    read_list(reading, secret_key, &out->sources);
+    read_list(reading, "set", &out->settings);
+    out->header = str_copy(ini_get(&reading->ini, reading->name, "header"));
+    out->service = str_copy(ini_get(&reading->ini, reading->name, "service"));
+    out->remedy = str_copy(ini_get(&reading->ini, reading->name, "remedy"));
+    out->form = str_equal(out->service, "aws") ? SECRET_SIGNS_AWS : SECRET_AS_IT_IS;
+}
+
 static int read_own_gate(const struct config *config, const char *name, struct gate_spec *out,
                          struct error *err)
 {
-    AUTO_INI struct ini ini = {0};
-    if (load_own_gates(&ini, err) < 0)
+    AUTO(reading_release) struct reading reading = {.name = name};
+    if (load_own_gates(&reading.ini, err) < 0)
         return -1;
-    if (!ini_get(&ini, name, "hosts"))
+    if (strchr(name, '.') || !ini_get(&reading.ini, name, "hosts"))
         return no_such_gate(config, name, err);
-    ini_split(ini_get(&ini, name, "hosts"), &out->hosts);
-    ini_split(ini_get(&ini, name, "allow") ?: "", &out->allow);
-    ini_split(ini_get(&ini, name, "env") ?: "", &out->variables);
-    ini_split(ini_get(&ini, name, "secret") ?: "", &out->sources);
-    out->header = str_copy(ini_get(&ini, name, "header"));
-    return gate_spec_source(out) ? follow_base_url(ini_get(&ini, name, "base_url"), out, err) : 0;
+    read_section(&reading, "secret", out);
+    return gate_spec_source(out) ? follow_base_url(ini_get(&reading.ini, name, "base_url"), out, err) : 0;
+}
+
+static void add_repository(struct reading *reading, const struct remote *remote, struct gate_spec *out)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    out->repository =
+        str_copy_n(remote->path + 1,
+                   strlen(remote->path + 1) - (str_ends_with(remote->path, ".git") ? strlen(".git") : 0));
+    strings_split(&parts, out->repository, "/");
+    AUTO_FREE char *id = strings_join(&parts, "%2F");
+    doc_set_string(reading->values, "repository", out->repository);
+    doc_set_string(reading->values, "id", id);
+    if (parts.count > 1)
+        read_list(reading, "own", &out->allow);
+}
+
+int gate_spec_of_forge(const char *name, const struct remote *remote, bool on_remotes_host,
+                       struct gate_spec *out, struct error *err)
+{
+    AUTO(reading_release) struct reading reading = {.name = name, .values = doc_object()};
+    if (load_own_gates(&reading.ini, err) < 0)
+        return -1;
+    const char *usual = ini_get(&reading.ini, name, "site"),
+               *variable = ini_get(&reading.ini, name, "site_variable") ?: "";
+    const char *given = getenv(variable) && *getenv(variable) ? getenv(variable) : NULL;
+    const char *remotes = remote ? remote->target.host.text : NULL;
+    if (on_remotes_host && (given || !remotes || str_equal(remotes, usual)))
+        return 0;
+    const char *named = given ? str_after(given, "https://") ?: given : on_remotes_host ? remotes : usual;
+    struct host site;
+    if (!named || !host_from_wire(named, strcspn(named, "/"), &site))
+        return error_set(err, "%s is not a plain host name", variable);
+
+    *out = (struct gate_spec){.name = str_copy(name)};
+    reading.elsewhere = !str_equal(site.text, usual);
+    doc_set_string(reading.values, "site", site.text);
+    read_section(&reading, on_remotes_host ? "stored" : "secret", out);
+    if (reading.elsewhere)
+        strings_set_variable(&out->settings, variable, site.text);
+    if (remote && str_equal(remotes, site.text))
+        add_repository(&reading, remote, out);
+    return 1;
 }
 
 int gate_spec_find(const struct config *config, const char *name, struct gate_spec *out, struct error *err)
@@ -109,7 +185,10 @@ void gate_spec_release(struct gate_spec *spec)
 {
     free(spec->name);
     free(spec->header);
-    free(spec->base_url);
+    free(spec->service);
+    free(spec->repository);
+    free(spec->remedy);
+    strings_release(&spec->settings);
     strings_release(&spec->hosts);
     strings_release(&spec->allow);
     strings_release(&spec->variables);

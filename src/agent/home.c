@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "weir/parse/jsonc.h"
 #include "weir/sys.h"
 
 static const char *const left_behind[] = {".git", "node_modules", ".env"};
@@ -163,4 +164,36 @@ void agent_furnish_home(const struct furnishing *furnishing, struct strings *not
     add_templates(furnishing, notices);
     if (furnishing->profile->instructions)
         add_file(furnishing, furnishing->profile->instructions, bytes_of(furnishing->note), 0600, notices);
+}
+
+int agent_register_mcp(const struct furnishing *furnishing, const struct strings *names, struct error *err)
+{
+    const char *path = furnishing->profile->mcp_file;
+    AUTO_FD int file = file_open_beneath(furnishing->home, path, O_RDWR, 0);
+    AUTO_BUFFER struct buffer text = {0};
+    if (file < 0 && (file = create_beneath(furnishing->home, path, 0600)) < 0)
+        return error_errno(err, "~/%s", path);
+    if (lseek(file, 0, SEEK_END) != 0 &&
+        (lseek(file, 0, SEEK_SET) < 0 || fd_read_all(file, SETTINGS_MAX_BYTES, &text, err) < 0))
+        return error_set(err, "~/%s cannot be read", path);
+    AUTO_DOC struct doc *settings = text.length ? jsonc_parse(buffer_bytes(&text), err) : doc_object();
+    if (doc_type(settings) != DOC_OBJECT)
+        return error_set(err, "~/%s is not a JSON object", path);
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_DOC struct doc *values = doc_object();
+        doc_set_string(values, "name", names->items[i]);
+        AUTO_FREE char *template = template_load(furnishing->profile, "mcp.json", values, err);
+        AUTO_DOC struct doc *entry = template ? doc_parse(bytes_of(template), err) : NULL;
+        if (!entry)
+            return -1;
+        /* The user's own entry of that name gives way whole. */
+        for (const char *key = NULL; (key = doc_next_key(entry, key));)
+            doc_merge(doc_child_object(settings, key), doc_get(entry, key));
+    }
+    buffer_release(&text);
+    doc_write(settings, DOC_INDENTED, &text);
+    return ftruncate(file, 0) < 0 || lseek(file, 0, SEEK_SET) < 0 ||
+                   fd_write_all(file, buffer_bytes(&text)) < 0
+               ? error_errno(err, "~/%s", path)
+               : 0;
 }

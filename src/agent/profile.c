@@ -8,7 +8,7 @@
 #include "weir/sys.h"
 
 /* For LIST and the kinds after it, the member is a struct strings. */
-enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, VARIABLES, WORDS, SIGNS };
+enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, REQUESTS, VARIABLES, WORDS, SIGNS };
 
 static const struct key {
     const char *name;
@@ -26,6 +26,7 @@ static const struct key {
     KEY("agent.instructions", PATH, instructions),
     KEY("agent.nested_namespaces", FLAG, nested_namespaces),
     KEY("agent.task", WORDS, task),
+    KEY("agent.mcp_file", PATH, mcp_file),
     KEY("activity.blocked", SIGNS, activity.blocked),
     KEY("activity.working", SIGNS, activity.working),
     KEY("resume.arguments", WORDS, resume.arguments),
@@ -38,6 +39,7 @@ static const struct key {
     KEY("login.file", PATH, login.file),
     KEY("login.callback", PORT, login.callback),
     KEY("login.gate_hosts", HOSTS, login.gate_hosts),
+    KEY("login.gate_allow", REQUESTS, login.gate_allow),
     KEY("login.access", TEXT, login.access),
     KEY("login.refresh", TEXT, login.refresh),
     KEY("login.expires", TEXT, login.expires),
@@ -64,6 +66,9 @@ static int check_item(enum kind kind, const char *item, struct error *err)
     int64_t port;
     if (kind == HOSTS)
         return pattern_parse(item, VERDICT_ALLOW, &pattern, err);
+    AUTO_FREE char *request = kind == REQUESTS ? request_pattern_parse(item, err) : NULL;
+    if (kind == REQUESTS && !request)
+        return -1;
     if (kind == PORT && !number_parse(item, 1, UINT16_MAX, &port))
         return error_set(err, "'%s' is not a port", item);
     if (kind == SIGNS && !*(str_after(item, "title:") ?: str_after(item, "screen:") ?: ""))

@@ -1,4 +1,4 @@
-#include "weir/agent.h"
+#include "private.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "weir/parse/http.h"
 #include "weir/sys.h"
 #include "weir/sys/git.h"
 
@@ -63,9 +64,8 @@ static int read_file(const char *source, struct secret *out, struct error *err)
     return take_first_line(buffer_text(&text), out, err);
 }
 
-/* It runs in the home, so that no file of a repository decides what it does. What it printed is not
- * quoted in an error, which goes to logs. */
-static int read_command(const char *line, struct secret *out, struct error *err)
+/* What it printed is not quoted in an error, which goes to logs. */
+int secret_run(const char *line, struct buffer *out, struct error *err)
 {
     AUTO_FREE char *home = path_home();
     AUTO_STRINGS struct strings argv = {0};
@@ -76,7 +76,28 @@ static int read_command(const char *line, struct secret *out, struct error *err)
         return -1;
     if (output.status != 0)
         return error_set(err, "its command exited with status %d; run it by hand to see why", output.status);
-    return take_first_line(buffer_text(&output.out), out, err);
+    buffer_add(out, buffer_text(&output.out), output.out.length);
+    return 0;
+}
+
+static int read_command(const char *line, struct secret *out, struct error *err)
+{
+    AUTO_BUFFER struct buffer output = {0};
+    return secret_run(line, &output, err) < 0 ? -1 : take_first_line(buffer_text(&output), out, err);
+}
+
+static int read_npm(const char *prefix, struct secret *out, struct error *err)
+{
+    AUTO(secret_wipe) char *credential = npm_credential(prefix, err);
+    return credential ? take_first_line(credential, out, err) : -1;
+}
+
+/* A URL's user name with no password may be a token. */
+static char *lone_user_of(const char *url)
+{
+    const char *authority = str_after(url, "https://") ?: "";
+    size_t length = strcspn(authority, ":@/");
+    return authority[length] == '@' ? http_unescape(authority, length) : NULL;
 }
 
 static int read_git(const char *url, const char *directory, struct secret *out, struct error *err)
@@ -91,10 +112,12 @@ static int read_git(const char *url, const char *directory, struct secret *out, 
 
     strings_split(&answer, buffer_text(&output), "\n");
     const char *password = strings_variable(&answer, "password");
-    if (!password)
+    AUTO(secret_wipe)
+    char *user = password ? str_copy(strings_variable(&answer, "username") ?: "") : lone_user_of(url);
+    if (!user)
         return error_set(err, "git's credential helpers have none; see `git help credentials`");
-    out->user = str_copy(strings_variable(&answer, "username"));
-    return take_first_line(password, out, err);
+    AUTO(secret_wipe) char *pair = str_format("%s:%s", user, password ?: "");
+    return take_first_line(pair, out, err);
 }
 
 static int read_login(const char *name, const char *rejected, struct secret *out, struct error *err)
@@ -120,6 +143,10 @@ int secret_read(const char *source, const char *rejected, const char *directory,
         return read_command(rest, out, err);
     if (str_starts_with(source, "git:"))
         return read_git(rest, directory, out, err);
+    if (str_starts_with(source, "npm:"))
+        return read_npm(rest, out, err);
+    if (str_equal(source, "aws:"))
+        return secret_of_aws(out, err);
     if (str_starts_with(source, "login:"))
         return read_login(rest, rejected, out, err);
     return error_set(err, "its source is not env:NAME, file:PATH or command:LINE");
@@ -153,4 +180,24 @@ void secret_forbid_core_dumps(void)
     if (getrlimit(RLIMIT_CORE, &limit) == 0 && limit.rlim_max > 0)
         limit.rlim_cur = 1;
     setrlimit(RLIMIT_CORE, &limit);
+}
+
+void search_path_without(const char *project, struct strings *folders)
+{
+    AUTO_FREE char *home = path_home();
+    strings_split(folders, getenv("PATH") ?: "", ":");
+    for (size_t i = folders->count; i-- > 0;) {
+        AUTO_FREE char *real = realpath(folders->items[i], NULL);
+        if (folders->items[i][0] != '/' ||
+            (!path_below(home, project) && path_below(real ?: folders->items[i], project)))
+            strings_remove(folders, i);
+    }
+}
+
+void secret_leave_project(const char *project)
+{
+    AUTO_STRINGS struct strings folders = {0};
+    search_path_without(project, &folders);
+    AUTO_FREE char *path = strings_join(&folders, ":");
+    setenv("PATH", *path ? path : "/usr/bin:/bin", 1);
 }

@@ -20,6 +20,9 @@ static const struct sentence {
     {"image", "image {image}[ ({digest:short})]"},
     {"system", "given[ sudo{sudo:hide}][ Docker{docker:hide}][, with subordinate ids{other_ids:hide}][, "
                "packages {packages:words}][, devices {devices:words}]{layers:hide}"},
+    {"package", "{decision:past} {ecosystem} package {name} {version}[: {reason}]"},
+    {"tokens", "tokens: {input} in, {output} out[, {cached} cached]"},
+    {"call", "{decision:past} {gate}: {action} by {by}"},
     {"setup", "set-up: {command:words}"},
     {"exit", "ended with status {status}"},
     {"exec", "ran {command:words}"},
@@ -34,7 +37,7 @@ static const struct sentence {
     {"question", "question[ {id}]: {host}[:{port}][ {method}][ {path}][ at {address}][, from {command}]"},
     {"answer", "answer[ to {id}]: {decision} {rule}[ ({scope})][, by {by}]{host:hide}{port:hide}"},
     {"revoke", "revoked {rule}{id:hide}"},
-    {"open", "opened to all public hosts for {seconds:duration}[: {why}]"},
+    {"open", "opened to all public hosts[, to read,{read:hide}] for {seconds:duration}[: {why}]"},
     {"open_end", "no longer open to all public hosts"},
     {"mode", "mode set to {mode}[ for {seconds:duration}][: {why}]"},
     {"trust", "trusted .weir.ini"},

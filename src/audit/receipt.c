@@ -13,6 +13,8 @@ struct summary {
     struct doc *run;   /* the newest, inside the predicate */
     struct doc *hosts; /* by "HOST:PORT" */
     size_t host_count;
+    struct doc *packages; /* by "ECOSYSTEM:NAME@VERSION" */
+    size_t package_count;
     struct doc *checkpoint; /* the newest such entry */
     bool gap;
     struct doc **landings; /* a statement for each */
@@ -139,13 +141,32 @@ static void take_gate(struct summary *summary, const struct doc *entry)
     add_once(summary->predicate, "gates", doc_string(entry, "gate", NULL));
 }
 
+static void take_package(struct summary *summary, const struct doc *entry)
+{
+    AUTO_FREE char *key = str_format("%s:%s@%s", doc_string(entry, "ecosystem", ""),
+                                     doc_string(entry, "name", ""), doc_string(entry, "version", ""));
+    if (!str_equal(doc_string(entry, "decision", NULL), "allow") || doc_get(summary->packages, key))
+        return;
+    if (summary->package_count++ < RECEIPT_MAX_PACKAGES)
+        COPY_FIELDS(doc_child_object(summary->packages, key), entry, "ecosystem", "name", "version");
+    else
+        count(summary->predicate, "unlisted_packages", 1);
+}
+
+static void take_tokens(struct summary *summary, const struct doc *entry)
+{
+    static const char *const parts[] = {"input", "output", "cached"};
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        count(doc_child_object(summary->predicate, "tokens"), parts[i], doc_int(entry, parts[i], 0));
+}
+
 /* What a reviewer would want to be told. Reasons stay out, because they may quote the agent. */
 static void take_notable(struct summary *summary, const struct doc *entry)
 {
     struct doc *list = doc_child_array(summary->predicate, "notable");
     if (doc_length(list) < RECEIPT_MAX_NOTABLE)
         COPY_FIELDS(doc_append_object(list), entry, "seq", "time", "event", "wire", "action", "seconds",
-                    "why", "port", "host_port", "removed");
+                    "why", "read", "port", "host_port", "removed");
     else
         count(summary->predicate, "unlisted_notable", 1);
 }
@@ -192,6 +213,8 @@ static struct doc *statement_of(const struct summary *summary, const struct doc 
     struct doc *hosts = doc_child_array(predicate, "hosts");
     for (const char *key = doc_next_key(summary->hosts, NULL); key; key = doc_next_key(summary->hosts, key))
         doc_append(hosts, doc_copy(doc_get(summary->hosts, key)));
+    for (const char *key = NULL; (key = doc_next_key(summary->packages, key));)
+        doc_append(doc_child_array(predicate, "packages"), doc_copy(doc_get(summary->packages, key)));
     if (landing)
         COPY_FIELDS(doc_child_object(predicate, "landing"), landing, "time", "head", "branch", "files");
     return statement;
@@ -226,7 +249,8 @@ static void take_entry(void *context, const struct doc *entry, const struct audi
         {"gate", take_gate},           {"open", take_notable},    {"tripwire", take_notable},
         {"host_port", take_notable},   {"publish", take_notable}, {"checkpoint", take_checkpoint},
         {"recovered", take_recovered}, {"land", take_land},       {"image", take_image},
-        {"system", take_system},       {"undo", take_undo},
+        {"system", take_system},       {"undo", take_undo},       {"package", take_package},
+        {"tokens", take_tokens},
     };
     struct summary *summary = context;
     struct doc *log = doc_child_object(summary->predicate, "log");
@@ -241,6 +265,7 @@ static void summary_release(struct summary *summary)
 {
     doc_free(summary->predicate);
     doc_free(summary->hosts);
+    doc_free(summary->packages);
     doc_free(summary->checkpoint);
     for (size_t i = 0; i < summary->landing_count; i++)
         doc_free(summary->landings[i]);
@@ -249,7 +274,8 @@ static void summary_release(struct summary *summary)
 
 struct doc *audit_receipt_statement(const struct audit_check *check, struct error *err)
 {
-    AUTO(summary_release) struct summary summary = {.predicate = doc_object(), .hosts = doc_object()};
+    AUTO(summary_release)
+    struct summary summary = {.predicate = doc_object(), .hosts = doc_object(), .packages = doc_object()};
     doc_child_object(summary.predicate, "session");
     doc_set_string(doc_child_object(summary.predicate, "log"), "key", audit_key_id(check->key).hex);
     doc_set_int(summary.predicate, "refused", 0);

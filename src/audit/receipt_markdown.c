@@ -82,6 +82,10 @@ static void add_evidence(struct buffer *out, const struct doc *predicate)
         add_list(out, predicate, "gates", ", ");
         buffer_add_text(out, " |\n");
     }
+    const struct doc *tokens = doc_get(predicate, "tokens");
+    if (tokens)
+        buffer_addf(out, "| Tokens | %" PRId64 " in, %" PRId64 " out, %" PRId64 " cached |\n",
+                    doc_int(tokens, "input", 0), doc_int(tokens, "output", 0), doc_int(tokens, "cached", 0));
     buffer_addf(out, "| Refused | %" PRId64 " |\n", doc_int(predicate, "refused", 0));
     buffer_addf(out, "| Log | %" PRId64 " entries%s", doc_int(log, "entries", 0),
                 doc_bool(log, "complete") ? "" : ", **with an unsealed stretch**");
@@ -108,6 +112,24 @@ static void add_hosts(struct buffer *out, const struct doc *predicate)
     }
     if (doc_get(predicate, "unlisted_connections"))
         buffer_addf(out, "| others | | %" PRId64 " | | |\n", doc_int(predicate, "unlisted_connections", 0));
+}
+
+static void add_packages(struct buffer *out, const struct doc *predicate)
+{
+    const struct doc *packages = doc_get(predicate, "packages");
+    int64_t count = (int64_t)doc_length(packages), unlisted = doc_int(predicate, "unlisted_packages", 0);
+    if (!count)
+        return;
+    buffer_addf(out, "\n<details><summary>%" PRId64 " package%s downloaded</summary>\n\n", count + unlisted,
+                plural(count));
+    for (size_t i = 0; i < doc_length(packages); i++) {
+        const struct doc *package = doc_at(packages, i);
+        AUTO_FREE char *name =
+            str_format("%s:%s@%s", doc_string(package, "ecosystem", ""), doc_string(package, "name", ""),
+                       doc_string(package, "version", ""));
+        add_code_after(out, i ? ", " : "", name);
+    }
+    buffer_addf(out, "%s\n\n</details>\n", unlisted ? ", and more" : "");
 }
 
 static void add_notable(struct buffer *out, const struct doc *predicate)
@@ -140,6 +162,7 @@ char *audit_receipt_markdown(const struct doc *statement)
         buffer_add_text(&out, "\nNo host was reached.\n");
     if (trusted)
         buffer_add_text(&out, "\n**In trusted mode the network was neither restricted nor recorded.**\n");
+    add_packages(&out, predicate);
     add_notable(&out, predicate);
     if (!doc_get(predicate, "landing"))
         buffer_add_text(&out, "\nNothing has been landed.\n");

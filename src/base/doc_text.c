@@ -69,17 +69,27 @@ static bool may_hold_stand_ins(struct bytes text)
     return text.length && memmem(text.data, text.length, "\\uDBFF", strlen("\\uDBFF"));
 }
 
-struct doc *doc_parse(struct bytes text, struct error *err)
+static struct doc *parse(struct bytes text, size_t flags, struct error *err)
 {
     json_error_t problem;
     const char *start = text.length ? (const char *)text.data : "";
-    AUTO_DOC struct doc *doc =
-        (struct doc *)json_loadb(start, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    AUTO_DOC struct doc *doc = (struct doc *)json_loadb(
+        start, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | flags, &problem);
     if (!doc) {
         error_format_set(err, "invalid JSON at line %d: %s", problem.line, problem.text);
         return NULL;
     }
     return may_hold_stand_ins(text) ? recoded(doc, without_stand_ins) : TAKE(doc);
+}
+
+struct doc *doc_parse(struct bytes text, struct error *err)
+{
+    return parse(text, 0, err);
+}
+
+struct doc *doc_parse_loosely(struct bytes text, struct error *err)
+{
+    return parse(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, err);
 }
 
 static int append(const char *text, size_t length, void *buffer)

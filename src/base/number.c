@@ -151,6 +151,23 @@ struct label size_label(uint64_t bytes)
     return label;
 }
 
+struct label count_label(uint64_t count)
+{
+    static const char *const units[] = {"", "k", "M", "G", "T", "P", "E"};
+    size_t unit = 0;
+    uint64_t scale = 1;
+    for (; count / scale >= 1000; unit++)
+        scale *= 1000;
+
+    struct label label;
+    unsigned whole = (unsigned)(count / scale), tenths = (unsigned)(count % scale * 10 / scale);
+    if (tenths && whole < 100)
+        snprintf(label.text, sizeof label.text, "%u.%u%s", whole, tenths, units[unit]);
+    else
+        snprintf(label.text, sizeof label.text, "%u%s", whole, units[unit]);
+    return label;
+}
+
 struct label time_label(int64_t unix_ms)
 {
     struct label label = {0};

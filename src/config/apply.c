@@ -6,25 +6,36 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct gate_config *config_gate(const struct config *config, const char *name)
+static const struct gate_config *find_gate(const struct config *config, const char *name, bool is_mcp)
 {
     for (size_t i = 0; i < config->gate_count; i++)
-        if (strcasecmp(config->gates[i].name, name) == 0)
+        if (str_equal(config->gates[i].name, name) && config->gates[i].is_mcp == is_mcp)
             return &config->gates[i];
     return NULL;
 }
 
+const struct gate_config *config_gate(const struct config *config, const char *name)
+{
+    return find_gate(config, name, false);
+}
+
+const struct gate_config *config_mcp(const struct config *config, const char *name)
+{
+    return find_gate(config, name, true);
+}
+
 static char *field_of(struct config *config, const struct fact *fact)
 {
-    const char *name = str_after(fact->setting.section, "gate.");
-    if (!name)
+    if (!key_has_named_sections(fact->key))
         return (char *)config + fact->key->offset;
 
-    const struct gate_config *known = config_gate(config, name);
+    const char *name = strchr(fact->setting.section, '.') + 1;
+    bool is_mcp = str_equal(fact->key->section, "mcp");
+    const struct gate_config *known = find_gate(config, name, is_mcp);
     size_t index = known ? (size_t)(known - config->gates) : config->gate_count;
     if (!known)
         *ARRAY_PUSH(config->gates, config->gate_count) = (struct gate_config){
-            .name = str_copy(name), .file = fact->setting.file, .line = fact->setting.line};
+            .name = str_copy(name), is_mcp, .file = fact->setting.file, .line = fact->setting.line};
     return (char *)&config->gates[index] + fact->key->offset;
 }
 
@@ -167,10 +178,30 @@ void config_apply_host(struct config *config, const struct fact *const *facts, s
     rule_clear(&rule);
 }
 
+static const char *mcp_problem(const struct gate_config *server)
+{
+    if (!server->command == !server->url)
+        return "needs either 'command' or 'url'";
+    if (server->url && (server->hosts.count || server->env))
+        return "has a 'url', so it takes neither 'hosts' nor 'env'";
+    bool is_local = server->url && (str_starts_with(server->url, "http://localhost:") ||
+                                    str_starts_with(server->url, "http://127.0.0.1:"));
+    if (server->url &&
+        ((!str_starts_with(server->url, "https://") && !is_local) || strpbrk(server->url, "@ \t\"\\")))
+        return "needs a plain https:// URL, or one on localhost";
+    return server->command && !server->env != !server->secret ? "needs both 'env' and 'secret', or neither"
+                                                              : NULL;
+}
+
 int config_check_gates(const struct config *config, struct error *err)
 {
     for (size_t i = 0; i < config->gate_count; i++) {
         const struct gate_config *gate = &config->gates[i];
+        if (gate->is_mcp && mcp_problem(gate))
+            return error_set(err, "%s:%u: [mcp.%s] %s", gate->file, gate->line, gate->name,
+                             mcp_problem(gate));
+        if (gate->is_mcp)
+            continue;
         const char *missing = gate->hosts.count == 0       ? "hosts"
                               : gate->env && !gate->secret ? "secret"
                               : gate->secret && !gate->env ? "env"
@@ -196,10 +227,11 @@ void config_release_values(struct config *config)
 {
     for (size_t i = 0; i < config_key_count; i++) {
         const struct key *key = &config_keys[i];
-        if (!str_equal(key->section, "gate"))
+        if (!key_has_named_sections(key))
             release_field((char *)config + key->offset, key->type->storage);
-        for (size_t gate = 0; str_equal(key->section, "gate") && gate < config->gate_count; gate++)
-            release_field((char *)&config->gates[gate] + key->offset, key->type->storage);
+        for (size_t gate = 0; key_has_named_sections(key) && gate < config->gate_count; gate++)
+            if (config->gates[gate].is_mcp == str_equal(key->section, "mcp"))
+                release_field((char *)&config->gates[gate] + key->offset, key->type->storage);
     }
     for (size_t i = 0; i < config->gate_count; i++)
         free(config->gates[i].name);

@@ -79,12 +79,14 @@ static int change_items(const struct layer *layer, const struct ini_entry *entry
         const struct fact *fact = &layer->facts[i];
         if (fact->setting.line != entry->line)
             continue;
-        bool same = !edit->value || str_equal(fact->value.text, edit->value);
+        const char *rest = edit->value ? str_after(fact->value.text, edit->value) : "";
+        bool same = rest && (!*rest || (change == CHANGE_REMOVE && str_equal(rest, PRESET_READ)));
         found |= same;
         if (!same)
             strings_add(items, fact->value.text);
 
-        bool host = fact->key->type == &type_host, request = host && edit->value && strchr(edit->value, '/');
+        bool host = fact->key->type == &type_host,
+             request = host && edit->value && request_is_listed_by(edit->value);
         if (change == CHANGE_ADD && request && !fact_is_request(fact))
             return error_set(err,
                              "%s:%u is about all of %s, so it cannot also list a request; edit that line",

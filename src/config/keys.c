@@ -7,6 +7,7 @@
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof takes no parentheses around a member */
 #define FIELD(group, name, type) #group, #name, &(type), offsetof(struct config, group.name)
 #define GATE(name, type) "gate", #name, &(type), offsetof(struct gate_config, name), EFFECT_NONE
+#define MCP(name, type) "mcp", #name, &(type), offsetof(struct gate_config, name), EFFECT_NONE
 
 const struct key config_keys[] = {
     {FIELD(session, command, type_shell), EFFECT_WIDENS},
@@ -14,6 +15,7 @@ const struct key config_keys[] = {
     {FIELD(session, setup, type_shell), EFFECT_WIDENS},
     {FIELD(session, env, type_variables), EFFECT_WIDENS},
     {FIELD(session, gates, type_names), EFFECT_WIDENS},
+    {FIELD(session, mcp, type_names), EFFECT_WIDENS},
     {FIELD(session, forbid, type_forbidden), EFFECT_RESTRICTS},
     {FIELD(session, image, type_text), EFFECT_WIDENS},
     {FIELD(session, mode, type_mode), EFFECT_DEPENDS, ORDER_LOWER, "sandboxed"},
@@ -43,6 +45,10 @@ const struct key config_keys[] = {
     {FIELD(limits, processes, type_count), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
     {FIELD(limits, time, type_duration), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
 
+    {FIELD(limits, tokens, type_tokens), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
+    {FIELD(packages, min_age, type_duration), EFFECT_DEPENDS, ORDER_HIGHER, "off"},
+    {FIELD(packages, deny, type_dependencies), EFFECT_RESTRICTS},
+
     {FIELD(limits, checkpoints, type_size), EFFECT_NONE, ORDER_LOWER_BUT_ZERO, "1G"},
     {FIELD(tripwires, action, type_action), EFFECT_DEPENDS, ORDER_HIGHER, "alert"},
     {FIELD(tripwires, upload, type_size), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "1G"},
@@ -62,6 +68,14 @@ const struct key config_keys[] = {
     {GATE(refresh, type_duration)},
     {GATE(other_credentials, type_bool)},
 
+    {MCP(command, type_shell)},
+    {MCP(url, type_text)},
+    {MCP(hosts, type_patterns)},
+    {MCP(allow, type_texts)},
+    {MCP(env, type_variable)},
+    {MCP(secret, type_secret)},
+    {MCP(header, type_header)},
+
     {FIELD(ui, theme, type_name), EFFECT_NONE, ORDER_NONE, "dark"},
     {FIELD(ui, mouse, type_bool), EFFECT_NONE, ORDER_NONE, "yes"},
     {"keys", NULL, &type_binding, 0, EFFECT_NONE},
@@ -75,15 +89,20 @@ const struct key config_keys[] = {
 
 const size_t config_key_count = ARRAY_LENGTH(config_keys);
 
+bool key_has_named_sections(const struct key *key)
+{
+    return str_equal(key->section, "gate") || str_equal(key->section, "mcp");
+}
+
 static bool is_in(const struct key *key, const char *section)
 {
-    return str_equal(key->section, "gate") ? str_starts_with(section, "gate.")
-                                           : str_equal(key->section, section);
+    const char *rest = str_after(section, key->section);
+    return rest && *rest == (key_has_named_sections(key) ? '.' : '\0');
 }
 
 int key_check_section(const char *section, struct error *err)
 {
-    const char *gate = str_after(section, "gate.");
+    const char *gate = str_after(section, "gate.") ?: str_after(section, "mcp.");
     if (gate && (!*gate || gate[strspn(gate, "abcdefghijklmnopqrstuvwxyz0123456789-_.")]))
         return error_set(err,
                          "a gate's name is made of letters, digits, '-', '_' and '.', as in [gate.forge]");
@@ -92,7 +111,9 @@ int key_check_section(const char *section, struct error *err)
     for (size_t i = 0; i < config_key_count; i++) {
         if (is_in(&config_keys[i], section))
             return 0;
-        names[i] = str_equal(config_keys[i].section, "gate") ? "gate.NAME" : config_keys[i].section;
+        names[i] = str_equal(config_keys[i].section, "gate")  ? "gate.NAME"
+                   : str_equal(config_keys[i].section, "mcp") ? "mcp.NAME"
+                                                              : config_keys[i].section;
     }
     return ini_unknown("section", section, names, err);
 }
@@ -103,7 +124,7 @@ static int unknown_key(const char *section, const char *name, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < config_key_count; i++) {
         const struct key *key = &config_keys[i];
-        if (str_equal(key->name, name) && !str_equal(key->section, "gate"))
+        if (str_equal(key->name, name) && !key_has_named_sections(key))
             return error_set(err, "unknown key '%s' in [%s]; it belongs in [%s]", name, section,
                              key->section);
         if (is_in(key, section))

@@ -34,7 +34,7 @@ extern const struct value_type type_text, type_shell, type_bool, type_hold, type
     type_count, type_percent, type_mode, type_runtime, type_action, type_name, type_names, type_variable,
     type_variables, type_secret, type_header, type_presets, type_ports, type_pairs, type_paths, type_globs,
     type_programs, type_patterns, type_requests, type_host, type_addresses, type_binding, type_forbidden,
-    type_packages, type_devices, type_caches;
+    type_packages, type_devices, type_caches, type_dependencies, type_tokens, type_texts;
 
 /* What a key means in a repository's file. */
 enum effect {
@@ -48,7 +48,7 @@ enum effect {
 enum order { ORDER_NONE, ORDER_LOWER, ORDER_LOWER_BUT_ZERO, ORDER_HIGHER };
 
 struct key {
-    const char *section; /* "gate" stands for every [gate.NAME] */
+    const char *section; /* "gate" stands for every [gate.NAME], and "mcp" likewise */
     const char *name;    /* NULL where the user makes up the keys, as in [hosts] */
     const struct value_type *type;
     size_t offset; /* in struct config, or for a gate in struct gate_config */
@@ -63,6 +63,7 @@ extern const size_t config_key_count;
 int key_check_section(const char *section, struct error *err);
 const struct key *key_find(const char *section, const char *name, struct error *err);
 bool key_is(const struct key *key, const char *section, const char *name);
+bool key_has_named_sections(const struct key *key);
 bool key_is_list(const struct key *key);
 bool key_is_stricter(const struct key *key, uint64_t value, uint64_t than);
 

@@ -5,7 +5,7 @@
 
 bool fact_is_request(const struct fact *fact)
 {
-    return fact->key->type == &type_host && strchr(fact->value.text, '/');
+    return fact->key->type == &type_host && request_is_listed_by(fact->value.text);
 }
 
 static int add_fact(struct layer *layer, const struct key *key, struct setting setting, struct error *err)
@@ -64,7 +64,7 @@ static int check_entry(const struct key *key, const struct ini_entry *entry, con
             return error_set(err,
                              "'%s': put commas between patterns, or quotes around one that holds a space",
                              items->items[i]);
-        if (key->type == &type_host && items->count > 1 && !strchr(items->items[i], '/'))
+        if (key->type == &type_host && items->count > 1 && !request_is_listed_by(items->items[i]))
             return error_set(err, "a host takes allow, deny, or a list of requests such as GET /v1/**");
     }
     return 0;

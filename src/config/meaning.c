@@ -23,6 +23,7 @@ char *setting_meaning(const struct setting *setting)
         {"session", "command", "what `weir run` starts; in trusted mode, on the host"},
         {"session", "setup", "runs inside, before the command"},
         {"session", "gates", "lets the session use that gate's credential"},
+        {"session", "mcp", "lets the session call that server's listed tools"},
         {"session", "image", "is pulled or built, and becomes the session's system"},
         {"session", "sudo", SUDO_EXPOSES},
         {"session", "docker", DOCKER_EXPOSES},

@@ -38,7 +38,7 @@ static const struct fact **chosen_for(const struct merge *merge, const struct fa
 
 static void count(struct merge *merge, const struct fact *fact)
 {
-    if (key_is_list(fact->key) || str_equal(fact->key->section, "gate"))
+    if (key_is_list(fact->key) || key_has_named_sections(fact->key))
         facts_add(&merge->added, fact);
     else
         *chosen_for(merge, fact) = fact;

@@ -18,14 +18,17 @@ void preset_names(struct strings *out)
             strings_take(out, str_copy_n(files.items[i], strlen(files.items[i]) - strlen(".ini")));
 }
 
+/* In the form that only reads, [read] adds what a download needs beyond that. */
 static int add_hosts(struct preset *preset, const struct ini *ini, struct error *err)
 {
+    bool reads = str_ends_with(preset->name, PRESET_READ);
     for (size_t i = 0; i < ini->count; i++) {
         const struct ini_entry *entry = &ini->entries[i];
         struct rule rule;
-        if (!str_equal(entry->section, "hosts"))
+        if (!str_equal(entry->section, "hosts") && !(reads && str_equal(entry->section, "read")))
             continue;
-        if (rule_parse(entry->key, entry->value, &rule, err) < 0)
+        if (rule_parse(entry->key, reads && str_equal(entry->value, "allow") ? REQUEST_READ : entry->value,
+                       &rule, err) < 0)
             return error_wrap(err, "%s:%u", ini->path, entry->line);
         rule.via = preset->name;
         policy_add(preset->policy, &rule);
@@ -36,7 +39,8 @@ static int add_hosts(struct preset *preset, const struct ini *ini, struct error 
 
 static char *path_of(const char *name)
 {
-    AUTO_FREE char *file = str_format(PRESETS "/%s.ini", name);
+    size_t length = strlen(name) - (str_ends_with(name, PRESET_READ) ? strlen(PRESET_READ) : 0);
+    AUTO_FREE char *file = str_format(PRESETS "/%.*s.ini", (int)length, name);
     return data_path(file);
 }
 

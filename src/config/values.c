@@ -2,7 +2,9 @@
 
 #include "weir/config/ini.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -242,7 +244,9 @@ static int parse_header(const char *text, struct value *out, struct error *err)
 
 static int parse_preset(const char *text, struct value *out, struct error *err)
 {
-    return parse_folded_name(text, out, err) < 0 ? -1 : preset_check_name(out->text, err);
+    out->text = str_copy(text);
+    str_lower(out->text);
+    return preset_check_name(out->text, err);
 }
 
 static int parse_pair(const char *text, struct value *out, struct error *err)
@@ -312,7 +316,7 @@ static int parse_request(const char *text, struct value *out, struct error *err)
 
 static int parse_host_value(const char *text, struct value *out, struct error *err)
 {
-    if (strchr(text, '/'))
+    if (request_is_listed_by(text))
         return parse_request(text, out, err);
     return parse_word(text, (const char *const[]){"allow", "deny", NULL}, out, err);
 }
@@ -356,6 +360,33 @@ static int parse_device(const char *text, struct value *out, struct error *err)
     return parse_text(text, out, err);
 }
 
+/* ECOSYSTEM:NAME or ECOSYSTEM:NAME@VERSION */
+static int parse_dependency(const char *text, struct value *out, struct error *err)
+{
+    const char *name = str_after(text, "npm:") ?: str_after(text, "pypi:") ?: str_after(text, "crates:");
+    if (!name || !*name || name[strspn(name, ALPHANUMERIC "@/._+!-")])
+        return error_set(err, "'%s': write npm:, pypi: or crates:, a name, and perhaps @VERSION", text);
+    return parse_text(text, out, err);
+}
+
+/* Tokens are counted in powers of 1,000. */
+static int parse_tokens(const char *text, struct value *out, struct error *err)
+{
+    static const char units[] = "KMG";
+    char *end;
+    double number = strtod(text, &end);
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (!unit)
+        return parse_count(text, out, err);
+    for (const char *each = units; each <= unit; each++)
+        number *= 1000;
+    if (!(number >= 1 && number < 1e15))
+        return error_set(err, "'%s' is not a number of tokens, such as 500K or 5M", text);
+    out->number = (uint64_t)number;
+    out->text = str_format("%ju", (uintmax_t)out->number);
+    return 0;
+}
+
 const struct value_type type_text = {parse_text, STORE_TEXT};
 const struct value_type type_shell = {parse_text, STORE_TEXT};
 const struct value_type type_name = {parse_name, STORE_TEXT};
@@ -388,3 +419,6 @@ const struct value_type type_binding = {parse_text, STORE_BINDINGS};
 const struct value_type type_caches = {parse_cache, STORE_STRINGS};
 const struct value_type type_packages = {parse_package, STORE_STRINGS};
 const struct value_type type_devices = {parse_device, STORE_STRINGS};
+const struct value_type type_dependencies = {parse_dependency, STORE_STRINGS};
+const struct value_type type_tokens = {parse_tokens, STORE_NUMBER};
+const struct value_type type_texts = {parse_text, STORE_STRINGS};

@@ -9,14 +9,16 @@ struct choice {
     enum verdict verdict;
     enum scope scope;
     struct pattern pattern;
-    const char *preset; /* instead of the pattern */
-    char *request;      /* the rule lists only this one */
+    char *preset;  /* instead of the pattern */
+    char *request; /* the rule lists only this one */
     const struct open_question *question;
+    bool read;
 };
 
 static void choice_release(struct choice *choice)
 {
     free(choice->request);
+    free(choice->preset);
 }
 
 static void answered_release(struct answered *answered)
@@ -40,6 +42,8 @@ void answers_release(struct decider *decider)
 
 static int check_verdict(const struct choice *choice, struct error *err)
 {
+    if (choice->read && (choice->verdict != VERDICT_ALLOW || choice->scope == SCOPE_ONCE))
+        return error_set(err, "reading is allowed for the session or longer, and not once");
     return choice->verdict == VERDICT_ASK ? error_set(err, "an answer is allow or deny") : 0;
 }
 
@@ -91,8 +95,14 @@ static int choose_rule(struct decider *decider, enum reach reach, struct choice 
     usual_pattern(decider, &question->subject, choice);
     if (question->subject.ground == GROUND_ADDRESS)
         limit_address(decider, &question->subject, choice);
+    if (choice->read && question->subject.ground != GROUND_NO_RULE &&
+        (question->subject.ground != GROUND_REQUEST || !question->subject.query.reads ||
+         question->subject.detail))
+        return error_set(err, "question %s is not about reading a host", question->id);
+    if (choice->read && reach != REACH_PRESET)
+        choice->request = str_copy(REQUEST_READ);
     if (reach == REACH_EXACT)
-        return question->subject.ground == GROUND_REQUEST
+        return question->subject.ground == GROUND_REQUEST && !choice->read
                    ? choose_request(decider, &question->subject, choice, err)
                    : 0;
     if (choice->scope == SCOPE_ONCE)
@@ -101,7 +111,7 @@ static int choose_rule(struct decider *decider, enum reach reach, struct choice 
         return pattern_parse(question->wildcard, choice->verdict, &choice->pattern, err);
     if (reach != REACH_PRESET || !question->preset || choice->verdict != VERDICT_ALLOW)
         return error_set(err, "question %s offers no such answer", question->id);
-    choice->preset = question->preset;
+    choice->preset = str_format("%s%s", question->preset, choice->read ? PRESET_READ : "");
     return 0;
 }
 
@@ -112,6 +122,8 @@ static char *rule_text(const struct choice *choice)
     const struct subject *subject = choice->question ? &choice->question->subject : NULL;
     if (choice->preset)
         return str_format("the %s preset", choice->preset);
+    if (choice->read)
+        return str_format("reading %s", pattern);
     if (subject && subject->detail)
         return str_format("%s (%.200s)", pattern, subject->detail);
     if (subject && subject->method)
@@ -146,6 +158,7 @@ static void grant(struct decider *decider, const struct choice *choice)
         grant.path = subject->path;
         grant.detail = subject->detail;
         grant.size = subject->size;
+        grant.digest = subject->digest;
     }
     grant_add(decider, &grant);
 }
@@ -235,7 +248,10 @@ int decider_answer(struct decider *decider, const struct answer *answer, char **
     struct open_question *question = question_find(decider, id);
     if (!question)
         return error_set(err, "question %s is no longer open; `weir pending` lists those that are", id);
-    AUTO(choice_release) struct choice choice = {answer->verdict, answer->scope, .question = question};
+    AUTO(choice_release)
+    struct choice choice = {answer->verdict, answer->scope, .question = question, answer->read};
+    if (question->subject.once_only && choice.verdict == VERDICT_ALLOW && choice.scope == SCOPE_SESSION)
+        choice.scope = SCOPE_ONCE;
     if (check_verdict(&choice, err) < 0 || choose_rule(decider, answer->reach, &choice, err) < 0)
         return -1;
 
@@ -280,7 +296,9 @@ static void give_once(struct decider *decider, const struct choice *choice)
 int decider_add_rule(struct decider *decider, const struct rule_request *request, char **done,
                      struct error *err)
 {
-    struct choice choice = {request->verdict, request->scope};
+    AUTO(choice_release)
+    struct choice choice = {request->verdict, request->scope,
+                            .request = request->read ? str_copy(REQUEST_READ) : NULL, .read = request->read};
     if (check_verdict(&choice, err) < 0 ||
         pattern_parse(request->rule, choice.verdict, &choice.pattern, err) < 0)
         return -1;

@@ -46,6 +46,7 @@ static void end_open(struct decider *decider)
         return;
     decider->open_until = (struct moment){0};
     free(TAKE(decider->open_why));
+    decider->open_to_read = false;
     rules_changed(decider);
     decider_log(decider, MESSAGE(event_open_end));
 }
@@ -79,6 +80,7 @@ int decider_open(struct decider *decider, const struct open_event *wanted, struc
     int64_t length = wanted->seconds * 1000;
     decider->open_until = (struct moment){now.unix_ms + length, now.steady_ms + length};
     str_replace(&decider->open_why, wanted->why);
+    decider->open_to_read = wanted->read;
     rules_changed(decider);
     questions_review(decider, RULED_BY_RULE);
     return 0;
@@ -130,8 +132,9 @@ void decider_expire(struct decider *decider)
 
 void decider_inbox(const struct decider *decider, struct inbox *out)
 {
-    *out =
-        (struct inbox){.open_until_ms = decider->open_until.unix_ms, .open_why = str_copy(decider->open_why)};
+    *out = (struct inbox){.open_until_ms = decider->open_until.unix_ms,
+                          .open_why = str_copy(decider->open_why),
+                          decider->open_to_read};
     questions_describe(decider, out);
     for (size_t i = 0; i < decider->alert_count; i++) {
         const struct alert *alert = &decider->alerts[i];

@@ -114,6 +114,9 @@ static void take_subject(const struct asking *asking, enum ground ground, struct
         out->path = str_copy(query->path);
         out->detail = str_copy(asking->detail);
         out->size = asking->size;
+        out->preview = str_copy(asking->preview);
+        out->digest = str_copy(asking->digest);
+        out->once_only = asking->once_only;
     }
     out->query.method = out->method;
     out->query.path = out->path;

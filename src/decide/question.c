@@ -13,6 +13,8 @@ void subject_copy(const struct subject *subject, struct subject *out)
     out->query.method = out->method = str_copy(subject->method);
     out->query.path = out->path = str_copy(subject->path);
     out->detail = str_copy(subject->detail);
+    out->preview = str_copy(subject->preview);
+    out->digest = str_copy(subject->digest);
 }
 
 void subject_release(struct subject *subject)
@@ -20,6 +22,8 @@ void subject_release(struct subject *subject)
     free(subject->method);
     free(subject->path);
     free(subject->detail);
+    free(subject->preview);
+    free(subject->digest);
     *subject = (struct subject){0};
 }
 
@@ -28,7 +32,7 @@ static bool subject_equal(const struct subject *a, const struct subject *b)
     return a->ground == b->ground && target_equal(&a->query.target, &b->query.target) &&
            (a->ground != GROUND_ADDRESS || address_equal(&a->query.address, &b->query.address)) &&
            str_equal(a->method, b->method) && str_equal(a->path, b->path) &&
-           str_equal(a->detail, b->detail) && a->size == b->size;
+           str_equal(a->detail, b->detail) && a->size == b->size && str_equal(a->digest, b->digest);
 }
 
 static char *wildcard_for(const struct target *target)
@@ -209,6 +213,7 @@ void questions_describe(const struct decider *decider, struct inbox *inbox)
             .path = shortened(subject->path),
             .detail = str_copy(subject->detail),
             .size = subject->size,
+            .preview = str_copy(subject->preview),
             .command = str_copy(question->command),
             .count = question->count,
             .held = !TAILQ_EMPTY(&question->holds),

@@ -17,7 +17,9 @@ const struct policy *decider_policy(struct decider *decider)
         policy_add_all(decider->in_force, decider->settings.policy);
         policy_add_all(decider->in_force, decider->lent);
         policy_add_all(decider->in_force, decider->own);
-        policy_set_open(decider->in_force, decider->open_until.steady_ms != 0);
+        policy_set_open(decider->in_force, !decider->open_until.steady_ms ? OPEN_NOT
+                                           : decider->open_to_read        ? OPEN_TO_READ
+                                                                          : OPEN_FULLY);
     }
     return decider->in_force;
 }
@@ -26,6 +28,16 @@ void decider_lend_rule(struct decider *decider, const struct rule *rule)
 {
     policy_add(decider->lent, rule);
     policy_free(TAKE(decider->in_force));
+}
+
+void decider_recall_gate(struct decider *decider, const char *gate)
+{
+    AUTO_POLICY struct policy *before = decider->lent;
+    decider->lent = policy_new();
+    for (size_t i = 0; i < policy_count(before); i++)
+        if (policy_rule(before, i)->origin != ORIGIN_GATE || !str_equal(policy_rule(before, i)->via, gate))
+            policy_add(decider->lent, policy_rule(before, i));
+    rules_changed(decider);
 }
 
 static bool has_rule(const struct policy *policy, const struct rule *rule)
@@ -80,7 +92,7 @@ void grant_add(struct decider *decider, const struct grant *grant)
     *copy = *grant;
     decider->changes |= grant->once ? 0 : CHANGED_OWN_RULES | CHANGED_POLICY;
     copy->owned = (struct strings){0};
-    const char **texts[] = {&copy->method, &copy->path, &copy->detail, &copy->id};
+    const char **texts[] = {&copy->method, &copy->path, &copy->detail, &copy->digest, &copy->id};
     for (size_t i = 0; i < ARRAY_LENGTH(texts); i++) {
         if (*texts[i]) {
             strings_add(&copy->owned, *texts[i]);
@@ -107,6 +119,7 @@ const struct grant *grant_find(const struct decider *decider, const struct subje
             str_equal(grant->method, subject->method) && str_equal(grant->path, subject->path) &&
             str_equal(grant->detail, subject->detail) &&
             (!grant->once || !grant->method || grant->size == subject->size) &&
+            (!grant->once || str_equal(grant->digest, subject->digest)) &&
             (!found || grant->verdict == VERDICT_DENY))
             found = grant;
     }
@@ -141,7 +154,8 @@ bool decider_denies_some_request(const struct decider *decider)
 
 void decider_own_rules(const struct decider *decider, bool with_lent, struct session_rules *out)
 {
-    *out = (struct session_rules){.open = with_lent && decider->open_until.steady_ms};
+    *out = (struct session_rules){.open = with_lent && decider->open_until.steady_ms,
+                                  with_lent && decider->open_to_read};
     if (with_lent)
         rule_entries_add_policy(&out->rules, decider->lent);
     rule_entries_add_policy(&out->rules, decider->own);

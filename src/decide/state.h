@@ -18,8 +18,9 @@ enum {
 struct subject {
     struct query query;
     enum ground ground;
-    char *method, *path, *detail;
+    char *method, *path, *detail, *preview, *digest;
     int64_t size;
+    bool once_only;
 };
 
 struct open_question {
@@ -51,7 +52,7 @@ struct grant {
     struct pattern pattern;
     enum verdict verdict;
     bool once;
-    const char *method, *path, *detail;
+    const char *method, *path, *detail, *digest;
     int64_t size;
     struct strings owned; /* the texts of a stored grant */
     const char *id;       /* of the question that it answered, or NULL */
@@ -82,6 +83,7 @@ struct decider {
     size_t grant_count;
     struct moment open_until; /* zero unless `weir open` is in force */
     char *open_why;
+    bool open_to_read;
 
     TAILQ_HEAD(, open_question) questions;
     size_t question_count;

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "http/fetch.h"
 #include "http/gate.h"
 #include "orders.h"
 #include "phases.h"
@@ -60,6 +61,7 @@ static void serve(struct gateway *gateway, const struct protocol *orders)
 
     lookups_free(gateway);
     connections_stop(gateway);
+    fetches_free(gateway);
     /* The supervisor may first have a long snapshot to wait for. It is the one that gives up. */
     channel_flush(gateway->supervisor, -1);
     channel_close(gateway->supervisor);
@@ -82,6 +84,7 @@ static int run(struct gateway *gateway, struct error *err)
     if (!setup)
         return error_set(err, "the first message must be the set-up");
     strings_add_all(&gateway->variables, setup->variables.items);
+    gateway->lanes = setup->lanes;
     if (confine(&gateway->variables, err) < 0)
         return -1;
     gateway->loop = event_base_new();

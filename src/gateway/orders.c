@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "http/fetch.h"
 #include "http/gate.h"
 #include "relay/connection.h"
 #include "relay/diag.h"
@@ -124,6 +125,11 @@ static void on_authority(struct gateway *gateway, struct message *message)
     reply(gateway, message->call, certificate ? MESSAGE(order_authority_reply, certificate) : FAILURE(&err));
 }
 
+static void on_fetch(struct gateway *gateway, struct message *message)
+{
+    fetch_start(gateway, BODY(message, order_fetch), message->call);
+}
+
 struct pending_forward {
     int64_t call;
     struct forwarding wanted;
@@ -173,6 +179,7 @@ static const struct {
     {&order_socket, on_socket},   {&order_settings, on_settings},   {&order_gate, on_gate},
     {&order_secret, on_secret},   {&order_pause, on_pause},         {&order_authority, on_authority},
     {&order_forward, on_forward}, {&order_unforward, on_unforward}, {&order_client, on_client},
+    {&order_fetch, on_fetch},
 };
 
 void orders_obey(struct gateway *gateway, struct message *message)

@@ -2,6 +2,7 @@
 #include "phases.h"
 
 #include "http/exchange.h"
+#include "http2/http2.h"
 #include "relay/tls.h"
 #include "resolver.h"
 #include "weir/parse/http.h"
@@ -112,7 +113,7 @@ static enum step step_sniffing(struct connection *connection)
 {
     struct stream *client = &connection->client, *server = &connection->server;
     bool moved = false;
-    if (server->fd >= 0) {
+    if (stream_is_open(server)) {
         moved |= stream_flush(server);
         moved |= relay(server, client);
         if (pass_reset(server, client))
@@ -137,7 +138,7 @@ static enum step step_refusing(struct connection *connection)
         return step_of(moved);
 
     if (sniffed == SNIFF_HTTP) {
-        http_write_refusal(connection->refusal, connection->reason, &client->out);
+        http_write_refusal(connection->terms.status ?: connection->refusal, connection->reason, &client->out);
     } else if (sniffed == SNIFF_TLS) {
         bool denied = connection->refusal != REFUSAL_UNREACHABLE;
         sniff_add_alert(&client->out, denied ? TLS_ALERT_ACCESS_DENIED : TLS_ALERT_INTERNAL_ERROR);
@@ -163,6 +164,13 @@ static enum step step_closing(struct connection *connection)
     return client->shut && (client->ended || connection->late) ? STEP_FINISHED : step_of(moved);
 }
 
+static void release(struct connection *connection)
+{
+    front_free(TAKE(connection->front));
+    back_free(TAKE(connection->back));
+    exchange_finish(connection);
+}
+
 const struct phases all_phases = {{
                                       [PHASE_ASKING] = verdict_step_asking,
                                       [PHASE_RESOLVING] = verdict_step_resolving,
@@ -172,10 +180,13 @@ const struct phases all_phases = {{
                                       [PHASE_SERVER_TLS] = tls_step_server,
                                       [PHASE_SNIFFING] = step_sniffing,
                                       [PHASE_CLIENT_TLS] = tls_step_client,
+                                      [PHASE_CLIENT_HTTP2] = front_step,
+                                      [PHASE_SERVER_HTTP2] = back_step,
                                       [PHASE_HTTP] = exchange_step,
                                       [PHASE_RAW] = step_raw,
                                       [PHASE_DNS] = resolver_step,
                                       [PHASE_REFUSING] = step_refusing,
                                       [PHASE_CLOSING] = step_closing,
                                   },
-                                  exchange_free};
+                                  back_pump,
+                                  release};

@@ -32,7 +32,12 @@ int image_keep(const struct image_recipe *recipe, const struct image_request *re
 {
     AUTO_REFERENCE struct reference reference = reference_of(recipe);
     AUTO_IMAGE struct image image = IMAGE_NONE;
-    return image_get(request, &image, err) < 0 ? -1 : cache_remember(&reference, image.digest, err);
+    AUTO_REFERENCE struct reference archive = {0};
+    if (reference_parse(request, &archive, err) < 0 || image_get(request, &image, err) < 0)
+        return -1;
+    AUTO_FREE char *name = str_format("%s.json", archive.key), *path = cache_path("refs", name);
+    unlink(path);
+    return cache_remember(&reference, image.digest, err);
 }
 
 int image_keep_layer(const struct image_recipe *recipe, const char *folder, const struct strings *notes,

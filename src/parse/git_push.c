@@ -49,6 +49,8 @@ static int read_command(struct bytes line, struct git_push *push, struct error *
     if (!ref || !is_ref(ref))
         return error_set(err, "one of its commands is not valid");
     strings_add(&push->refs, ref);
+    if (new_id[strspn(new_id, "0")] == ' ')
+        strings_add(&push->deleted, ref);
 
     struct bytes capabilities = bytes_from(line, strlen(command));
     if (capabilities.length > 0 &&
@@ -88,5 +90,6 @@ enum parse git_push_parse(struct bytes body, struct git_push *push, struct error
 void git_push_release(struct git_push *push)
 {
     strings_release(&push->refs);
+    strings_release(&push->deleted);
     *push = (struct git_push){0};
 }

@@ -20,6 +20,8 @@ static bool end_line(struct http_body *body)
         body->place = HTTP_CHUNK_START;
         return true;
     case HTTP_CHUNK_TRAILER:
+        if (body->trailers)
+            buffer_add_text(body->trailers, "\r\n");
         body->place = HTTP_CHUNK_TRAILER_START;
         return true;
     case HTTP_CHUNK_TRAILER_START:
@@ -58,6 +60,8 @@ static bool read_framing_byte(struct http_body *body, uint8_t byte)
         return read_size_byte(body, byte);
     if (body->place == HTTP_CHUNK_TRAILER_START)
         body->place = HTTP_CHUNK_TRAILER;
+    if (body->place == HTTP_CHUNK_TRAILER && body->trailers)
+        buffer_add_char(body->trailers, (char)byte);
     return body->place != HTTP_CHUNK_DATA_END;
 }
 

@@ -151,3 +151,9 @@ char *http_basic_credentials(const char *user_and_password)
     base64_encode(bytes_of(user_and_password), &value);
     return buffer_take(&value);
 }
+
+void http_header_add(struct http_head *head, struct bytes name, struct bytes value)
+{
+    *ARRAY_PUSH(head->headers, head->header_count) = (struct http_header){
+        str_copy_n((const char *)name.data, name.length), str_copy_n((const char *)value.data, value.length)};
+}

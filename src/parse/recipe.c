@@ -103,3 +103,31 @@ void dockerfile_sources(const char *text, struct strings *out)
         buffer_truncate(&instruction, 0);
     }
 }
+
+/* An image's first part is a host only if it looks like one. */
+static void add_registry(const char *image, struct strings *out)
+{
+    AUTO_FREE char *first = str_copy_n(image, strcspn(image, "/"));
+    bool is_host = strchr(image, '/') && strchr(first, '.') && !str_equal(first, "docker.io");
+    strings_add_once(out, is_host ? first : "registry-1.docker.io");
+}
+
+void dockerfile_hosts(const char *text, struct strings *out)
+{
+    AUTO_STRINGS struct strings words = {0}, stages = {0};
+    strings_split(&words, text, " \t\r\n;&");
+    strings_add(&stages, "scratch");
+    for (size_t i = 0; i + 1 < words.count; i++) {
+        const char *word = words.items[i], *next = words.items[i + 1];
+        if (str_starts_with(next, "--platform") && i + 2 < words.count)
+            next = words.items[i + 2];
+        if (strcasecmp(word, "AS") == 0)
+            strings_add(&stages, next);
+        else if (str_equal(word, "FROM") && !strings_contain(&stages, next))
+            add_registry(next, out);
+        else if (str_equal(word, "apt-get") || str_equal(word, "apt"))
+            strings_add_once(out, strcasestr(text, "ubuntu") ? "archive.ubuntu.com" : "deb.debian.org");
+        else if (str_equal(word, "apk"))
+            strings_add_once(out, "dl-cdn.alpinelinux.org");
+    }
+}

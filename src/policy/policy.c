@@ -17,13 +17,15 @@ struct policy {
     size_t count;
     struct entry *buckets[BUCKETS];
     struct entry *networks;
-    bool open;
+    enum openness openness;
 };
 
 /* The most specific rule of each kind that covers a target. */
 struct matches {
     const struct rule *deny, *allow;
-    const struct rule *limit, *listing;          /* a limit, and one that lists the request */
+    const struct rule *limit, *listing; /* a limit, and one that lists the request */
+    const struct rule *gate_takes_all;  /* a gate that lists every request, which the user can narrow */
+    bool narrowed;
     bool inspected;                              /* some rule has a list */
     const struct rule *ceiling, *ceiling_broken; /* the same of the administrator's, and one that does not */
 };
@@ -91,9 +93,9 @@ const struct rule *policy_rule(const struct policy *policy, size_t index)
     return &policy->entries[index]->rule;
 }
 
-void policy_set_open(struct policy *policy, bool open)
+void policy_set_open(struct policy *policy, enum openness openness)
 {
-    policy->open = open;
+    policy->openness = openness;
 }
 
 static size_t specificity(const struct pattern *pattern)
@@ -112,7 +114,9 @@ static void keep_best(const struct rule **best, const struct rule *rule)
 static bool lists(const struct rule *rule, const struct query *query)
 {
     for (size_t i = 0; query->method && i < rule->requests.count; i++)
-        if (request_matches(rule->requests.items[i], query->method, query->path))
+        if (str_equal(rule->requests.items[i], REQUEST_READ)
+                ? query->reads
+                : request_matches(rule->requests.items[i], query->method, query->path))
             return true;
     return false;
 }
@@ -132,8 +136,11 @@ static void note(struct matches *matches, const struct rule *rule, const struct 
         /* A list that allows nothing leaves what it names to the other rules. */
         if (rule->limited && (rule->verdict == VERDICT_ALLOW || !lists(rule, query)))
             keep_best(&matches->limit, rule);
+        bool takes_all = rule->origin == ORIGIN_GATE && strings_contain(&rule->requests, REQUEST_ANY);
         if (rule->verdict == VERDICT_ALLOW && lists(rule, query))
-            keep_best(&matches->listing, rule);
+            keep_best(takes_all ? &matches->gate_takes_all : &matches->listing, rule);
+        matches->narrowed |= rule->limited && rule->origin <= ORIGIN_PROJECT && !rule->via &&
+                             (rule->verdict == VERDICT_ALLOW || !lists(rule, query));
     }
 }
 
@@ -189,7 +196,7 @@ static struct decision decide_host(const struct policy *policy, const struct que
         return (struct decision){VERDICT_ALLOW, GROUND_RULE, matches->allow};
     if (query->admitted)
         return (struct decision){VERDICT_ALLOW, GROUND_NO_RULE};
-    if (policy->open && (!host_is_address(&query->target.host, &address) || is_public(&address, query)))
+    if (policy->openness && (!host_is_address(&query->target.host, &address) || is_public(&address, query)))
         return (struct decision){VERDICT_ALLOW, GROUND_OPEN};
     return (struct decision){VERDICT_ASK, GROUND_NO_RULE};
 }
@@ -207,14 +214,20 @@ static struct decision decide_address(const struct policy *policy, const struct 
     return (struct decision){VERDICT_ASK, GROUND_ADDRESS, so_far.rule};
 }
 
-static struct decision decide_request(const struct query *query, const struct matches *matches,
-                                      struct decision so_far)
+static struct decision decide_request(const struct policy *policy, const struct query *query,
+                                      const struct matches *matches, struct decision so_far)
 {
     if (matches->ceiling_broken)
         return (struct decision){VERDICT_DENY, GROUND_REQUEST, matches->ceiling_broken};
     if (matches->listing)
         return (struct decision){VERDICT_ALLOW, GROUND_RULE, matches->listing};
-    if (matches->limit || query->gated)
+    if (matches->gate_takes_all && !matches->narrowed)
+        return (struct decision){VERDICT_ALLOW, GROUND_RULE, matches->gate_takes_all};
+    /* An answer about one request does not take away the reading that `weir open` gives. */
+    if (policy->openness == OPEN_TO_READ && query->reads &&
+        (so_far.ground == GROUND_OPEN || (matches->limit && matches->limit->origin == ORIGIN_SESSION)))
+        return (struct decision){VERDICT_ALLOW, GROUND_OPEN};
+    if (matches->limit || query->gated || (policy->openness == OPEN_TO_READ && so_far.ground == GROUND_OPEN))
         return (struct decision){VERDICT_ASK, GROUND_REQUEST, matches->limit};
     return so_far;
 }
@@ -226,7 +239,8 @@ struct decision policy_decide(const struct policy *policy, const struct query *q
     if (decision.verdict != VERDICT_DENY && query->resolved && !host_is_address(&query->target.host, NULL))
         decision = decide_address(policy, query, decision);
     if (decision.verdict == VERDICT_ALLOW && query->method)
-        decision = decide_request(query, &matches, decision);
-    decision.inspect = matches.inspected || matches.ceiling || query->gated;
+        decision = decide_request(policy, query, &matches, decision);
+    decision.inspect = matches.inspected || matches.ceiling || query->gated ||
+                       (policy->openness == OPEN_TO_READ && !matches.allow && !query->admitted);
     return decision;
 }

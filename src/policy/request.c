@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* How many times a chain of careless servers might decode one path. */
 enum { DECODE_ROUNDS = 4 };
@@ -136,6 +137,11 @@ static int path_pattern_check(const char *path, struct error *err)
     return 0;
 }
 
+bool request_is_listed_by(const char *value)
+{
+    return strchr(value, '/') || strcasecmp(value, REQUEST_READ) == 0;
+}
+
 char *request_pattern_parse(const char *text, struct error *err)
 {
     if (strlen(text) > REQUEST_PATTERN_MAX_BYTES) {
@@ -144,6 +150,8 @@ char *request_pattern_parse(const char *text, struct error *err)
     }
     AUTO_FREE char *copy = str_copy(text);
     char *method = str_trim(copy), *path = method + strcspn(method, " \t");
+    if (strcasecmp(method, REQUEST_READ) == 0)
+        return str_copy(REQUEST_READ);
     if (*path)
         *path++ = '\0';
     path = str_trim(path);

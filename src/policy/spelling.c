@@ -209,13 +209,13 @@ static int requests_parse(const char *value, struct strings *out, struct error *
 
 int rule_parse(const char *pattern, const char *value, struct rule *out, struct error *err)
 {
-    static const char *const words[] = {"allow", "deny"};
+    static const char *const words[] = {"allow", "deny", REQUEST_READ};
 
     *out = (struct rule){.verdict = strcasecmp(value, "deny") == 0 ? VERDICT_DENY : VERDICT_ALLOW};
-    out->limited = strchr(value, '/') != NULL;
+    out->limited = request_is_listed_by(value);
     if (!out->limited && out->verdict == VERDICT_ALLOW && strcasecmp(value, "allow") != 0)
         return error_set(err,
-                         "unknown value '%s'; did you mean '%s'? A host takes allow, deny, or requests "
+                         "unknown value '%s'; did you mean '%s'? A host takes allow, read, deny, or requests "
                          "such as GET /v1/**",
                          value, str_nearest(value, words, ARRAY_LENGTH(words)));
     if (pattern_parse(pattern, out->verdict, &out->pattern, err) < 0 ||

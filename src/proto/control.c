@@ -17,7 +17,8 @@ SHAPE(signal_request, REQUIRED(signal))
 SHAPE(new_name, REQUIRED(name))
 SHAPE(question_id, REQUIRED(id))
 SHAPE(alert_kind, REQUIRED(kind))
-SHAPE(rule_request, REQUIRED(rule), REQUIRED_AS(verdict, verdict), REQUIRED_AS(scope, scope))
+SHAPE(rule_request, REQUIRED(rule), REQUIRED_AS(verdict, verdict), REQUIRED_AS(scope, scope),
+      OPTIONAL(read, .restricts = true))
 SHAPE(revocation, OPTIONAL(rule), OPTIONAL(preset))
 SHAPE(confirmation, REQUIRED(done))
 

@@ -33,7 +33,10 @@ SHAPE(answer_event, OPTIONAL(id), OPTIONAL_AS(target.host, host, .key = "host"),
       OPTIONAL(target.port, .key = "port"), REQUIRED(rule), REQUIRED_AS(decision, verdict),
       REQUIRED_AS(scope, scope), REQUIRED(by))
 SHAPE(revoke_event, OPTIONAL(id), REQUIRED(rule))
-SHAPE(open_event, REQUIRED(seconds), OPTIONAL(why))
+SHAPE(open_event, REQUIRED(seconds), OPTIONAL(why), OPTIONAL(read, .restricts = true))
+SHAPE(package_event, REQUIRED(ecosystem), REQUIRED(name), REQUIRED(version), REQUIRED_AS(decision, verdict),
+      OPTIONAL(reason))
+SHAPE(call_event, REQUIRED(gate), REQUIRED(action), REQUIRED_AS(decision, verdict), REQUIRED(by))
 SHAPE(port_event, REQUIRED(port), REQUIRED(host_port), OPTIONAL(removed))
 SHAPE(network_event, REQUIRED(state), OPTIONAL(reason))
 SHAPE(tripwire_event, REQUIRED(wire), REQUIRED(reason), REQUIRED(action))

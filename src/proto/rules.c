@@ -5,7 +5,8 @@ SHAPE(rule_entry, REQUIRED(rule), REQUIRED_AS(decision, verdict),
       NULLABLE(file), NULLABLE(line), NULLABLE(via), REQUIRED(quiet), OPTIONAL(method), OPTIONAL(path),
       OPTIONAL(detail))
 LIST_SHAPE(rule_entries, rule_entry)
-SHAPE(session_rules, REQUIRED_AS(rules, rule_entries), REQUIRED_AS(answers, rule_entries), OPTIONAL(open))
+SHAPE(session_rules, REQUIRED_AS(rules, rule_entries), REQUIRED_AS(answers, rule_entries), OPTIONAL(open),
+      OPTIONAL(open_to_read))
 
 struct rule_entry *rule_entries_add(struct rule_entries *entries, const struct rule *rule)
 {

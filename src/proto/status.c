@@ -86,24 +86,25 @@ WORD_SHAPE(output, OUTPUT_RANG, ONE_OF("none", "idle", "working", "calling"))
 
 SHAPE(port_pair, REQUIRED(host), REQUIRED(inside))
 LIST_SHAPE(port_pairs, port_pair)
-WORD_SHAPE(build_kind, BUILD_PULLS, ONE_OF("nothing", "packages", "image", "pulls"))
+WORD_SHAPE(build_kind, BUILD_SERVER, ONE_OF("nothing", "packages", "image", "pulls", "server"))
 SHAPE(build_order, OPTIONAL_AS(kind, build_kind, .key = "builds", .restricts = true),
       OPTIONAL(items, .key = "build_items"))
 SHAPE(run_options, REQUIRED(command), REQUIRED(allow), REQUIRED(deny), REQUIRED(gates),
       REQUIRED_AS(host_ports, port_pairs), REQUIRED_AS(publish, port_pairs), REQUIRED(ask), OPTIONAL(mode),
       OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove), OPTIONAL(read),
       OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder), OPTIONAL(task),
-      OPTIONAL(devices), INLINE(powers, powers), INLINE(build, build_order))
+      OPTIONAL(devices), OPTIONAL(mcp), INLINE(powers, powers), INLINE(build, build_order))
 SHAPE(question, REQUIRED(id), INLINE(target, target), OPTIONAL(address), OPTIONAL(address_class),
       OPTIONAL(method), OPTIONAL(path), OPTIONAL(detail), OPTIONAL(size, .fallback = -1), OPTIONAL(command),
       REQUIRED(count), REQUIRED(held), REQUIRED(asked_ms, .key = "asked"),
       REQUIRED(deadline_ms, .key = "deadline"), REQUIRED(seen_before), OPTIONAL(lookalike),
-      OPTIONAL(wildcard), OPTIONAL(preset))
+      OPTIONAL(wildcard), OPTIONAL(preset), OPTIONAL(preview))
 SHAPE(alert, REQUIRED(kind), REQUIRED(text), REQUIRED(count), REQUIRED(time_ms, .key = "time"))
 SHAPE(inbox, LIST(questions, question_count, question), LIST(alerts, alert_count, alert),
-      OPTIONAL(open_until_ms, .key = "open_until"), OPTIONAL(open_why), OPTIONAL(untrusted))
+      OPTIONAL(open_until_ms, .key = "open_until"), OPTIONAL(open_why), OPTIONAL(open_to_read),
+      OPTIONAL(untrusted))
 SHAPE(answer, REQUIRED(id), REQUIRED_AS(verdict, verdict), REQUIRED_AS(scope, scope),
-      REQUIRED_AS(reach, reach))
+      REQUIRED_AS(reach, reach), OPTIONAL(read, .restricts = true))
 SHAPE(traffic, REQUIRED(sent), REQUIRED(received), REQUIRED(history.second, .key = "second"),
       REQUIRED_AS(history.bytes, bytes_each_second, .key = "history"))
 SHAPE(forward, REQUIRED_AS(kind, published, .key = "published"), REQUIRED(ports.inside, .key = "port"),
@@ -121,9 +122,9 @@ SHAPE(network_report, LIST(hosts, host_count, network_host),
 SHAPE(freeze_status, OPTIONAL(frozen_because))
 SHAPE(agent_status, OPTIONAL(profile), OPTIONAL(login_url))
 SHAPE(turn_status, INLINE(turn, turn), REQUIRED(since), OPTIONAL(unseen))
-SHAPE(live_status, OPTIONAL(pending), OPTIONAL_AS(inbox, inbox), OPTIONAL_AS(work, work_summary),
-      OPTIONAL_AS(freeze, freeze_status, .key = "runtime"), OPTIONAL_AS(output, output, .key = "activity"),
-      OPTIONAL_AS(turn, turn_status), OPTIONAL(has_shell), OPTIONAL_AS(agent, agent_status), OPTIONAL(gates),
-      OPTIONAL_AS(network, network_status), OPTIONAL(log_problem), OPTIONAL(waits_for),
-      OPTIONAL(exit_summary, .key = "farewell"))
+SHAPE(live_status, OPTIONAL(pending), OPTIONAL_AS(tokens, tokens), OPTIONAL_AS(inbox, inbox),
+      OPTIONAL_AS(work, work_summary), OPTIONAL_AS(freeze, freeze_status, .key = "runtime"),
+      OPTIONAL_AS(output, output, .key = "activity"), OPTIONAL_AS(turn, turn_status), OPTIONAL(has_shell),
+      OPTIONAL_AS(agent, agent_status), OPTIONAL(gates), OPTIONAL_AS(network, network_status),
+      OPTIONAL(log_problem), OPTIONAL(waits_for), OPTIONAL(exit_summary, .key = "farewell"))
 SHAPE(ending, REQUIRED(status), OPTIONAL(exit_summary, .key = "farewell"))

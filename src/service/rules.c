@@ -217,13 +217,17 @@ static int add_to_file(const struct project *project, const struct rule_request 
 
     char key[PATTERN_TEXT_SIZE];
     struct config_edit edit = {for_project ? ORIGIN_PROJECT : ORIGIN_USER, root, "hosts",
-                               pattern_format(pattern, key), verdict_name(change->verdict)};
+                               pattern_format(pattern, key),
+                               change->read ? REQUEST_READ : verdict_name(change->verdict)};
     if (config_add(&edit, err) < 0)
         return -1;
     reload_sessions(for_project ? project : NULL);
     AUTO_FREE char *path = config_path(edit.origin, root);
-    *done = str_format("%s %s %s (%s)", change->verdict == VERDICT_ALLOW ? "allowed" : "denied", key,
-                       scope_phrase(change->scope), path);
+    *done = str_format("%s %s %s (%s)",
+                       change->read                       ? "allowed reading"
+                       : change->verdict == VERDICT_ALLOW ? "allowed"
+                                                          : "denied",
+                       key, scope_phrase(change->scope), path);
     return 0;
 }
 

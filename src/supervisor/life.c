@@ -8,6 +8,7 @@
 #include "guard/guard.h"
 #include "network/network.h"
 #include "rules/rules.h"
+#include "services/services.h"
 #include "system/system.h"
 #include "terminal/terminal.h"
 #include "weir/work.h"
@@ -35,9 +36,14 @@ static bool spread_events(struct session *session)
 static void on_follow_up(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
 {
     struct session *session = owner;
-    do
-        network_follow_up(session, rules_follow_up(session));
-    while (spread_events(session));
+    do {
+        bool policy_changed = rules_follow_up(session);
+        if (policy_changed && session->phase == PHASE_RUNNING) {
+            gates_follow_config(session);
+            services_follow_config(session);
+        }
+        network_follow_up(session, policy_changed);
+    } while (spread_events(session));
     network_send_grants(session);
     tripwires_follow_up(session);
     work_follow_up(session);
@@ -80,8 +86,9 @@ static int prepare(struct session *session, struct error *err)
         return -1;
     if (!session_is_isolated(session))
         return 0;
-    if (system_prepare(session, err) < 0 || agent_prepare(session, err) < 0 ||
-        gates_prepare(session, err) < 0 || work_add_shares(session, err) < 0)
+    if (system_prepare(session, err) < 0 || services_add_mcp(session, err) < 0 ||
+        agent_prepare(session, err) < 0 || gates_prepare(session, err) < 0 ||
+        work_add_shares(session, err) < 0)
         return -1;
     checks_prepare(session);
     return 0;
@@ -173,6 +180,17 @@ static void add_to_exit_summary(struct session *session, const char *text)
     session->exit_summary = before ? str_format("%s\nweir: %s", before, text) : str_copy(text);
 }
 
+static void tell_of_lost_system(struct session *session)
+{
+    const struct powers *powers = &session->powers;
+    if ((powers->sudo || powers->docker) && session->command_started && !session->record.options.remove)
+        add_to_exit_summary(
+            session, powers->docker
+                         ? "with no change to land, the session goes, and its containers and volumes with it"
+                         : "with no change to land, the session goes, and what root installed with it; "
+                           "[session] packages would keep that");
+}
+
 static void save_record(struct session *session)
 {
     struct record *record = &session->record;
@@ -201,14 +219,18 @@ static void finish(struct session *session)
     log_ending(session);
 
     tripwires_remove_decoy(session);
+    certificates_remove(session);
     network_hang_up(session);
+    services_release(session);
     /* One that was given a task stays listed until the user has seen how it ended. */
     session->ends_unseen =
         session->record.options.task && session->command_started && !session->stopping && !session->watched;
     work_finish(session);
     terminal_finish(session);
-    if (!session->keeps_work)
+    if (!session->keeps_work) {
+        tell_of_lost_system(session);
         container_remove_files(session);
+    }
     network_finish(session);
     spread_events(session);
     attention_finish(session);
@@ -234,6 +256,7 @@ static void say_last_word(struct session *session)
 static void release(struct session *session)
 {
     work_release(session);
+    services_release(session);
     gates_release(session);
     agent_release(session);
     terminal_release(session);

@@ -12,7 +12,7 @@ COMMAND = "echo hello > greeting.txt"
 Event = dict[str, Any]
 
 
-def _send_events(request: Request, events: Iterable[Event]) -> None:
+def send_events(request: Request, events: Iterable[Event]) -> None:
     request.stream(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
@@ -20,7 +20,7 @@ def _tool_named(tools: list[Event], *names: str) -> str | None:
     return next((tool["name"] for tool in tools if tool.get("name") in names), None)
 
 
-def _anthropic_events(model: str, tool: str | None, command: str) -> list[Event]:
+def anthropic_events(model: str, tool: str | None, command: str) -> list[Event]:
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": "msg_1", "type": "message", "role": "assistant", "model": model, "usage": usage}
     block: Event = {"type": "text", "text": ""}
@@ -50,7 +50,7 @@ def anthropic(net: Network, command: str = COMMAND) -> Site:
         asked = request.json()
         done = not command or '"tool_result"' in json.dumps(asked["messages"])
         tool = None if done else _tool_named(asked.get("tools", []), "Bash", "bash")
-        _send_events(request, _anthropic_events(asked["model"], tool, command))
+        send_events(request, anthropic_events(asked["model"], tool, command))
 
     return net.web("api.anthropic.com", answer)
 
@@ -82,7 +82,7 @@ def openai(net: Network, command: str = COMMAND, host: str = "api.openai.com") -
             {"type": "response.output_item.done", "item": _openai_item(request, command)},
             {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}},
         ]
-        _send_events(request, events)
+        send_events(request, events)
 
     return net.web(host, answer)
 

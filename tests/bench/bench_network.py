@@ -1,12 +1,14 @@
 """Through the gateway. curl's own clock is read, so that no sandbox's start is counted."""
 
+import json
 import statistics
 from functools import partial
 from typing import Callable, Sequence
 
 from harness.world import World
-from measure import interleave, ratio, report
+from measure import interleave, milliseconds, ratio, report
 from peer import srt
+from registries import Registry
 from web_server import BIG_BYTES, HOST, serve
 
 WEIR = ["weir", "run", "--allow", HOST, "--"]
@@ -60,6 +62,24 @@ def test_a_download_through_a_gate(world: World) -> None:
     with_token = ["sh", "-c", 'exec "$@" -H "Authorization: Bearer $TOKEN"', "sh"]
     measure = partial(gigabytes_a_second, world, f"https://{HOST}/big")
     gated = ["weir", "run", "--gate", "files", "--", *with_token]
-    samples = interleave({"weir": partial(measure, gated), "direct": partial(measure, with_token)}, rounds=5)
-    report("One download of 1 GB through a gate, searched for the secret", "GB/s", samples)
-    ratio(samples, "weir", "direct", least=0.4)
+    for protocol in ("--http1.1", "--http2"):
+        both = {"weir": partial(measure, gated, protocol), "direct": partial(measure, with_token, protocol)}
+        samples = interleave(both, rounds=5)
+        report(f"One download of 1 GB through a gate, searched for the secret, {protocol}", "GB/s", samples)
+        ratio(samples, "weir", "direct", least=0.7)
+
+
+def test_installing_300_packages(world: World) -> None:
+    registry = Registry(world.net, "registry.npmjs.org")
+    names = [f"package-{number}" for number in range(300)]
+    for name in names:
+        registry.add_npm(name)
+    world.write("package.json", json.dumps({"dependencies": dict.fromkeys(names, "1.0.0")}))
+    world.config("[network]\npresets = npm:read\n")
+    world.env["NODE_EXTRA_CA_CERTS"] = str(world.net.authority.file)
+    script = "d=$(mktemp -d); cp package.json $d; cd $d; npm install --cache $d/cache; test -d node_modules/package-299"
+    install = ["sh", "-ec", script]
+    both = {"weir": ["weir", "run", "--", *install], "direct": install}
+    samples = interleave({name: partial(milliseconds, world, *argv) for name, argv in both.items()}, rounds=7)
+    report("npm install of 300 packages under npm:read, with the session's start", "ms", samples)
+    ratio(samples, "weir", "direct", most=1.15)

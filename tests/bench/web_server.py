@@ -21,7 +21,7 @@ def serve(world: World) -> None:
         http {{
             access_log off; sendfile on; {folders}
             server {{
-                listen {address}:80 backlog=4096; listen {address}:443 ssl; root {root};
+                listen {address}:80 backlog=4096; listen {address}:443 ssl http2; root {root};
                 ssl_certificate {certificate}; ssl_certificate_key {certificate};
             }}
         }}

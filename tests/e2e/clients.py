@@ -24,7 +24,7 @@ def python(code: str) -> str:
     return shlex.join(["/usr/bin/python3", "-uSc", _PRELUDE + textwrap.dedent(code)])
 
 
-def events(world: World, session: str, name: str, **fields: object) -> list[dict[str, Any]]:
+def events(world: World, session: str, name: str, /, **fields: object) -> list[dict[str, Any]]:
     """The entries of a session's log that have this name and these fields."""
     wanted = {"event": name, **fields}
     return [entry for entry in world.log(session) if wanted.items() <= entry.items()]

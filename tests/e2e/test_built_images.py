@@ -95,3 +95,12 @@ def test_features_are_named_and_what_may_need_them_is_left_out(world: World, bas
     world.inside("true")
     result = world.inside("true", "--image", "devcontainer:.devcontainer.json", "--allow", REGISTRY)
     assert "the feature features.example/node:1" in result.err
+
+
+def test_init_proposes_the_presets_that_a_build_needs(world: World) -> None:
+    world.write(
+        ".devcontainer/Dockerfile", "FROM node:22 AS a\nFROM ghcr.io/a/b\nRUN apt-get install -y jq\n"
+    )
+    world.write(".devcontainer/devcontainer.json", '{"build": {"dockerfile": "Dockerfile"}}')
+    world.weir("init", "--yes")
+    assert "presets = debian:read, docker:read, ghcr:read" in (world.project / ".weir.ini").read_text()

@@ -5,6 +5,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from harness.network import Network
 from harness.world import World
 from images import busybox_image
 
@@ -12,6 +13,15 @@ from images import busybox_image
 def test_the_system_looks_ordinary(world: World) -> None:
     script = "ls /sys/class/net; cat /sys/class/net/lo/mtu; echo $EDITOR; ! ls /sys/class/dmi /sys/block"
     assert world.inside(script, env={"EDITOR": "vim"}).out.split() == ["lo", "65536", "vim"]
+
+
+def test_a_server_can_take_a_port_that_was_just_dialled(world: World, net: Network) -> None:
+    net.web("docs.example")
+    script = """
+        curl -sS -H 'Connection: close' http://docs.example https://docs.example
+        python3 -c 'import socket; [socket.create_server(("", port)) for port in (80, 443)]'
+    """
+    world.inside(script, "--allow", "docs.example")
 
 
 def test_zsh_starts_without_its_wizard(world: World) -> None:
@@ -110,5 +120,6 @@ def test_init_finds_deep_manifests_and_git_sources(world: World) -> None:
     world.write("Cargo.lock", 'source = "git+https://me:hunter2@code.example:8443/a?rev=1"\n')
     world.weir("init", "--yes")
     text = (world.project / ".weir.ini").read_text()
-    assert "presets = composer, crates, gradle, hex, maven, npm, nuget\n" in text and "hunter2" not in text
-    assert "forge.example = allow" in text and "code.example:8443 = allow" in text
+    presets = ", ".join(f"{name}:read" for name in "composer crates gradle hex maven npm nuget".split())
+    assert f"presets = {presets}\n" in text and "hunter2" not in text
+    assert "forge.example = read" in text and "code.example:8443 = read" in text

@@ -121,15 +121,16 @@ class TestInit:
         assert "SEC" not in text + result.err and len(text.splitlines()) < 35
         assert "CONDA_CHANNEL_ALIAS is left unset" in result.err and "weir trust" in result.err
         assert set(settings(world)) == {
-            *(("network", "presets", name) for name in ("npm", "pypi", "go", "maven", "conda")),
-            *(("hosts", f"{name}.corp.example", "allow") for name in ("npm", "pip", "go", "conda")),
-            ("hosts", "acme.example:8443", "allow"),
+            *(("network", "presets", f"{name}:read") for name in ("npm", "pypi", "go", "maven", "conda")),
+            *(("hosts", f"{name}.corp.example", "read") for name in ("npm", "pip", "go", "conda")),
+            ("hosts", "acme.example:8443", "read"),
+            ("packages", "min_age", "72h"),
             ("network", "host_ports", "8081"),
             ("session", "env", "NPM_CONFIG_REGISTRY=https://npm.corp.example/repo/"),
             ("session", "env", "PIP_INDEX_URL=https://pip.corp.example/simple"),
             ("session", "env", "GOPROXY=https://go.corp.example"),
         }
-        assert world.weir("rules", "--json").json() == []
+        assert {rule["decision"] for rule in world.weir("rules", "--json").json()} == {"ask"}
         assert "exists" in world.weir("init", status=1).err
         assert world.weir("init", "--print").out == text
 
@@ -162,7 +163,7 @@ class TestInit:
             ("session", "setup", """( npm ci; echo "it's" ) && ( make 'a b' )"""),
             ("session", "env", "URL=http://a/#b, c"),
             ("session", "env", "EDITOR"),
-            ("network", "presets", "mcr"),
+            ("network", "presets", "mcr:read"),
             ("network", "publish", "3000"),
         ]
         file.write_text("{")

@@ -221,7 +221,7 @@ def test_answers_that_last_and_answers_that_cover_more(world: World) -> None:
     for host, key, shown in (
         ("a.cdn.example", "w", "w *.cdn.example"),
         ("docs.example", "p", "wants docs.example"),
-        ("registry.npmjs.org", "P", "P all of npm"),
+        ("registry.npmjs.org", "P", "P read npm"),
         ("paste.example", "D", "wants paste.example"),
         ("wiki.example", "A", "wants wiki.example"),
     ):
@@ -248,7 +248,7 @@ def test_a_write_is_shown_whole_and_approved_once(world: World, net: Network) ->
 
 def test_every_answer_fits_a_small_terminal(world: World) -> None:
     fetch(world, world.start("one"), "registry.npmjs.org")
-    world.terminal("weir", size=(80, 24)).wait_for("w *.npmjs.org", "P all of npm", "d deny", "D never")
+    world.terminal("weir", size=(80, 24)).wait_for("w *.npmjs.org", "P read npm", "d deny", "D never")
 
 
 def test_a_held_request_comes_before_one_that_is_queued(world: World) -> None:

@@ -122,7 +122,7 @@ class TestCredentials:
             curl -sS -u "me:$TOKEN" https://api.example/v1/whole
         """
         out, stars = start(world).sh(script).out, "*" * len(SECRET)
-        assert out.count(f"<Bearer {stars}>real") == 2 and f"X-Echo: Bearer {stars}" in out
+        assert out.count(f"<Bearer {stars}>real") == 2 and f"x-echo: Bearer {stars}" in out
         assert re.search(r"<Basic \*+>real$", out)
 
     def test_a_secret_does_not_ride_on_another_gates_list(self, world: World, net: Network) -> None:
@@ -182,9 +182,7 @@ c.recv(1)
         world.weir("allow", question["id"])
         assert (curl.wait().out, site.connections) == ("hello from api.example\n" * 2, 2)
 
-    def test_a_first_rule_in_mid_session_closes_the_host_until_a_resume(
-        self, world: World, net: Network
-    ) -> None:
+    def test_a_first_rule_applies_in_mid_session(self, world: World, net: Network) -> None:
         site = net.web("api.example")
         world.config("[hosts]\napi.example = allow\n")
         session = world.start("s")
@@ -192,23 +190,8 @@ c.recv(1)
         unopened.wait_for("open")
         world.config("[hosts]\napi.example = GET /**\n")
         unopened.wait()
-        session.sh("curl https://api.example", status=60)
-        wait_until(lambda: "must trust the session's CA" in session.sh("cat /run/weir/refusals").out)
-        pending = world.weir("pending")
-        assert site.requests == [] and "`weir resume s`" in pending.out + pending.err
-
-        session.stop()
-        world.weir("resume", "s", "--detach")
         assert session.sh("curl -sS https://api.example").out == "hello from api.example\n"
-
-    def test_a_first_rule_needs_no_resume_where_it_was_likely(self, world: World, net: Network) -> None:
-        net.web("api.example")
-        agent = world.start("agent", "--agent", "claude")
-        world.write(world.project / ".weir.ini", "[hosts]\napi.example = GET /**\n")
-        waiting = world.start("waiting")
-        world.weir("trust", "--yes")
-        for session in agent, waiting:
-            assert session.sh("curl -sS https://api.example").out == "hello from api.example\n"
+        assert len(site.requests) == len(events(world, "s", "request", decision="allow")) == 1
 
     def test_unfinished_pushes_share_a_bounded_memory(self, world: World, net: Network) -> None:
         site = net.web("api.example")

@@ -1,37 +1,16 @@
 """The git gate, against a real `git http-backend`."""
 
-import base64
-import email.parser
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
+from clients import events
+from forges import LfsStore, serve_git, start_sshd
 from harness.network import Network
 from harness.servers import Request
 from harness.world import World
 
 COMMIT = "echo new >file; git add file; git commit -qm Work"
-
-
-def serve_git(request: Request, root: Path) -> None:
-    if request.headers["Authorization"] != "Basic " + base64.b64encode(b"me:made-up-token").decode():
-        return request.reply(status=401, headers={"WWW-Authenticate": 'Basic realm="forge"'})
-    path, _, query = request.path.partition("?")
-    variables = {
-        "GIT_PROJECT_ROOT": str(root),
-        "GIT_HTTP_EXPORT_ALL": "1",
-        "REMOTE_USER": "me",
-        "REQUEST_METHOD": request.method,
-        "PATH_INFO": path,
-        "QUERY_STRING": query,
-        "CONTENT_TYPE": request.headers.get("Content-Type", ""),
-        "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
-        "HTTP_GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),
-    }
-    output = subprocess.run(["git", "http-backend"], env=variables, input=request.body, capture_output=True)
-    head, _, body = output.stdout.partition(b"\r\n\r\n")
-    headers = dict(email.parser.BytesParser().parsebytes(head))
-    request.reply(body, int(headers.pop("Status", "200").split()[0]), headers)
 
 
 @pytest.fixture
@@ -89,3 +68,105 @@ def test_only_the_projects_own_remote_is_fetched(world: World, forge: Path, url:
 
 def test_the_git_gate_needs_a_remote(world: World) -> None:
     assert "no remote named origin" in world.inside("true", "--gate", "git", status=125).err
+
+
+@pytest.mark.parametrize("login", ["made-up-token-as-a-name:x-oauth-basic", "made-up-token-as-a-name:"])
+def test_a_token_that_is_the_user_name_stays_outside(world: World, net: Network, login: str) -> None:
+    world.git("clone", "-q", "--bare", ".", world.home / "forge/shop.git")
+    net.web("forge.example", lambda request: serve_git(request, world.home / "forge", login))
+    world.git("remote", "add", "origin", f"https://{login.rstrip(':')}@forge.example/shop.git")
+    out = world.inside("git ls-remote origin main; env; git config -l", "--gate", "git", "--ask", "0").out
+    assert "refs/heads/main" in out and "made-up" not in out
+
+
+def test_the_free_push_is_to_the_branch_that_the_session_got(world: World, forge: Path) -> None:
+    world.sh("git commit -q --allow-empty -m Mine; git branch weir/fix; git push -q origin weir/fix")
+    session = world.start("fix", "--gate", "git", "--ask", "0")
+    assert session.info()["branch"] != "weir/fix"
+    session.sh(f"{COMMIT}; git push -q origin HEAD; ! git push -q origin HEAD:weir/fix")
+    assert [each["action"] for each in world.pending()] == ["push to refs/heads/weir/fix"]
+
+
+def test_a_deletion_is_its_own_question_and_is_answered_once(world: World, forge: Path) -> None:
+    session = world.start("s", "--gate", "git", "--ask", "0")
+    push, delete = "git push -q origin HEAD:refs/heads/other", "git push -q origin :other"
+    session.sh(f"! {push}")
+    world.weir("allow", world.question("forge.example")["id"])
+    session.sh(f"{push}; ! {delete}")
+    question = world.question("forge.example")
+    assert question["action"] == "delete refs/heads/other"
+    assert "once" in world.weir("allow", question["id"]).err
+    session.sh(f"{delete}; {push}; ! {delete}")
+
+
+def test_a_renamed_repository_and_insteadof_are_followed(world: World, net: Network) -> None:
+    def serve(request: Request) -> None:
+        if request.path.startswith("/old.git"):
+            moved = request.path.replace("/old.git", "https://forge.example/new.git")
+            return request.reply(status=301, headers={"Location": moved})
+        serve_git(request, world.home / "forge")
+
+    net.web("forge.example", serve)
+    world.git("clone", "-q", "--bare", ".", world.home / "forge/new.git")
+    world.git("remote", "add", "origin", "corp:old.git")
+    world.git("config", "--global", "url.https://forge.example/.insteadOf", "corp:")
+    world.git("config", "--global", "credential.helper", "store")
+    world.write(world.home / ".git-credentials", "https://me:made-up-token@forge.example\n", 0o600)
+    script = f"git fetch -q origin; {COMMIT}; git push -q origin HEAD"
+    world.inside(script, "-n", "s", "--gate", "git", "--ask", "0")
+    assert world.git("log", "-1", "--format=%s", "weir/s", cwd=world.home / "forge/new.git") == "Work"
+
+
+def test_large_files_go_both_ways(world: World, net: Network) -> None:
+    store = LfsStore()
+    net.web(
+        "forge.example",
+        lambda request: store.serve(request) if "/lfs/" in request.path else serve_git(request, world.home),
+    )
+    world.git("clone", "-q", "--bare", ".", world.home / "remote.git")
+    world.git("remote", "add", "origin", "https://me:made-up-token@forge.example/remote.git")
+    script = """
+        git lfs install >/dev/null; git lfs track '*.bin' >/dev/null; echo large >a.bin
+        git add .; git commit -qm Large; git lfs push origin HEAD >&2; git push -q origin HEAD
+        git clone -qb weir/s https://forge.example/remote.git /tmp/again; cat /tmp/again/a.bin
+    """
+    assert world.inside(script, "-n", "s", "--gate", "git", "--ask", "0").out.endswith("\nlarge\n")
+    assert list(store.objects.values()) == [b"large\n"]
+
+
+class TestSsh:
+    @pytest.fixture
+    def remote(self, world: World) -> Path:
+        start_sshd(world, "forge.example")
+        for name in ("remote", "payroll"):
+            world.git("clone", "-q", "--bare", ".", world.home / f"{name}.git")
+        world.git("remote", "add", "origin", f"work:{world.home}/remote.git")
+        return world.home / "remote.git"
+
+    def test_an_alias_is_fetched_and_pushed_with_the_key_outside(self, world: World, remote: Path) -> None:
+        session = world.start("s", "--gate", "git")
+        session.sh(f"git fetch -q origin; {COMMIT}; git push -q origin HEAD; test ! -e ~/.ssh/id")
+        assert world.git("log", "-1", "--format=%s", "weir/s", cwd=remote) == "Work"
+        for answer, subject in (("deny", "Start"), ("allow", "Work")):
+            push = session.spawn("git push origin HEAD:main")
+            question = world.question("forge.example")
+            assert question["action"] == "push to refs/heads/main"
+            world.weir(answer, question["id"], "--for", "once")
+            assert ("the developer denied it" in push.wait().err) == (answer == "deny")
+            assert world.git("log", "-1", "--format=%s", "main", cwd=remote) == subject
+        assert len(events(world, "s", "call", action="push to refs/heads/main")) == 2
+
+    def test_it_reaches_no_other_repository_and_obeys_a_deny(self, world: World, remote: Path) -> None:
+        session = world.start("s", "--gate", "git", "--ask", "0")
+        session.sh(f"git ls-remote origin; ! git ls-remote work:{world.home}/payroll.git")
+        world.weir("deny", "forge.example", "--session", "s")
+        assert re.search("rule .* forbids it", session.sh("git ls-remote origin", status=128).err)
+
+    def test_a_public_remote_with_no_key_is_still_reached_over_https(
+        self, world: World, net: Network
+    ) -> None:
+        world.git("clone", "-q", "--bare", ".", world.home / "open.git")
+        net.web("forge.example", lambda request: serve_git(request, world.home, None))
+        world.git("remote", "add", "origin", "git@forge.example:open.git")
+        result = world.inside("git ls-remote origin main", "--gate", "git", "--ask", "0")
+        assert "refs/heads/main" in result.out and "uses HTTPS" in result.err

@@ -18,6 +18,7 @@ file    = ~/.bot/auth.json
 """
 HELD = """
 gate_hosts = api.example
+gate_allow = GET /
 access     = tokens.access
 refresh    = tokens.refresh
 expires    = tokens.expires

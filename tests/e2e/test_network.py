@@ -381,8 +381,9 @@ class TestRelay:
         script = """
             truncate -s 20G /tmp/data
             for site in http://open.example http://ruled.example https://ruled.example; do
-                curl -s $site/length || echo " $?"
-                curl -s $site/chunks || echo " $?"
+                curl -s --http1.1 $site/length || echo " $?"
+                curl -s --http1.1 $site/chunks || echo " $?"
+                if curl -s $site/length || curl -s $site/chunks; then exit 1; fi >/dev/null
                 curl -s -H Expect: -T /tmp/data -w ' %{http_code}\\n' $site/early
             done
         """

@@ -55,8 +55,8 @@ def test_the_users_variables_outrank_a_profiles_but_not_a_placeholder(world: Wor
     world.config("[session]\nenv = AIDER_READ=notes.md, OPENAI_API_KEY, JAVA_TOOL_OPTIONS=-Xmx1g\n")
     world.env["OPENAI_API_KEY"] = "made-up-key"
     result = world.inside("echo $AIDER_READ $OPENAI_API_KEY $JAVA_TOOL_OPTIONS", "--agent", "aider")
-    read, key, store, memory = result.out.split()
-    assert (read, memory) == ("notes.md", "-Xmx1g") and "placeholder" in key and "trustStore" in store
+    read, key, *_, memory = result.out.split()
+    assert (read, memory) == ("notes.md", "-Xmx1g") and "placeholder" in key
 
 
 def test_with_no_credential_the_api_stays_closed_and_weir_says_what_to_do(world: World, net: Network) -> None:

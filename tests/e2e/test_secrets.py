@@ -120,6 +120,19 @@ def test_programs_trust_the_session_authority(world: World, net: Network, progra
     assert "request" in [event["event"] for event in world.log("s")]
 
 
+@pytest.mark.parametrize("program", ["java", "chromium"])
+def test_a_program_with_its_own_store_prints_nothing_extra(world: World, net: Network, program: str) -> None:
+    if not shutil.which(program, path=world.env["PATH"]):
+        pytest.skip(f"{program} is not installed system-wide")
+    net.web("api.example")
+    world.config("[hosts]\napi.example = read\n")
+    browse = (
+        "chromium --headless --no-sandbox --disable-background-networking --dump-dom https://api.example 2>&-"
+    )
+    result = world.inside(CLIENTS.get(program, browse), "--ask", "0")
+    assert "hello from api.example" in result.out and "Picked up" not in result.err
+
+
 def test_a_company_authority_comes_along_without_its_key(world: World, net: Network) -> None:
     company = Authority("Company")
     net.web("intranet.example", tls=company.server_context("intranet.example"))

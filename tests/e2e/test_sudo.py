@@ -54,6 +54,10 @@ def test_root_can_make_no_mount_or_network(world: World) -> None:
     assert world.inside(script, *root_image(world)).out == "-u\n"
 
 
+def test_a_session_that_leaves_only_a_changed_system_says_that_it_goes(world: World) -> None:
+    assert "what root installed" in world.inside("sudo touch /etc/new", *root_image(world)).err
+
+
 @needs_ids
 def test_files_of_other_ids_are_saved_changed_landed_and_removed(world: World) -> None:
     session = world.start("job", *root_image(world))

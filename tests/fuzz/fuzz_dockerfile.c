@@ -16,6 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; i < sources.count; i++)
         if (!*sources.items[i] || strpbrk(sources.items[i], " \t\n$"))
             abort();
+    dockerfile_hosts(text, &sources);
     if (!url_find(text) && !str_equal(text, safe))
         abort();
     return 0;

@@ -149,7 +149,7 @@ static void a_deny_beats_any_allow_on_every_port(UNUSED void **state)
 {
     AUTO_POLICY struct policy *policy =
         POLICY("a.x.example:22", "allow", "*.example", "deny", "b.test:*", "allow", "b.test:25", "deny");
-    policy_set_open(policy, true);
+    policy_set_open(policy, OPEN_FULLY);
     assert_int_equal(decide(policy, "a.x.example:22"), VERDICT_DENY);
     assert_int_equal(decide(policy, "b.test:25"), VERDICT_DENY);
     assert_int_equal(decide(policy, "b.test:26"), VERDICT_ALLOW);
@@ -218,7 +218,7 @@ static void an_ipv6_network_holds_no_ipv4_address(UNUSED void **state)
 static void open_covers_only_what_is_public(UNUSED void **state)
 {
     AUTO_POLICY struct policy *policy = POLICY("api.example", "GET /v1");
-    policy_set_open(policy, true);
+    policy_set_open(policy, OPEN_FULLY);
     assert_int_equal(decide(policy, "any.example:9"), VERDICT_ALLOW);
     assert_int_equal(decide(policy, "203.0.113.1"), VERDICT_ALLOW);
     assert_int_equal(decide(policy, "10.0.0.1"), VERDICT_ASK);

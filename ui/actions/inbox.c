@@ -45,9 +45,8 @@ static void answer_marked(struct ui *ui, struct answer answer)
     inbox_unmark(ui);
 }
 
-static void give(struct ui *ui, enum verdict verdict, enum scope scope, enum reach reach)
+static void give(struct ui *ui, struct answer answer)
 {
-    struct answer answer = {.verdict = verdict, .scope = scope, .reach = reach};
     struct inbox_item item = painted(ui);
     if (!inbox_take_turn(ui))
         return;
@@ -57,17 +56,18 @@ static void give(struct ui *ui, enum verdict verdict, enum scope scope, enum rea
         start_answer(ui, &item, answer);
 }
 
-#define ANSWER_ACTION(function, verdict, scope, reach) \
-    static void function(struct ui *ui)                \
-    {                                                  \
-        give(ui, (verdict), (scope), (reach));         \
+#define ANSWER_ACTION(function, ...)                  \
+    static void function(struct ui *ui)               \
+    {                                                 \
+        give(ui, (struct answer){NULL, __VA_ARGS__}); \
     }
 ANSWER_ACTION(allow_for_session, VERDICT_ALLOW, SCOPE_SESSION, REACH_EXACT)
 ANSWER_ACTION(allow_once, VERDICT_ALLOW, SCOPE_ONCE, REACH_EXACT)
 ANSWER_ACTION(allow_for_project, VERDICT_ALLOW, SCOPE_PROJECT, REACH_EXACT)
 ANSWER_ACTION(allow_always, VERDICT_ALLOW, SCOPE_ALWAYS, REACH_EXACT)
 ANSWER_ACTION(allow_wildcard, VERDICT_ALLOW, SCOPE_SESSION, REACH_WILDCARD)
-ANSWER_ACTION(allow_preset, VERDICT_ALLOW, SCOPE_PROJECT, REACH_PRESET)
+ANSWER_ACTION(allow_preset, VERDICT_ALLOW, SCOPE_PROJECT, REACH_PRESET, .read = true)
+ANSWER_ACTION(allow_reading, VERDICT_ALLOW, SCOPE_SESSION, REACH_EXACT, .read = true)
 ANSWER_ACTION(deny_for_session, VERDICT_DENY, SCOPE_SESSION, REACH_EXACT)
 ANSWER_ACTION(deny_always, VERDICT_DENY, SCOPE_ALWAYS, REACH_EXACT)
 
@@ -86,7 +86,13 @@ static bool asks_for_a_rule(const struct ui *ui)
 static bool asks_for_a_host(const struct ui *ui)
 {
     const struct question *question = painted(ui).question;
-    return answers_marked(ui) || (question && !question->method);
+    return answers_marked(ui) || (question && !question->method && !question->detail);
+}
+
+static bool offers_reading(const struct ui *ui)
+{
+    const struct question *question = painted(ui).question;
+    return !answers_marked(ui) && question && !question->method && !question->detail && !question->address;
 }
 
 static bool offers_wildcard(const struct ui *ui)
@@ -201,12 +207,14 @@ static void toggle_inbox(struct ui *ui)
 
 const struct action inbox_actions[] = {
     {"allow", "a", "allow", "allow, for this session", allow_for_session, asks},
+    {"read", "F", "read", "allow only reading, for this session", allow_reading, offers_reading},
     {"once", "o", "once", "allow this one connection or request", allow_once, asks},
     {"project", "p", "project", "allow, in the project's .weir.ini", allow_for_project, asks_for_a_rule},
     {"always", "A", "always", "allow, in all your projects", allow_always, asks_for_a_rule},
     {"wildcard", "w", "wildcard", "allow the whole domain, for this session", allow_wildcard,
      offers_wildcard},
-    {"preset", "P", "preset", "add the host's preset to the project", allow_preset, offers_preset},
+    {"preset", "P", "preset", "add the host's preset to the project, for reading", allow_preset,
+     offers_preset},
     {"deny", "d", "deny", "deny, for this session", deny_for_session, asks},
     {"never", "D", "never", "deny, in all your projects", deny_always, asks_for_a_host},
     {"grant", "a", "allow", "give the session the sudo or Docker that it wants", grant, wants_a_power},

@@ -94,7 +94,7 @@ static bool in_set(const char *action, enum key_set set)
 static char *label_for(const struct action *action, const struct question *question)
 {
     if (question && str_equal(action->name, "preset"))
-        return str_format("all of %s", question->preset);
+        return str_format("read %s", question->preset);
     return str_copy(question && str_equal(action->name, "wildcard") ? question->wildcard : action->label);
 }
 
@@ -125,7 +125,7 @@ static void draw_prefix(const struct ui *ui, struct pen *pen)
 /* Offers get a row of their own rather than crowd out the ways to refuse. */
 static int key_rows(const struct ui *ui, const struct inbox_item *item, const struct canvas *area)
 {
-    if (!item || !item->question || (!item->question->wildcard && !item->question->preset))
+    if (!item || !item->question)
         return 1;
     struct pen unseen = pen_at(area, -1, 0);
     unseen.canvas.cols = INT16_MAX;
@@ -190,6 +190,11 @@ static void draw_question(struct ui *ui, const struct canvas *area, const struct
         pen = pen_at(area, row++, 0);
         pen_text(&pen, ROLE_WARNING, question->detail);
     }
+    if (question->preview) {
+        AUTO_FREE char *line = text_escape(question->preview);
+        pen = pen_at(area, row++, 0);
+        pen_text(&pen, ROLE_MUTED, line);
+    }
     pen = pen_at(area, row++, 0);
     draw_chain(&pen, question->command);
 }
@@ -209,7 +214,7 @@ static int detail_rows(const struct inbox_item *item, const struct canvas *area)
 {
     const struct question *question = item ? item->question : NULL;
     if (question)
-        return 2 + has_caution(question) + !!question->method + !!question->detail;
+        return 2 + has_caution(question) + !!question->method + !!question->detail + !!question->preview;
     return item && item->alert ? 1 + MIN(canvas_paragraph(area, area->rows, ROLE_TEXT, item->alert->text), 3)
                                : 2;
 }

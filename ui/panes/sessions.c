@@ -8,7 +8,7 @@
 
 enum { SPARKLINE_SECONDS = 8 };
 
-enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE, LINE_TASK, LINE_MESSAGE, LINE_PORTS };
+enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE, LINE_TASK, LINE_MESSAGE, LINE_TOKENS, LINE_PORTS };
 
 struct line {
     enum line_kind kind;
@@ -34,6 +34,11 @@ static bool has_ports(const struct row *row)
     return row->running && count;
 }
 
+static uint64_t tokens_used(const struct row *row)
+{
+    return row->session.live.tokens.input + row->session.live.tokens.output;
+}
+
 static struct lines lay_out(const struct ui *ui)
 {
     struct lines lines = {0};
@@ -52,6 +57,7 @@ static struct lines lay_out(const struct ui *ui)
                             [LINE_STATE] = true,
                             [LINE_TASK] = row->session.task,
                             [LINE_MESSAGE] = row->session.live.turn.turn.message,
+                            [LINE_TOKENS] = tokens_used(row) > 0,
                             [LINE_PORTS] = has_ports(row)};
         for (enum line_kind kind = LINE_NAME; kind <= LINE_PORTS; kind++)
             if (has[kind])
@@ -151,6 +157,8 @@ static void draw_detail(struct pen *pen, const struct line *line)
     pen->col += 2;
     if (line->kind == LINE_PORTS)
         draw_ports(pen, &session->live.network);
+    else if (line->kind == LINE_TOKENS)
+        pen_printf(pen, ROLE_MUTED, "%s tokens", count_label(tokens_used(line->row)).text);
     else if (line->kind == LINE_TASK)
         pen_printf(pen, ROLE_TEXT, "%.*s", (int)MIN(strcspn(text, "\n"), TURN_MESSAGE_MAX_BYTES), text);
     else
@@ -168,6 +176,7 @@ static void draw_state_line(struct ui *ui, struct pen *pen, const struct row *ro
     pen->col = MAX(pen->col + 1, 11);
     draw_line_counts(pen, row);
     pen->col++;
+
     const struct traffic *traffic = &row->session.live.network.traffic;
     struct label total = size_label(traffic->sent + traffic->received);
     struct pen right = *pen;

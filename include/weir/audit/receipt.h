@@ -7,7 +7,12 @@
 #define RECEIPT_PREDICATE_TYPE "urn:weir:receipt:v1"
 
 /* A receipt lists this many, and counts the rest. */
-enum { RECEIPT_MAX_HOSTS = 1000, RECEIPT_MAX_RULES = 200, RECEIPT_MAX_NOTABLE = 100 };
+enum {
+    RECEIPT_MAX_HOSTS = 1000,
+    RECEIPT_MAX_RULES = 200,
+    RECEIPT_MAX_NOTABLE = 100,
+    RECEIPT_MAX_PACKAGES = 5000
+};
 
 /* The statement for the newest landing that was not undone; before any, for the session so far.
  * `check->visit` is not used. Fails when the log is broken. */

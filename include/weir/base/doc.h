@@ -64,6 +64,8 @@ const char *doc_next_key(const struct doc *object, const char *key);
 enum doc_layout { DOC_ONE_LINE, DOC_INDENTED };
 
 struct doc *doc_parse(struct bytes text, struct error *err);
+/* For JSON that is only looked at: every number is a real, and a string ends at its first NUL. */
+struct doc *doc_parse_loosely(struct bytes text, struct error *err);
 void doc_write(const struct doc *doc, enum doc_layout layout, struct buffer *out); /* no final newline */
 
 #endif

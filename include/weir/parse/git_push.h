@@ -12,8 +12,9 @@ enum {
 /* Zeroed is the start of a push. */
 struct git_push {
     struct strings refs; /* that it would create, move or delete */
-    bool has_options;    /* with which a forge can be told to merge */
-    size_t offset;       /* how far the body has been read */
+    struct strings deleted;
+    bool has_options; /* with which a forge can be told to merge */
+    size_t offset;    /* how far the body has been read */
 };
 
 /* Call it again, with the same `push`, as `body` grows. `err` is filled in with PARSE_BAD. */

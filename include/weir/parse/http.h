@@ -50,6 +50,7 @@ void http_write_refusal(unsigned status, const char *sentence, struct buffer *ou
 /* Names are compared without case. Getting gives the first; setting replaces all, and NULL removes them. */
 const char *http_header(const struct http_head *head, const char *name);
 void http_header_set(struct http_head *head, const char *name, const char *value);
+void http_header_add(struct http_head *head, struct bytes name, struct bytes value); /* beside any others */
 
 /* Whether a server could take two header names for one: many read '_' as '-'. */
 bool http_names_alike(const char *a, const char *b);
@@ -85,12 +86,13 @@ struct http_body {
     } place;
     bool after_return;
     size_t overhead;
+    struct buffer *trailers; /* optional: gains their lines */
 };
 
 struct http_body http_body_start(const struct http_head *head);
 
 /* Advances `input` over framing and at most one run of content, and points `content` at that run, which
- * may be empty. PARSE_DONE means that the body ends after it. Chunk extensions and trailers are dropped. */
+ * may be empty. PARSE_DONE means that the body ends after it. Chunk extensions are dropped. */
 enum parse http_body_next(struct http_body *body, struct bytes *input, struct bytes *content);
 
 /* Each appends in the given framing. */

@@ -22,5 +22,7 @@ bool devcontainer_needs_editor(const char *text);
 
 /* Appends the patterns of what a Dockerfile takes from its context. In doubt, that is "." for all of it. */
 void dockerfile_sources(const char *text, struct strings *out);
+/* Appends the hosts that its build is likely to need: registries, and a distribution's archive. */
+void dockerfile_hosts(const char *text, struct strings *out);
 
 #endif

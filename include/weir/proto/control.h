@@ -98,6 +98,7 @@ struct rule_request {
     const char *rule;
     enum verdict verdict;
     enum scope scope;
+    bool read; /* it allows only reading */
 };
 
 struct revocation {

@@ -3,6 +3,7 @@
 #ifndef WEIR_PROTO_EVENTS_H
 #define WEIR_PROTO_EVENTS_H
 
+#include "weir/proto/gateway.h"
 #include "weir/proto/work.h"
 
 struct start_event {
@@ -16,6 +17,18 @@ struct system_event {
     bool sudo, docker, other_ids;
     struct strings packages, devices;
     struct strings layers; /* digests */
+};
+
+struct package_event {
+    const char *ecosystem, *name, *version;
+    enum verdict decision;
+    const char *reason; /* or NULL */
+};
+
+struct call_event {
+    const char *gate, *action;
+    enum verdict decision;
+    const char *by;
 };
 
 struct image_event {
@@ -137,6 +150,7 @@ struct revoke_event {
 struct open_event {
     int64_t seconds;
     const char *why;
+    bool read; /* only for reading */
 };
 
 struct port_event {
@@ -196,6 +210,9 @@ struct trust_event {
     TELL(event_verify, "verify", verify_event, "The checks before the start have passed.") \
     TELL(event_limits, "limits", limits_event, "The limits in force, and what keeps them.") \
     TELL(event_gate, "gate", gate_event, "A gate is in force.") \
+    TELL(event_package, "package", package_event, "A package was downloaded, or refused.") \
+    TELL(event_tokens, "tokens", tokens, "What a model's response says that it has cost.") \
+    TELL(event_call, "call", call_event, "A call to an MCP server, or git over ssh, was decided.") \
     TELL(event_policy, "policy", policy_event, "The rules in force, at each start and each change.") \
     TELL(event_setup, "setup", command_event, "The set-up command has started.") \
     TELL(event_exec, "exec", command_event, "Another command has started.") \

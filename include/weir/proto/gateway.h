@@ -12,6 +12,7 @@ enum {
     GATEWAY_MAX_ADDRESSES = 16, /* of one name */
     GATEWAY_MAX_FORWARDS = 64,
     GATEWAY_MAX_SERVERS = 64,
+    GATEWAY_BODY_MAX_BYTES = 32 << 20, /* that can be judged, or fetched */
     GATEWAY_PARTING_MS = 2000, /* to report its last connections, once the supervisor has stopped writing */
 };
 
@@ -29,6 +30,7 @@ struct addresses {
 struct gateway_setup {
     struct hello hello;
     struct strings variables; /* those that name proxies and authorities */
+    bool lanes;               /* the supervisor knows report_lane, so HTTP/2 can be offered */
 };
 
 /* The first is for supervisors of release 0.1, which hear replies on a socket of their own. */
@@ -46,6 +48,21 @@ struct connection_id {
     int64_t id;
 };
 
+/* What the supervisor wants to see of a request's body before it decides. */
+enum body_wish { BODY_NOT, BODY_START, BODY_WHOLE };
+
+/* How one request goes on. */
+struct request_terms {
+    enum body_wish body; /* if any, this is no verdict yet: report the request again */
+    bool read_only;      /* only the headers that reading needs may pass */
+    bool counts_tokens;
+    unsigned status; /* of a refusal; 0 for the usual one */
+};
+
+struct tokens {
+    uint64_t input, output, cached; /* the input does not include the cached */
+};
+
 struct connection_verdict {
     int64_t id;
     bool allow;
@@ -54,6 +71,7 @@ struct connection_verdict {
     struct strings gates;
     struct addresses addresses; /* the only ones that may be dialled; with none, the name is looked up */
     bool pinned;                /* they come from [resolve], so no proxy is used */
+    struct request_terms terms;
 };
 
 struct lookup_verdict {
@@ -66,11 +84,42 @@ struct upload {
     uint64_t sent;
 };
 
+/* Where a gate's secret goes. */
+enum secret_form {
+    SECRET_AS_IT_IS,
+    SECRET_BASIC_PAIR, /* it is USER:PASSWORD, and replaces both */
+    SECRET_SIGNS_AWS,  /* it is "ID KEY" or "ID KEY TOKEN", and signs the request again */
+};
+
 struct gate_setup {
     const char *name;
     const char *placeholder; /* NULL for a gate with no secret */
     const char *header;      /* where the placeholder may be, besides Authorization; or NULL */
     bool other_credentials;  /* requests that carry some other credential may pass */
+    enum secret_form form;
+};
+
+/* A GET of weir's own. It is reported, and decided, like any connection. */
+struct fetch_order {
+    const char *host;
+    uint16_t port;
+    bool secure;
+    const char *path;
+    int64_t like; /* a connection whose Authorization it carries, if that has the same target */
+};
+
+/* Each stream of an HTTP/2 connection runs in a lane, which counts as a connection with the same verdict. */
+struct lane_report {
+    int64_t id, parent;
+};
+
+struct redirect_report {
+    int64_t id;
+    const char *location;
+};
+
+struct service_report {
+    uint16_t port;
 };
 
 struct gate_secret {
@@ -120,6 +169,9 @@ struct request_report {
     const char *gate;    /* whose placeholder it carries, or NULL */
     struct strings refs; /* that a git push would change */
     bool push_options;
+    struct strings deleted; /* those of them that it would delete */
+    bool credential, upgrade, secure;
+    bool whole; /* with a descriptor, which has the head and then the body: that is all of it */
 };
 
 struct problem_report {
@@ -171,10 +223,15 @@ struct overflow_report {
     CALL(order_pause, "pause", gateway_pause, nothing, "Once paused, no byte is relayed either way.") \
     CALL(order_client, "client", connection_id, client_socket, "Names the connection's socket inside.") \
     CALL(order_authority, "authority", nothing, authority_certificate, "Makes the session's CA.") \
+    CALL(order_fetch, "fetch", fetch_order, nothing, "The reply brings the response, as head and body.") \
     CALL(order_forward, "forward", forwarding, forwarded, "Listens for a forwarded port.")
 
 #define GATEWAY_REPORTS(TELL, CALL) \
     TELL(report_connect, "connect", connect_report, "A new connection waits.") \
+    TELL(report_lane, "lane", lane_report, "A connection has a further lane.") \
+    TELL(report_tokens, "tokens", tokens, "What a model's response has cost.") \
+    TELL(report_redirect, "redirect", redirect_report, "A server has sent git elsewhere.") \
+    TELL(report_service, "service", service_report, "Brings a connection to one of weir's own services.") \
     TELL(report_addresses, "addresses", addresses_report, "What an allowed name resolved to.") \
     TELL(report_request, "request", request_report, "A request on an inspected connection waits.") \
     TELL(report_problem, "problem", problem_report, "The gateway will not, or cannot, serve a connection.") \
@@ -193,6 +250,6 @@ DECLARE_PROTOCOL(gateway_reports, GATEWAY_REPORTS)
 /* The same orders from a supervisor that says no hello, and that leaves `inspect` out when it is false. */
 extern const struct protocol gateway_orders_without_hello;
 
-shape_getter gateway_kind_shape;
+shape_getter gateway_kind_shape, tokens_shape;
 
 #endif

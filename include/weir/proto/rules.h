@@ -25,6 +25,7 @@ struct rule_entries {
 struct session_rules {
     struct rule_entries rules, answers;
     bool open; /* by `weir open` */
+    bool open_to_read;
 };
 
 shape_getter rule_entry_shape, rule_entries_shape, session_rules_shape;

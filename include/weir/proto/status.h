@@ -13,8 +13,9 @@ enum { EXIT_UNKNOWN = -1, SESSION_NAME_MAX_BYTES = 64, TASK_MAX_BYTES = 100 << 1
 /* Names are letters, digits, '-', '_' and inner dots, so they serve as branch and file names. */
 int session_check_name(const char *name, struct error *err);
 
-/* What a builder makes. That is a session of weir's own, whose result the project's sessions share. */
-enum build_kind { BUILD_NONE, BUILD_PACKAGES, BUILD_IMAGE, BUILD_PULLS };
+/* What a builder makes. That is a session of weir's own, whose result the project's sessions share. An
+ * MCP server's sandbox is such a session too, with no result. */
+enum build_kind { BUILD_NONE, BUILD_PACKAGES, BUILD_IMAGE, BUILD_PULLS, BUILD_SERVER };
 
 struct build_order {
     enum build_kind kind;
@@ -24,7 +25,7 @@ struct build_order {
 /* What `weir run` was given, and `weir resume` gives again. What was not given is NULL, empty or -1. */
 struct run_options {
     struct strings command;
-    struct strings allow, deny, gates;
+    struct strings allow, deny, gates, mcp;
     struct strings with, read, env, copy; /* as the keys of the same names; paths are absolute */
     struct port_pairs host_ports, publish;
     int64_t ask;
@@ -52,6 +53,7 @@ struct question {
     char *method, *path; /* when one request is the question */
     char *detail;        /* what that request would do; it can be answered once or for the session only */
     int64_t size;        /* of its body; -1 if unknown */
+    char *preview;       /* the start of that */
     char *command;       /* the chain that asked */
     unsigned count;
     bool held;                     /* else queued: an answer serves the next try */
@@ -76,6 +78,7 @@ struct inbox {
     size_t alert_count;
     int64_t open_until_ms; /* when `weir open` ends; 0 if it is not in force */
     char *open_why;
+    bool open_to_read;
     size_t untrusted; /* lines of .weir.ini that wait for `weir trust` */
 };
 
@@ -84,6 +87,7 @@ struct answer {
     enum verdict verdict;
     enum scope scope;
     enum reach reach;
+    bool read; /* it allows only reading */
 };
 
 /* The network */
@@ -185,6 +189,7 @@ struct live_status {
     bool has_shell; /* one runs in a pane of its own */
     struct agent_status agent;
     struct strings gates;
+    struct tokens tokens;
     struct network_status network;
     char *log_problem;  /* why the log cannot be written, while that is so */
     char *waits_for;    /* what a start or an end is waiting for, or NULL */

@@ -3,6 +3,7 @@
 static const struct flag flags[] = {
     {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},
     {"session", 's', "NAME", "the session that a RULE is for"},
+    {"read", 0, NULL, "only for reading; any other request stays a question"},
     {"wildcard", 0, NULL, "with an ID: every name beside the host, as *.example.com"},
     {"preset", 0, NULL, "with an ID: the whole preset that the host belongs to"},
     {0},

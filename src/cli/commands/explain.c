@@ -78,7 +78,9 @@ static int explain_session(const struct policy *files, const struct named_rules 
         return -1;
     policy_add_all(all, files);
     policy_add_all(all, own);
-    policy_set_open(all, session->own.open);
+    policy_set_open(all, !session->own.open          ? OPEN_NOT
+                         : session->own.open_to_read ? OPEN_TO_READ
+                                                     : OPEN_FULLY);
     if (always || session->own.open ||
         policy_decide(own, &(struct query){.target = *target}).verdict != VERDICT_ASK)
         explain(all, target, session->session);

@@ -34,6 +34,7 @@ struct session_row {
     const char *created;
     const char *problem;
     bool failed;
+    struct tokens tokens;
     const char *activity, *activity_since, *message, *task;
     struct port_row *ports;
     size_t port_count;
@@ -43,7 +44,8 @@ SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(
       NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
       NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), NULLABLE(image),
       NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity), REQUIRED(failed),
-      REQUIRED(activity_since), NULLABLE(message), NULLABLE(task), LIST(ports, port_count, port_row))
+      REQUIRED_AS(tokens, tokens), REQUIRED(activity_since), NULLABLE(message), NULLABLE(task),
+      LIST(ports, port_count, port_row))
 
 /* What keeps it from working, or what it waits for; or NULL. */
 static const char *problem_of(const struct session_status *session)
@@ -90,6 +92,7 @@ static void describe(const struct session_status *session, struct json_list *row
         .problem = problem_of(session),
         .activity = activity_name(activity),
         .failed = session_has_failed(session),
+        .tokens = session->live.tokens,
         .activity_since = since.text,
         .message = session->live.turn.turn.message,
         .task = session->task,

@@ -3,6 +3,7 @@
 static const struct flag flags[] = {
     {"for", 0, "DURATION", "how long, up to 24h"},
     {"why", 0, "TEXT", "the reason, for the log"},
+    {"read", 0, NULL, "only for reading; any other request is a question"},
     {"close", 0, NULL, "close it again now"},
     {0},
 };
@@ -17,9 +18,15 @@ static int run(const struct arguments *arguments, struct error *err)
         return usage_error(arguments, "give both --for and --why, or --close alone");
 
     const char *name = operand(arguments, 0);
-    if (client_call(MESSAGE(service_open, operand_session(arguments), {seconds, why}), NULL, NULL, err) < 0)
+    if (client_call(
+            MESSAGE(service_open, operand_session(arguments), {seconds, why, flag_given(arguments, "read")}),
+            NULL, NULL, err) < 0)
         return -1;
-    if (seconds)
+    if (seconds && flag_given(arguments, "read"))
+        say("%s can read every public host that no rule denies, for %s. All that it can read can still leave "
+            "in a URL; `weir open %s --close` ends it sooner",
+            name, duration_label(seconds).text, name);
+    else if (seconds)
         say("%s can reach every public host that no rule denies, for %s; `weir open %s --close` ends it "
             "sooner",
             name, duration_label(seconds).text, name);

@@ -18,12 +18,14 @@ struct question_row {
     const char *detail;
     bool seen_before;
     const char *lookalike, *wildcard, *preset;
+    const char *action, *preview;
 };
 
 SHAPE(question_row, REQUIRED(id), REQUIRED(session), INLINE(target, target), REQUIRED(command),
       REQUIRED(count), REQUIRED(state), REQUIRED(project), REQUIRED(asked), NULLABLE(address),
       NULLABLE(method), NULLABLE(path), NULLABLE(size, .fallback = -1), NULLABLE(detail),
-      REQUIRED(seen_before), NULLABLE(lookalike), NULLABLE(wildcard), NULLABLE(preset))
+      REQUIRED(seen_before), NULLABLE(lookalike), NULLABLE(wildcard), NULLABLE(preset), NULLABLE(action),
+      NULLABLE(preview))
 
 static void describe(const struct session_status *session, const struct question *question,
                      struct json_list *rows)
@@ -37,7 +39,8 @@ static void describe(const struct session_status *session, const struct question
                                      question->path,      question->size,
                                      question->detail,    question->seen_before,
                                      question->lookalike, question->wildcard,
-                                     question->preset};
+                                     question->preset,    question->detail,
+                                     question->preview};
     JSON_ADD(rows, question_row, &row);
 }
 
@@ -56,6 +59,8 @@ static char *wish_of(const struct question *question)
         buffer_addf(&wish, " (%s)", size_label((uint64_t)question->size).text);
     if (question->detail)
         buffer_addf(&wish, ": %s", question->detail);
+    if (question->preview && !question->detail)
+        buffer_addf(&wish, ": %.60s", question->preview);
     if (question->lookalike)
         buffer_addf(&wish, " (resembles %s)", question->lookalike);
     if (question->preset)

@@ -40,6 +40,7 @@ int rule_command_run(const struct arguments *arguments, enum verdict verdict, st
     bool is_id = is_question_id(answer.id);
     bool wildcard = flag_given(arguments, "wildcard");
     bool preset = verdict == VERDICT_ALLOW && flag_given(arguments, "preset");
+    answer.read = verdict == VERDICT_ALLOW && flag_given(arguments, "read");
     if ((wildcard && preset) || (!is_id && (wildcard || preset)))
         return usage_error(arguments,
                            "--wildcard or --preset widens the answer to one question, given by its id");
@@ -48,9 +49,10 @@ int rule_command_run(const struct arguments *arguments, enum verdict verdict, st
     if (!is_id)
         warn_if_preset(answer.id, verdict);
     const struct about about = flagged_session(arguments);
-    return call_and_say(is_id ? MESSAGE(service_answer, about, answer)
-                              : MESSAGE(service_add_rule, about, {answer.id, verdict, answer.scope}),
-                        err);
+    return call_and_say(
+        is_id ? MESSAGE(service_answer, about, answer)
+              : MESSAGE(service_add_rule, about, {answer.id, verdict, answer.scope, answer.read}),
+        err);
 }
 
 bool duration_flag(const struct arguments *arguments, int64_t *seconds)

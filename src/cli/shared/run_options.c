@@ -55,6 +55,7 @@ int run_options_read(const struct arguments *arguments, struct run_options *out,
     for (size_t i = 0; i < out->deny.count; i++)
         warn_if_preset(out->deny.items[i], VERDICT_DENY);
     flag_values(arguments, "gate", &out->gates);
+    flag_values(arguments, "mcp", &out->mcp);
     out->mode = str_copy(flag_value(arguments, "mode"));
     out->runtime = str_copy(flag_value(arguments, "runtime"));
     out->base = str_copy(flag_value(arguments, "base"));

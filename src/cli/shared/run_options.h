@@ -21,6 +21,7 @@
     {"host-port", 0, "PORT", "reach the host's localhost:PORT from inside; repeatable"}, \
     {"publish", 0, "[HOSTPORT:]PORT", "reach the session's PORT on the host's loopback; repeatable"}, \
     {"gate", 0, "NAME", "use a gate, weir's own or yours; repeatable"}, \
+    {"mcp", 0, "NAME", "use an MCP server of your config.ini; repeatable"}, \
     {"image", 0, "REF", "run on an OCI image, or on dockerfile:PATH or devcontainer:PATH"}, \
     {"sudo", 0, NULL, "let it be root over its own files, to install packages"}, \
     {"docker", 0, NULL, "give it a Docker engine of its own"}, \

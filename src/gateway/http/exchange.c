@@ -1,5 +1,7 @@
 /* A request that is under way: its body going out, and its response coming back. */
 #include "exchange.h"
+#include "headers.h"
+#include <stdlib.h>
 
 enum {
     STATUS_SWITCHING = 101,
@@ -7,7 +9,26 @@ enum {
     STATUS_UNAUTHORIZED = 401,
 };
 
-static enum parse copy_body(struct http_body *body, struct stream *from, struct stream *to, struct mask *mask)
+/* What a body passes through. */
+enum { AHEAD_BYTES = 64 << 10 };
+
+struct filters {
+    struct mask *mask;
+    struct usage *usage; /* or NULL */
+};
+
+static void write_end(const struct http_body *body, const struct mask *mask, struct buffer *out)
+{
+    if (!body->trailers || !body->trailers->length) {
+        http_body_write_end(body->framing, out);
+        return;
+    }
+    mask_in_place(mask, body->trailers->data, body->trailers->length);
+    buffer_addf(out, "0\r\n%s\r\n", buffer_text(body->trailers));
+}
+
+static enum parse copy_body(struct http_body *body, struct stream *from, struct stream *to,
+                            struct filters filters)
 {
     struct bytes input = buffer_bytes(&from->in), content;
     enum parse parse;
@@ -15,24 +36,29 @@ static enum parse copy_body(struct http_body *body, struct stream *from, struct 
         parse = http_body_next(body, &input, &content);
         if (parse == PARSE_MORE && body->framing == HTTP_FRAMED_BY_CLOSE && from->ended && !from->reset)
             parse = PARSE_DONE;
+        if (parse != PARSE_BAD && filters.usage)
+            usage_feed(filters.usage, content);
         if (parse != PARSE_BAD)
-            http_body_write(body->framing, mask_feed(mask, content, parse == PARSE_DONE), &to->out);
+            http_body_write(body->framing, mask_feed(filters.mask, content, parse == PARSE_DONE), &to->out);
     } while (parse == PARSE_MORE && input.length > 0);
     buffer_drop(&from->in, from->in.length - input.length);
     if (parse == PARSE_DONE)
-        http_body_write_end(body->framing, &to->out);
+        write_end(body, filters.mask, &to->out);
     return parse;
 }
 
 /* Moves some of a body. More is read only when `to` has taken all that came before. */
-static enum parse move_body(struct http_body *body, struct stream *from, struct stream *to, struct mask *mask,
-                            bool *moved)
+static enum parse move_body(struct http_body *body, struct stream *from, struct stream *to,
+                            struct filters filters, bool *moved)
 {
     if (from->in.length > 0 && !to->shut) {
+        /* A stream in memory fills without being read. */
+        if (from->twin && to->out.length > AHEAD_BYTES)
+            return PARSE_MORE;
         *moved = true;
-        return copy_body(body, from, to, mask);
+        return copy_body(body, from, to, filters);
     }
-    if (body->framing != HTTP_FRAMED_IN_CHUNKS && !mask_is_set(mask)) {
+    if (body->framing != HTTP_FRAMED_IN_CHUNKS && !mask_is_set(filters.mask) && !filters.usage) {
         *moved |= stream_pass(from, to, &body->left);
         bool closed = body->framing == HTTP_FRAMED_BY_CLOSE && stream_is_spent(from) && !from->reset;
         return body->left == 0 || closed ? PARSE_DONE : PARSE_MORE;
@@ -40,7 +66,7 @@ static enum parse move_body(struct http_body *body, struct stream *from, struct 
     if (!stream_is_flushed(to) || to->shut)
         return PARSE_MORE;
     *moved |= stream_fill(from, 1);
-    return copy_body(body, from, to, mask);
+    return copy_body(body, from, to, filters);
 }
 
 /* The client has closed its side for writing. Under TLS that means that it has gone. */
@@ -48,7 +74,7 @@ static enum step pass_end_of_client(struct connection *connection)
 {
     if (!stream_is_flushed(&connection->server))
         return STEP_BLOCKED;
-    if (connection->client.tls || connection->client.reset)
+    if (connection->secure || connection->client.reset)
         return STEP_FINISHED;
     return step_of(stream_shut(&connection->server));
 }
@@ -57,9 +83,11 @@ static enum step send_request(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
     struct stream *client = &connection->client, *server = &connection->server;
+    struct mask no_mask = {0};
     bool moved = false;
     if (exchange->request_stage == REQUEST_BODY) {
-        enum parse parse = move_body(&exchange->request_body, client, server, &(struct mask){0}, &moved);
+        enum parse parse =
+            move_body(&exchange->request_body, client, server, (struct filters){&no_mask}, &moved);
         if (parse == PARSE_BAD && exchange->response_stage != RESPONSE_HEAD)
             return STEP_FINISHED;
         if (parse == PARSE_BAD)
@@ -83,6 +111,12 @@ static void write_response_head(struct connection *connection, const struct http
 
     if (response->status == STATUS_UNAUTHORIZED && exchange->gate)
         channel_send(connection->gateway->supervisor, MESSAGE(report_rejected, exchange->gate->name));
+    if (!connection->inspect)
+        return;
+    headers_note_cookies(response, &connection->site->cookies);
+    const char *location = http_header(response, "Location");
+    if (response->status / 100 == 3 && location && str_ends_with(connection->path, "/info/refs"))
+        channel_send(connection->gateway->supervisor, MESSAGE(report_redirect, connection->id, location));
 }
 
 static enum step receive_body(struct connection *connection)
@@ -90,7 +124,9 @@ static enum step receive_body(struct connection *connection)
     struct exchange *exchange = connection->exchange;
     struct stream *client = &connection->client, *server = &connection->server;
     bool moved = false;
-    enum parse parse = move_body(&exchange->response_body, server, client, &exchange->mask, &moved);
+    const struct filters filters = {&exchange->mask,
+                                    connection->terms.counts_tokens ? &exchange->usage : NULL};
+    enum parse parse = move_body(&exchange->response_body, server, client, filters, &moved);
     if (parse == PARSE_DONE && exchange->response_body.framing == HTTP_FRAMED_BY_CLOSE)
         return connection_enter(connection, PHASE_CLOSING);
     if (parse == PARSE_DONE) {
@@ -135,6 +171,7 @@ static enum step receive_head(struct connection *connection)
     if (response.status < STATUS_FIRST_FINAL)
         return STEP_MOVED;
     exchange->response_body = http_body_start(&response);
+    exchange->response_body.trailers = connection->is_lane ? &exchange->trailers : NULL;
     exchange->response_stage = RESPONSE_BODY;
     /* What came with the head goes out with it. */
     return server->in.length > 0 ? receive_body(connection) : STEP_MOVED;
@@ -179,10 +216,19 @@ enum step exchange_step(struct connection *connection)
     case REQUEST_AWAITED:
         return request_step_awaited(connection);
     case REQUEST_PUSHING:
-        return request_step_pushing(connection);
+        return asking_step_pushing(connection);
+    case REQUEST_GATHERING:
+        return asking_step_gathering(connection);
     case REQUEST_ALLOWED:
         return request_step_allowed(connection);
     default:
         return carry(connection);
     }
+}
+
+void exchange_finish(struct connection *connection)
+{
+    if (connection->exchange)
+        request_forget(connection);
+    free(TAKE(connection->exchange));
 }

@@ -6,11 +6,13 @@
 #include "../relay/connection.h"
 #include "gate.h"
 #include "weir/parse/git_push.h"
+#include "weir/parse/usage.h"
 
 enum request_stage {
     REQUEST_AWAITED,
-    REQUEST_PUSHING, /* reading a push's commands, to ask about them */
-    REQUEST_ALLOWED, /* or being asked about; nothing of it has left */
+    REQUEST_PUSHING,   /* reading a push's commands, to ask about them */
+    REQUEST_GATHERING, /* reading its body, which the supervisor wants to see */
+    REQUEST_ALLOWED,   /* or being asked about; nothing of it has left */
     REQUEST_BODY,
     REQUEST_SENT,
 };
@@ -24,6 +26,7 @@ struct exchange {
 
     const struct gate *gate; /* whose secret goes in */
     bool dialled;            /* for this request */
+    bool has_credential;     /* of any kind */
 
     struct git_push push;
     struct buffer early; /* content that was read before the request was allowed */
@@ -32,14 +35,22 @@ struct exchange {
     enum response_stage response_stage;
     struct http_body response_body;
     struct mask mask;
+    struct usage usage;
+    struct buffer trailers;
 };
 
 enum step exchange_step(struct connection *connection);
-void exchange_free(struct exchange *exchange);
+void exchange_finish(struct connection *connection); /* frees it, if there is one */
 
 /* request.c: all that happens to a request before its head leaves */
 enum step request_step_awaited(struct connection *connection);
-enum step request_step_pushing(struct connection *connection);
 enum step request_step_allowed(struct connection *connection);
+void request_forget(struct connection *connection); /* reports what its response has cost */
+
+/* asking.c: the question about a request, and reading its body for that */
+enum step asking_start(struct connection *connection);
+enum step asking_gather(struct connection *connection);
+enum step asking_step_pushing(struct connection *connection);
+enum step asking_step_gathering(struct connection *connection);
 
 #endif

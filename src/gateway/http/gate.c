@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "aws.h"
 #include "weir/base/base64.h"
 
 #define BASIC "Basic "
@@ -11,6 +12,9 @@
 
 /* A longer scheme name is not quoted in a refusal, since it could be a credential itself. */
 enum { SCHEME_MAX_BYTES = 18 };
+
+/* A user name of this length is taken for a token. */
+enum { TOKEN_MIN_BYTES = 20 };
 
 /* Where services commonly take a credential. */
 static const char *const credential_headers[] = {
@@ -25,13 +29,14 @@ static const char *const credential_parameters[] = {
 
 void gates_add(struct gate **gates, const struct gate_setup *setup)
 {
-    struct gate *gate = NEW(struct gate);
-    *gate = (struct gate){.name = str_copy(setup->name),
-                          .placeholder = str_copy(setup->placeholder),
-                          .header = str_copy(setup->header),
-                          .other_credentials = setup->other_credentials,
-                          .next = *gates};
-    *gates = gate;
+    while (*gates && !str_equal((*gates)->name, setup->name))
+        gates = &(*gates)->next;
+    struct gate *gate = *gates = *gates ?: NEW(struct gate);
+    str_replace(&gate->name, setup->name);
+    str_replace(&gate->placeholder, setup->placeholder);
+    str_replace(&gate->header, setup->header);
+    gate->other_credentials = setup->other_credentials;
+    gate->form = setup->form;
 }
 
 static void free_secret(char *secret)
@@ -66,16 +71,6 @@ void gates_free(struct gate *gates)
     }
 }
 
-void gates_mask(const struct gate *gates, const struct strings *names, struct mask *mask)
-{
-    for (const struct gate *gate = gates; gate; gate = gate->next) {
-        if (strings_contain(names, gate->name)) {
-            mask_add(mask, gate->secret);
-            mask_add(mask, gate->former_secret);
-        }
-    }
-}
-
 /* USER:PASSWORD, or NULL when the value is not of that kind. */
 static char *decode_basic(const char *value)
 {
@@ -101,6 +96,42 @@ static bool is_filler(const char *password)
     return is_among(password, fillers, ARRAY_LENGTH(fillers));
 }
 
+static void mask_secret(const struct gate *gate, const char *secret, struct mask *mask)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    const char *colon = secret && gate->form == SECRET_BASIC_PAIR ? strchr(secret, ':') : NULL;
+    if (colon && (is_filler(colon + 1) || colon - secret >= TOKEN_MIN_BYTES))
+        strings_take(&parts, str_copy_n(secret, (size_t)(colon - secret)));
+    if (colon && !is_filler(colon + 1))
+        strings_add(&parts, colon + 1);
+    if (secret && !colon)
+        strings_split(&parts, secret, gate->form == SECRET_SIGNS_AWS ? " " : "");
+    for (size_t i = 0; i < parts.count; i++)
+        mask_add(mask, parts.items[i]);
+}
+
+void gates_mask(const struct gate *gates, const struct strings *names, struct mask *mask)
+{
+    for (const struct gate *gate = gates; gate; gate = gate->next) {
+        if (strings_contain(names, gate->name)) {
+            mask_secret(gate, gate->secret, mask);
+            mask_secret(gate, gate->former_secret, mask);
+        }
+    }
+}
+
+/* An LFS server tells its client to send back the header that it has just got, which was masked on the way.
+ */
+static char *replace_pair(const char *value, const char *placeholder, const char *secret)
+{
+    AUTO_FREE char *plain = decode_basic(value);
+    const char *encoded = str_after(value, BASIC) ?: "";
+    bool masked = *encoded && !encoded[strspn(encoded, "*")];
+    return masked || (plain && str_equal(strchr(plain, ':') + 1, placeholder))
+               ? http_basic_credentials(secret)
+               : NULL;
+}
+
 static char *replace_in_basic(const char *plain, const char *placeholder, const char *secret)
 {
     const char *colon = strchr(plain, ':');
@@ -115,8 +146,13 @@ static char *replace_in_basic(const char *plain, const char *placeholder, const 
 
 /* The value with `secret` in place of the placeholder, or NULL unless the placeholder is the whole
  * credential: alone, after a scheme, or as the user or password of Basic. */
-static char *replace_placeholder(const char *value, const char *placeholder, const char *secret)
+static char *replace_placeholder(const char *value, const struct gate *gate, const char *secret)
 {
+    const char *placeholder = gate->placeholder;
+    if (gate->form == SECRET_BASIC_PAIR)
+        return replace_pair(value, placeholder, secret);
+    if (gate->form == SECRET_SIGNS_AWS)
+        return aws_is_signed_by(value, placeholder) ? str_copy(value) : NULL;
     size_t scheme = strspn(value, SCHEME_LETTERS);
     bool has_scheme = scheme <= SCHEME_MAX_BYTES && value[scheme] == ' ';
     const char *credential = has_scheme ? value + scheme + strspn(value + scheme, " ") : value;
@@ -143,7 +179,7 @@ static const struct gate *placeholder_owner(struct serving serving, const char *
     for (const struct gate *gate = serving.gates; gate; gate = gate->next) {
         if (!gate->placeholder || !strings_contain(serving.names, gate->name))
             continue;
-        AUTO_FREE char *replaced = replace_placeholder(value, gate->placeholder, "");
+        AUTO_FREE char *replaced = replace_placeholder(value, gate, "");
         if (replaced)
             return gate;
     }
@@ -160,7 +196,7 @@ static bool holds_credential(struct serving serving, const struct http_header *h
 }
 
 /* The name of a query parameter that holds a credential, to be freed; or NULL. */
-static char *credential_in_query(struct serving serving, const char *target)
+static char *credential_in_query(struct serving serving, const char *target, bool with_signatures)
 {
     const char *query = strchr(target, '?');
     AUTO_STRINGS struct strings parameters = {0};
@@ -170,7 +206,8 @@ static char *credential_in_query(struct serving serving, const char *target)
         if (!equals || !equals[1] || placeholder_owner(serving, equals + 1))
             continue;
         AUTO_FREE char *name = http_unescape(parameter, (size_t)(equals - parameter));
-        if (is_among(name, credential_parameters, ARRAY_LENGTH(credential_parameters)))
+        if (is_among(name, credential_parameters, ARRAY_LENGTH(credential_parameters)) &&
+            (with_signatures || !strcasestr(name, "-signature")))
             return TAKE(name);
     }
     return NULL;
@@ -182,6 +219,21 @@ static const struct gate *strict_gate(struct serving serving)
         if (!gate->other_credentials && strings_contain(serving.names, gate->name))
             return gate;
     return NULL;
+}
+
+bool gates_are_strict(const struct gate *gates, const struct strings *names)
+{
+    return strict_gate((struct serving){gates, names});
+}
+
+bool request_has_credential(const struct http_head *request)
+{
+    const struct serving none = {0};
+    for (size_t i = 0; i < request->header_count; i++)
+        if (holds_credential(none, &request->headers[i]))
+            return true;
+    AUTO_FREE char *parameter = credential_in_query(none, request->target, false);
+    return parameter;
 }
 
 int gates_examine(const struct gate *gates, const struct strings *names, struct http_head *request,
@@ -204,11 +256,10 @@ int gates_examine(const struct gate *gates, const struct strings *names, struct 
     const struct gate *strict = strict_gate(serving);
     if (!strict)
         return 0;
-    AUTO_FREE char *parameter = credential_in_query(serving, request->target);
+    AUTO_FREE char *parameter = credential_in_query(serving, request->target, true);
     if (foreign || parameter)
         return error_set(err, "it carries a credential (in %s) that is not the one of gate '%s'",
                          foreign ? foreign : parameter, strict->name);
-    http_header_set(request, "Cookie", NULL);
     return 0;
 }
 
@@ -217,7 +268,7 @@ void gate_put_secret(const struct gate *gate, struct http_head *request, struct 
     for (size_t i = 0; i < request->header_count && gate->secret; i++) {
         struct http_header *header = &request->headers[i];
         char *value = takes_secret_in(gate, header->name)
-                          ? replace_placeholder(header->value, gate->placeholder, gate->secret)
+                          ? replace_placeholder(header->value, gate, gate->secret)
                           : NULL;
         if (!value)
             continue;

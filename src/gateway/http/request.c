@@ -3,10 +3,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "aws.h"
 #include "exchange.h"
-
-/* Limits on how much of a push is read into memory before it is allowed. */
-enum { SMALL_PUSH_BYTES = 64 << 10, WAITING_PUSHES_MAX_BYTES = 16 << 20 };
+#include "headers.h"
 
 /* With these, a server would act on another method, path or host than the one that was judged. */
 static const char *const overriding_headers[] = {
@@ -23,83 +22,6 @@ static const char *overriding_header(const struct http_head *request)
     return NULL;
 }
 
-static enum step ask_about_request(struct connection *connection)
-{
-    struct exchange *exchange = connection->exchange;
-    const struct http_head *request = &exchange->request;
-    const struct request_report report = {
-        .id = connection->id,
-        .method = request->method,
-        .path = connection->path,
-        .size = request->framing == HTTP_FRAMED_BY_LENGTH ? (int64_t)request->body_length : -1,
-        .gate = exchange->gate ? exchange->gate->name : NULL,
-        .refs = exchange->push.refs,
-        .push_options = exchange->push.has_options,
-    };
-    exchange->request_stage = REQUEST_ALLOWED;
-    return verdict_ask(connection, MESSAGE_OF(report_request, &report));
-}
-
-static enum step start_push(struct connection *connection)
-{
-    struct http_head *request = &connection->exchange->request;
-    if (http_header(request, "Content-Encoding"))
-        return connection_refuse(connection, REFUSAL_MALFORMED, "a compressed push cannot be judged");
-    if (http_header(request, "Expect")) {
-        http_header_set(request, "Expect", NULL);
-        buffer_add_text(&connection->client.out, "HTTP/1.1 100 Continue\r\n\r\n");
-    }
-    connection->exchange->request_stage = REQUEST_PUSHING;
-    return STEP_MOVED;
-}
-
-static bool crowds_other_pushes(const struct connection *connection)
-{
-    const struct gateway *gateway = connection->gateway;
-    if (connection->exchange->early.length <= SMALL_PUSH_BYTES)
-        return false;
-    size_t total = 0;
-    for (size_t slot = 0; slot < gateway->slots_used; slot++)
-        if (gateway->connections[slot] && gateway->connections[slot]->exchange)
-            total += gateway->connections[slot]->exchange->early.length;
-    return total > WAITING_PUSHES_MAX_BYTES;
-}
-
-enum step request_step_pushing(struct connection *connection)
-{
-    struct exchange *exchange = connection->exchange;
-    bool moved = stream_flush(&connection->client);
-    moved |= stream_fill(&connection->client, 1);
-
-    struct bytes input = buffer_bytes(&connection->client.in), content;
-    enum parse body;
-    do {
-        body = http_body_next(&exchange->request_body, &input, &content);
-        buffer_add(&exchange->early, content.data, content.length);
-    } while (body == PARSE_MORE && input.length > 0);
-    buffer_drop(&connection->client.in, connection->client.in.length - input.length);
-    exchange->early_is_all = body == PARSE_DONE;
-    if (crowds_other_pushes(connection))
-        return connection_refuse(connection, REFUSAL_UNREACHABLE, "too many large pushes wait at once");
-
-    struct error err;
-    enum parse commands = git_push_parse(buffer_bytes(&exchange->early), &exchange->push, &err);
-    if (commands == PARSE_BAD)
-        return connection_refuse(connection, REFUSAL_MALFORMED, "the push cannot be judged: %s", err.message);
-    if (body == PARSE_BAD || (commands == PARSE_MORE && body == PARSE_DONE))
-        return connection_refuse(connection, REFUSAL_MALFORMED, "the push is cut short or wrongly framed");
-    if (commands == PARSE_DONE)
-        return ask_about_request(connection);
-    return connection->client.ended ? STEP_FINISHED : step_of(moved);
-}
-
-static bool is_push(const struct connection *connection)
-{
-    const struct http_head *request = connection->request;
-    bool has_body = request->framing != HTTP_FRAMED_BY_LENGTH || request->body_length > 0;
-    return has_body && str_ends_with(connection->path, "/git-receive-pack");
-}
-
 static enum step inspect_request(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
@@ -112,7 +34,7 @@ static enum step inspect_request(struct connection *connection)
     char *normalised = str_format("%s%s", connection->path, target + strcspn(target, "?"));
     free(request->target);
     request->target = normalised;
-    http_request_pin_host(request, &connection->target, connection->client.tls ? PORT_HTTPS : PORT_HTTP);
+    http_request_pin_host(request, &connection->target, connection->secure ? PORT_HTTPS : PORT_HTTP);
 
     const char *overriding = overriding_header(request);
     if (overriding)
@@ -121,9 +43,12 @@ static enum step inspect_request(struct connection *connection)
     struct error err;
     if (gates_examine(connection->gateway->gates, &connection->gates, request, &exchange->gate, &err) < 0)
         return connection_refuse(connection, REFUSAL_FORBIDDEN, "%s", err.message);
-    if (!connection->client.tls)
+    exchange->has_credential = exchange->gate || request_has_credential(request);
+    if (gates_are_strict(connection->gateway->gates, &connection->gates))
+        headers_keep_own_cookies(request, &connection->site->cookies);
+    if (!connection->secure)
         exchange->gate = NULL;
-    return is_push(connection) ? start_push(connection) : ask_about_request(connection);
+    return asking_start(connection);
 }
 
 /* After an upgrade nothing is checked, so it must not lead to another way of making requests. */
@@ -137,10 +62,17 @@ static void limit_upgrade(const struct connection *connection, struct http_head 
     http_header_set(request, "Upgrade", harmless ? protocol : NULL);
 }
 
-static void forget_request(struct exchange *exchange)
+void request_forget(struct connection *connection)
 {
+    struct exchange *exchange = connection->exchange;
+    const struct usage *usage = &exchange->usage;
+    const struct tokens tokens = {usage_input(usage), usage_output(usage), usage_cached(usage)};
+    if (tokens.input || tokens.output || tokens.cached)
+        channel_send(connection->gateway->supervisor, MESSAGE_OF(report_tokens, &tokens));
+    connection->terms = (struct request_terms){0};
+    usage_release(&exchange->usage);
+    buffer_release(&exchange->trailers);
     http_head_release(&exchange->request);
-
     git_push_release(&exchange->push);
     buffer_release(&exchange->early);
     mask_release(&exchange->mask);
@@ -151,7 +83,7 @@ static void forget_request(struct exchange *exchange)
 static bool drop_stale_server(struct connection *connection)
 {
     struct stream *server = &connection->server;
-    if (server->fd < 0)
+    if (!stream_is_open(server))
         return false;
     stream_fill(server, 1);
     if (!server->ended && !server->shut && server->in.length == 0)
@@ -164,7 +96,7 @@ enum step request_step_awaited(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
     struct stream *client = &connection->client;
-    forget_request(exchange);
+    request_forget(connection);
     free(TAKE(connection->path));
     bool moved = stream_flush(client);
     if (!stream_is_flushed(client))
@@ -209,16 +141,26 @@ static void address_to_proxy(const struct connection *connection, struct http_he
         mask_add(mask, strchr(authorization, ' ') + 1);
 }
 
-static void add_credentials(const struct connection *connection, struct exchange *exchange)
+static int complete_head(const struct connection *connection, struct exchange *exchange, struct error *err)
 {
+    struct http_head *request = &exchange->request;
+    const struct gate *gate = exchange->gate;
+    if (connection->terms.read_only)
+        headers_keep_for_reading(request, &connection->site->cookies);
     gates_mask(connection->gateway->gates, &connection->gates, &exchange->mask);
-    if (exchange->gate)
-        gate_put_secret(exchange->gate, &exchange->request, &exchange->mask);
-    /* A secret in a compressed body could not be masked. */
-    if (mask_is_set(&exchange->mask))
-        http_header_set(&exchange->request, "Accept-Encoding", "identity");
-    if (connection->proxy && !connection->proxy->tunnels && !connection->client.tls)
-        address_to_proxy(connection, &exchange->request, &exchange->mask);
+    /* In a compressed body, a secret could not be masked, nor tokens counted. */
+    if (mask_is_set(&exchange->mask) || connection->terms.counts_tokens) {
+        http_header_set(request, "Accept-Encoding", "identity");
+        http_header_set(request, "Grpc-Accept-Encoding", NULL);
+    }
+    if (connection->proxy && !connection->proxy->tunnels && !connection->secure)
+        address_to_proxy(connection, request, &exchange->mask);
+    if (gate && gate->form == SECRET_SIGNS_AWS)
+        return aws_sign(request, gate->secret ?: "", exchange->early_is_all ? &exchange->early : NULL,
+                        &exchange->mask, err);
+    if (gate)
+        gate_put_secret(gate, request, &exchange->mask);
+    return 0;
 }
 
 /* What was passed on early is the start of the first line, which is written again as it was, if it is
@@ -240,16 +182,20 @@ static bool write_head(struct connection *connection)
 enum step request_step_allowed(struct connection *connection)
 {
     struct exchange *exchange = connection->exchange;
+    if (connection->terms.body != BODY_NOT)
+        return asking_gather(connection);
     if (connection_needs_http(connection))
         drop_stale_server(connection);
-    if (connection->server.fd < 0 && exchange->dialled)
+    if (!stream_is_open(&connection->server) && exchange->dialled)
         return connection_refuse(connection, REFUSAL_UNREACHABLE, "it hung up before the request");
-    if (connection->server.fd < 0) {
+    if (!stream_is_open(&connection->server)) {
         exchange->dialled = true;
         return dial_start(connection);
     }
 
-    add_credentials(connection, exchange);
+    struct error err;
+    if (complete_head(connection, exchange, &err) < 0)
+        return connection_refuse(connection, REFUSAL_FORBIDDEN, "%s", err.message);
     if (!write_head(connection))
         return connection_refuse(connection, REFUSAL_MALFORMED, "the request's first line is oddly spaced");
     http_body_write(exchange->request.framing, buffer_bytes(&exchange->early), &connection->server.out);
@@ -259,11 +205,4 @@ enum step request_step_allowed(struct connection *connection)
     exchange->request_stage = exchange->early_is_all ? REQUEST_SENT : REQUEST_BODY;
     exchange->response_stage = RESPONSE_HEAD;
     return STEP_MOVED;
-}
-
-void exchange_free(struct exchange *exchange)
-{
-    if (exchange)
-        forget_request(exchange);
-    free(exchange);
 }

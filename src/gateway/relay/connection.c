@@ -22,6 +22,7 @@ enum {
 void connection_close(struct connection *connection)
 {
     struct gateway *gateway = connection->gateway;
+    gateway->phases->release(connection);
     stream_close(&connection->client);
     stream_close(&connection->server);
     meter_close(connection);
@@ -31,7 +32,6 @@ void connection_close(struct connection *connection)
         gateway->slots_used--;
     event_free(connection->timer);
     dial_free(connection->dial);
-    gateway->phases->free_exchange(connection->exchange);
     strings_release(&connection->gates);
     buffer_release(&connection->passed);
     free(connection->reason);
@@ -54,7 +54,9 @@ void connection_run(struct connection *connection)
     for (int turn = 0; turn < STEPS_A_TURN && step == STEP_MOVED; turn++) {
         if (gateway->paused || (connection->site && connection->site->stopped))
             return;
+        bool pumped = gateway->phases->pump(connection);
         step = gateway->phases->steps[connection->phase](connection);
+        step = step == STEP_BLOCKED ? step_of(pumped) : step;
         meter_upload(connection);
     }
     if (step == STEP_FINISHED) {
@@ -126,6 +128,22 @@ void connection_open_server(struct connection *connection, int fd)
     stream_open(&connection->server, fd, gateway->loop, &gateway->pipes, on_ready, connection);
 }
 
+void connection_wrap_server(struct connection *connection, struct stream *outer, struct stream *inner)
+{
+    struct event_base *loop = connection->gateway->loop;
+    stream_move(outer, &connection->server);
+    stream_open_in_memory(&connection->server, loop, on_ready, connection);
+    stream_open_in_memory(inner, loop, on_ready, connection);
+    stream_join(&connection->server, inner);
+}
+
+bool connection_client_has_left(struct connection *connection)
+{
+    if (connection->client.fd < 0)
+        return !connection->client.twin;
+    return diag_client_has_left(connection->gateway, &connection->peer, &connection->local);
+}
+
 bool connection_is_on_web_port(const struct connection *connection)
 {
     return connection->target.port == PORT_HTTP || connection->target.port == PORT_HTTPS;
@@ -152,8 +170,7 @@ static bool client_is_gone(struct connection *connection)
     setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
     getsockopt(fd, IPPROTO_TCP, TCP_INFO, &state, &(socklen_t){sizeof state});
     return state.tcpi_state == TCP_CLOSE ||
-           (connection->kind != GATEWAY_PUBLISHED &&
-            diag_client_has_left(connection->gateway, &connection->peer, &connection->local));
+           (connection->kind != GATEWAY_PUBLISHED && connection_client_has_left(connection));
 }
 
 /* What a client sent before it left is still delivered, for as long as its server takes some of it. */
@@ -161,7 +178,7 @@ static void reap_if_stalled(struct connection *connection, unsigned sweeps)
 {
     uint64_t moved = connection->client.written + connection->server.written;
     bool held_back = connection->gateway->paused || (connection->site && connection->site->stopped);
-    bool stalled = connection->server.fd >= 0 && !held_back && moved == connection->moved;
+    bool stalled = stream_is_open(&connection->server) && !held_back && moved == connection->moved;
     connection->moved = moved;
     connection->stalled_sweeps = stalled ? connection->stalled_sweeps + 1 : 0;
     if (connection->stalled_sweeps < sweeps || !client_is_gone(connection))
@@ -206,21 +223,7 @@ static bool find_target(struct connection *connection)
     return address_classify(&address) != ADDRESS_LOOPBACK && !address_equal(&address, &own);
 }
 
-static struct connection *new_connection(struct gateway *gateway, size_t slot, int fd)
-{
-    struct connection *connection = gateway->connections[slot] = NEW(struct connection);
-    if (slot >= gateway->slots_used)
-        gateway->slots_used = slot + 1;
-    connection->gateway = gateway;
-    connection->id = ++gateway->connections_made * GATEWAY_MAX_CONNECTIONS + (int64_t)slot;
-    connection->timer = evtimer_new(gateway->loop, on_deadline, connection);
-    connection->server.fd = -1;
-    getsockname(fd, (struct sockaddr *)&connection->local, &(socklen_t){sizeof connection->local});
-    getpeername(fd, (struct sockaddr *)&connection->peer, &(socklen_t){sizeof connection->peer});
-    return connection;
-}
-
-void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, uint16_t port)
+static struct connection *new_connection(struct gateway *gateway)
 {
     size_t slot = 0;
     while (slot < gateway->connection_limit &&
@@ -229,11 +232,75 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
     if (slot == gateway->connection_limit) {
         gateway->crowded = true;
         meter_overflow(gateway->meter);
+        return NULL;
+    }
+
+    struct connection *connection = gateway->connections[slot] = NEW(struct connection);
+    if (slot >= gateway->slots_used)
+        gateway->slots_used = slot + 1;
+    connection->gateway = gateway;
+    connection->id = ++gateway->connections_made * GATEWAY_MAX_CONNECTIONS + (int64_t)slot;
+    connection->timer = evtimer_new(gateway->loop, on_deadline, connection);
+    connection->client.fd = connection->server.fd = -1;
+    if (!evtimer_pending(gateway->sweep, NULL))
+        timer_start(gateway->sweep, SWEEP_SECONDS * 1000L);
+    return connection;
+}
+
+struct connection *connection_open_inner(struct gateway *gateway, const struct target *target, bool secure,
+                                         struct stream *client)
+{
+    struct connection *connection = new_connection(gateway);
+    if (!connection)
+        return NULL;
+    connection->target = *target;
+    connection->secure = secure;
+    connection->inspect = true;
+    stream_open_in_memory(&connection->client, gateway->loop, on_ready, connection);
+    stream_join(&connection->client, client);
+    return connection;
+}
+
+struct connection *connection_open_lane(const struct connection *parent, struct stream *client)
+{
+    struct connection *lane = connection_open_inner(parent->gateway, &parent->target, true, client);
+    if (!lane)
+        return NULL;
+    lane->is_lane = lane->known = lane->resolved = true;
+    lane->client_inode = parent->client_inode;
+    lane->site = parent->site;
+    lane->addresses = parent->addresses;
+    lane->proxy = parent->proxy;
+    strings_copy(&lane->gates, &parent->gates);
+    connection_enter(lane, PHASE_HTTP);
+    channel_send(lane->gateway->supervisor, MESSAGE(report_lane, lane->id, parent->id));
+    return lane;
+}
+
+static bool hand_to_service(const struct gateway *gateway, int fd, const struct sockaddr_storage *local)
+{
+    struct address address, services;
+    address_parse(SANDBOX_SERVICES, &services);
+    if (!address_from_socket((const struct sockaddr *)local, &address) || !address_equal(&address, &services))
+        return false;
+    uint16_t port = ntohs(((const struct sockaddr_in *)local)->sin_port);
+    if (gateway->lanes && !channel_backlog(gateway->supervisor))
+        channel_send(gateway->supervisor, with_fd(MESSAGE(report_service, port), &fd));
+    return true;
+}
+
+void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, uint16_t port)
+{
+    struct sockaddr_storage local = {0};
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+    struct connection *connection = hand_to_service(gateway, fd, &local) ? NULL : new_connection(gateway);
+    if (!connection) {
         close(fd);
         return;
     }
 
-    struct connection *connection = new_connection(gateway, slot, fd);
+    connection->local = local;
+    getpeername(fd, (struct sockaddr *)&connection->peer, &(socklen_t){sizeof connection->peer});
     connection->kind = kind;
     connection->target = (struct target){{"localhost"}, port};
     bool found = kind != GATEWAY_OUTBOUND || find_target(connection);
@@ -245,8 +312,6 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
     /* The stream is opened last, so that the supervisor is deciding in the meantime. */
     stream_open(&connection->client, fd, gateway->loop, &gateway->pipes, on_ready, connection);
     dial_prepare(gateway);
-    if (!evtimer_pending(gateway->sweep, NULL))
-        timer_start(gateway->sweep, SWEEP_SECONDS * 1000L);
     if (!found)
         connection_abort(connection);
 }

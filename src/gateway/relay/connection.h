@@ -15,6 +15,8 @@ enum phase {
     PHASE_SERVER_TLS,
     PHASE_SNIFFING, /* until the client's first bytes say what it speaks */
     PHASE_CLIENT_TLS,
+    PHASE_CLIENT_HTTP2, /* its streams run in lanes */
+    PHASE_SERVER_HTTP2, /* which the server has chosen, and which is about to be set up */
     PHASE_HTTP,
     PHASE_RAW,
     PHASE_DNS,
@@ -41,6 +43,8 @@ struct connection {
     struct sockaddr_storage local, peer; /* of the client's socket, as accepted */
     uint32_t client_inode;
     struct stream client, server;
+    bool secure;  /* the client's TLS ends in the gateway, so the server's starts there */
+    bool is_lane; /* of an HTTP/2 connection */
 
     enum phase phase;
     struct event *timer;
@@ -57,11 +61,14 @@ struct connection {
     bool inspect;
     struct strings gates;
     const struct proxy *proxy;
+    struct request_terms terms; /* of the latest request */
     enum refusal refusal;
     char *reason;
 
     const struct site *awaited; /* its lookup */
     struct dial *dial;
+    struct front *front;             /* while its client speaks HTTP/2 */
+    struct back *back;               /* while its server does */
     struct exchange *exchange;       /* once it speaks HTTP */
     const struct http_head *request; /* the exchange's current one */
     char *path;                      /* the request's, normalised, on an inspected connection */
@@ -74,11 +81,17 @@ struct connection {
 /* The step of each phase. It is given from above, where the protocols are known. */
 struct phases {
     enum step (*steps[PHASE_COUNT])(struct connection *connection);
-    void (*free_exchange)(struct exchange *exchange);
+    bool (*pump)(struct connection *connection);    /* before each step; says whether anything moved */
+    void (*release)(struct connection *connection); /* what the steps have made */
 };
 
 /* Takes over `fd`. For a forwarded port, `port` is the one to reach. */
 void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, uint16_t port);
+/* One whose client is `client`, a stream in memory that speaks HTTP/1. It has yet to be reported. NULL at the
+ * limit. */
+struct connection *connection_open_inner(struct gateway *gateway, const struct target *target, bool secure,
+                                         struct stream *client);
+struct connection *connection_open_lane(const struct connection *parent, struct stream *client);
 void connection_close(struct connection *connection);
 void connection_abort(struct connection *connection); /* both sides see a reset */
 struct connection *connection_find(const struct gateway *gateway, int64_t id);
@@ -96,6 +109,9 @@ void connections_wake(struct gateway *gateway,
 enum step connection_enter(struct connection *connection, enum phase phase);
 void connection_set_deadline(struct connection *connection, int64_t ms);
 void connection_open_server(struct connection *connection, int fd);
+/* Makes `outer` the server's socket, and `inner` the far end of the connection's `server`. */
+void connection_wrap_server(struct connection *connection, struct stream *outer, struct stream *inner);
+bool connection_client_has_left(struct connection *connection);
 bool connection_is_on_web_port(const struct connection *connection);
 
 /* Whether the gateway must understand every request, and so dials only when it has one. */

@@ -203,7 +203,7 @@ static enum step connected(struct connection *connection, int fd)
 {
     dial_free(TAKE(connection->dial));
     connection_open_server(connection, fd);
-    if (!connection->proxy || (!connection->proxy->tunnels && !connection->client.tls))
+    if (!connection->proxy || (!connection->proxy->tunnels && !connection->secure))
         return dial_done(connection);
 
     proxy_write_connect(connection->proxy, &connection->target, &connection->server.out);
@@ -264,7 +264,7 @@ enum step dial_step_tunnelling(struct connection *connection)
 
 enum step dial_done(struct connection *connection)
 {
-    if (connection->client.tls && !connection->server.tls)
+    if (connection->secure && !connection->server.tls)
         return tls_start_server(connection);
     if (connection->exchange)
         return connection_enter(connection, PHASE_HTTP);

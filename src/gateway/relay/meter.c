@@ -18,9 +18,12 @@ struct meter {
     uint64_t overflow; /* connections refused since the last report */
 };
 
-/* What left the session, and what entered it. weir's own refusals are neither. */
+/* What left the session, and what entered it. weir's own refusals are neither, and HTTP/2 counts in its
+ * lanes. */
 static struct connection_totals totals_of(const struct connection *connection)
 {
+    if (connection->phase == PHASE_CLIENT_HTTP2)
+        return (struct connection_totals){connection->id};
     uint64_t up = connection->server.written,
              down = up > 0 || !connection->reason ? connection->client.written : 0;
     bool inward = connection->kind == GATEWAY_PUBLISHED;

@@ -28,6 +28,7 @@ struct sites *sites_new(void)
 
 static void free_site(void *site)
 {
+    strings_release(&((struct site *)site)->cookies);
     free(((struct site *)site)->resolution);
     free(site);
 }

@@ -23,6 +23,7 @@ struct site {
     bool kept;
     bool stopped; /* until the supervisor has seen how much was sent */
     uint64_t sent;
+    struct strings cookies;        /* NAME=VALUE: those that it has set, where weir has opened it */
     struct resolution *resolution; /* of a kept site */
 };
 

@@ -15,6 +15,7 @@ struct gateway {
     int answers; /* for a supervisor that wants its replies on a socket of their own; else -1 */
     struct strings variables;
     bool paused;
+    bool lanes; /* the supervisor knows them, so clients may speak HTTP/2 */
     uint64_t upload_step;
 
     int diag;        /* sock_diag, of the session's network */
@@ -29,6 +30,7 @@ struct gateway {
     struct lookups *lookups; /* made on first use, as `tls` is */
     struct tls *tls;
     struct gate *gates;
+    struct fetch *fetches;
     struct listener *listeners;
     struct pending_forward *forwards; /* orders that wait for sockets of the session's */
     size_t forward_count;

@@ -8,12 +8,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "weir/channel.h"
 #include "weir/sys.h"
 
 enum {
     READ_BYTES = 60 << 10,
     PIPE_BYTES = 256 << 10,
     PIPES_MAX = 8,
+    TWIN_BYTES = 64 << 10, /* with this much unread, a stream in memory takes no more */
 };
 
 static bool borrow_pipe(struct stream *stream)
@@ -68,16 +70,74 @@ void stream_open(struct stream *stream, int fd, struct event_base *loop, struct 
         stream->ended = stream->reset = stream->shut = true;
 }
 
+void stream_open_in_memory(struct stream *stream, struct event_base *loop, void (*ready)(void *owner),
+                           void *owner)
+{
+    *stream = (struct stream){.fd = -1, .ready = ready, .owner = owner, .written = stream->written};
+    stream->event = evtimer_new(loop, on_edge, stream);
+}
+
+void stream_join(struct stream *a, struct stream *b)
+{
+    a->twin = b;
+    b->twin = a;
+}
+
+void stream_move(struct stream *to, struct stream *from)
+{
+    struct event_base *loop = event_get_base(from->event);
+    *to = *from;
+    *from = (struct stream){.fd = -1, .written = from->written};
+    event_free(to->event);
+    to->event = event_new(loop, to->fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, on_edge, to);
+    if (event_add(to->event, NULL) < 0)
+        to->ended = to->reset = to->shut = true;
+}
+
+bool stream_is_open(const struct stream *stream)
+{
+    return stream->event;
+}
+
+static void wake(const struct stream *stream)
+{
+    timer_start(stream->event, 0);
+}
+
+/* Where `to` is empty, nothing is copied. */
+static void move_all(struct buffer *from, struct buffer *to)
+{
+    if (to->length == 0) {
+        struct buffer empty = *to;
+        *to = *from;
+        *from = empty;
+        return;
+    }
+    buffer_add(to, from->data, from->length);
+    buffer_truncate(from, 0);
+}
+
+static void give_to_twin(struct stream *stream)
+{
+    stream->written += stream->out.length;
+    move_all(&stream->out, &stream->twin->in);
+}
+
 void stream_close(struct stream *stream)
 {
-    if (stream->fd < 0)
+    if (!stream_is_open(stream))
         return;
+    if (stream->twin) {
+        stream->twin->twin = NULL;
+        stream->twin->ended = stream->twin->shut = true;
+        wake(stream->twin);
+    }
     if (stream->piped > 0)
         return_pipe(stream);
     event_free(stream->event);
     if (stream->tls)
         SSL_free(stream->tls);
-    close(stream->fd);
+    fd_close(&stream->fd);
     buffer_release(&stream->in);
     buffer_release(&stream->out);
     *stream = (struct stream){.fd = -1, .written = stream->written};
@@ -85,6 +145,8 @@ void stream_close(struct stream *stream)
 
 void stream_abort(struct stream *stream)
 {
+    if (stream->twin)
+        stream->twin->reset = true;
     if (stream->fd >= 0)
         setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     stream_close(stream);
@@ -115,7 +177,12 @@ static bool note_read(struct stream *stream, ssize_t result)
 
 bool stream_fill(struct stream *stream, size_t limit)
 {
-    if (!stream->readable || stream->ended || stream->in.length >= limit)
+    if (stream->twin && stream->twin->out.length > 0 && stream->in.length < limit) {
+        give_to_twin(stream->twin);
+        wake(stream->twin);
+        return true;
+    }
+    if (stream->fd < 0 || !stream->readable || stream->ended || stream->in.length >= limit)
         return false;
 
     /* Most reads bring little or nothing, and are not worth a large allocation. */
@@ -165,8 +232,12 @@ static void flush_pipe(struct stream *stream)
 
 static void flush_buffer(struct stream *stream)
 {
+    if (stream->twin && !stream->shut && stream->twin->in.length < TWIN_BYTES) {
+        give_to_twin(stream);
+        wake(stream->twin);
+    }
     size_t done = 0;
-    while (done < stream->out.length && stream->writable && !stream->shut) {
+    while (done < stream->out.length && stream->fd >= 0 && stream->writable && !stream->shut) {
         struct bytes rest = bytes_from(buffer_bytes(&stream->out), done);
         done += note_write(
             stream, stream->tls ? tls_result(stream, SSL_write(stream->tls, rest.data, (int)rest.length))
@@ -192,7 +263,12 @@ bool stream_shut(struct stream *stream)
     if (stream->tls && SSL_is_init_finished(stream->tls) &&
         tls_result(stream, SSL_shutdown(stream->tls) < 0 ? -1 : 1) < 0 && errno == EAGAIN)
         return false;
-    shutdown(stream->fd, SHUT_WR);
+    if (stream->twin) {
+        stream->twin->ended = true;
+        wake(stream->twin);
+    } else {
+        shutdown(stream->fd, SHUT_WR);
+    }
     stream->shut = true;
     return true;
 }
@@ -222,15 +298,20 @@ bool stream_pass(struct stream *from, struct stream *to, uint64_t *limit)
 {
     if (*limit == 0 || to->shut || !stream_is_flushed(to))
         return false;
-    if (from->in.length == 0 && from->readable && !from->ended && !from->tls && !to->tls && borrow_pipe(to))
+    bool plain = from->fd >= 0 && to->fd >= 0 && !from->tls && !to->tls;
+    if (plain && from->in.length == 0 && from->readable && !from->ended && borrow_pipe(to))
         return pass_through_pipe(from, to, limit);
 
     bool changed = stream_fill(from, 1);
     size_t length = from->in.length < *limit ? from->in.length : (size_t)*limit;
     if (length == 0)
         return changed;
-    buffer_add(&to->out, from->in.data, length);
-    buffer_drop(&from->in, length);
+    if (length == from->in.length) {
+        move_all(&from->in, &to->out);
+    } else {
+        buffer_add(&to->out, from->in.data, length);
+        buffer_drop(&from->in, length);
+    }
     *limit -= length;
     stream_flush(to);
     return true;

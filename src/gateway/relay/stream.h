@@ -1,4 +1,4 @@
-/* One side of a connection: a non-blocking socket, plain or under TLS, with its buffers.
+/* One side of a connection: a non-blocking socket, plain or under TLS, or one of a pair in memory.
  * Nothing here fails: an error ends the stream. A `bool` result says whether anything happened. */
 #ifndef WEIR_GATEWAY_RELAY_STREAM_H
 #define WEIR_GATEWAY_RELAY_STREAM_H
@@ -15,7 +15,8 @@ struct pipe_pool {
 };
 
 struct stream {
-    int fd; /* -1 when not open */
+    int fd;              /* -1 in memory, and when not open */
+    struct stream *twin; /* in memory, until that closes */
     struct ssl_st *tls;
     struct event *event;
     void (*ready)(void *owner);
@@ -36,6 +37,12 @@ struct stream {
 /* Takes over `fd`. `written` goes on counting from an earlier socket. */
 void stream_open(struct stream *stream, int fd, struct event_base *loop, struct pipe_pool *pool,
                  void (*ready)(void *owner), void *owner);
+/* Opens a stream in memory. Join two before using either: each then reads what the other writes. */
+void stream_open_in_memory(struct stream *stream, struct event_base *loop, void (*ready)(void *owner),
+                           void *owner);
+void stream_join(struct stream *a, struct stream *b);
+void stream_move(struct stream *to, struct stream *from); /* a socket; `from` is left closed */
+bool stream_is_open(const struct stream *stream);
 void stream_close(struct stream *stream);
 void stream_abort(struct stream *stream); /* closes it with a reset */
 

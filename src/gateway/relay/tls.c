@@ -11,7 +11,8 @@ enum {
     READ_AHEAD_BYTES = 64 << 10,
 };
 
-static const unsigned char http1_protocol[] = "\x08http/1.1";
+#define HTTP2 "h2"
+static const char *const protocol_lists[] = {[false] = "\x08http/1.1", [true] = "\x02" HTTP2 "\x08http/1.1"};
 static const char *const certificate_file_variables[] = {"SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS",
                                                          "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"};
 
@@ -49,11 +50,20 @@ static SSL_CTX *new_context(const SSL_METHOD *method)
     return context;
 }
 
-static int choose_protocol(UNUSED SSL *tls, const unsigned char **chosen, unsigned char *chosen_length,
-                           const unsigned char *offered, unsigned offered_length, UNUSED void *context)
+static bool speaks_http2(const struct stream *stream)
 {
+    const unsigned char *name;
+    unsigned length;
+    SSL_get0_alpn_selected(stream->tls, &name, &length);
+    return bytes_equal((struct bytes){name, length}, bytes_of(HTTP2));
+}
+
+static int choose_protocol(UNUSED SSL *tls, const unsigned char **chosen, unsigned char *chosen_length,
+                           const unsigned char *offered, unsigned offered_length, void *gateway)
+{
+    struct bytes known = bytes_of(protocol_lists[((const struct gateway *)gateway)->lanes]);
     unsigned char *match;
-    if (SSL_select_next_proto(&match, chosen_length, http1_protocol, sizeof http1_protocol - 1, offered,
+    if (SSL_select_next_proto(&match, chosen_length, known.data, (unsigned)known.length, offered,
                               offered_length) != OPENSSL_NPN_NEGOTIATED)
         return SSL_TLSEXT_ERR_NOACK;
     *chosen = match;
@@ -86,10 +96,11 @@ void tls_free(struct tls *tls)
     free(tls);
 }
 
-static SSL *new_client_session(struct tls *tls)
+static SSL *new_client_session(struct gateway *gateway)
 {
+    struct tls *tls = gateway->tls;
     if (!tls->to_clients && (tls->to_clients = new_context(TLS_server_method())))
-        SSL_CTX_set_alpn_select_cb(tls->to_clients, choose_protocol, NULL);
+        SSL_CTX_set_alpn_select_cb(tls->to_clients, choose_protocol, gateway);
     return tls->to_clients ? SSL_new(tls->to_clients) : NULL;
 }
 
@@ -98,7 +109,7 @@ enum step tls_start_client(struct connection *connection)
     struct stream *client = &connection->client;
     struct error err;
     struct tls *tls = current_tls(connection->gateway, &err);
-    SSL *session = tls ? new_client_session(tls) : NULL;
+    SSL *session = tls ? new_client_session(connection->gateway) : NULL;
     BIO *hello = session ? BIO_new(BIO_s_mem()) : NULL;
     if (hello)
         SSL_set0_rbio(session, hello);
@@ -111,6 +122,7 @@ enum step tls_start_client(struct connection *connection)
 
     SSL_set_accept_state(session);
     client->tls = session;
+    connection->secure = true;
     buffer_release(&client->in);
     return connection_enter(connection, PHASE_CLIENT_TLS);
 }
@@ -136,7 +148,7 @@ enum step tls_step_client(struct connection *connection)
     const char *why;
     enum parse parse = shake_hands(client, &why);
     if (parse == PARSE_DONE)
-        return connection_enter(connection, PHASE_HTTP);
+        return connection_enter(connection, speaks_http2(client) ? PHASE_CLIENT_HTTP2 : PHASE_HTTP);
     if (parse == PARSE_BAD && why)
         return connection_refuse(connection, REFUSAL_UNREACHABLE,
                                  "TLS with the program failed (%s); it must trust the session's CA, which a "
@@ -175,16 +187,17 @@ static bool expect_host(SSL *session, const struct host *host)
 
 enum step tls_start_server(struct connection *connection)
 {
-    struct tls *tls = connection->gateway->tls;
+    struct tls *tls = current_tls(connection->gateway, &(struct error){0});
     struct stream *server = &connection->server;
-    if (!tls->to_servers && (tls->to_servers = new_context(TLS_client_method())))
+    struct bytes protocols = bytes_of(protocol_lists[connection->is_lane]);
+    if (tls && !tls->to_servers && (tls->to_servers = new_context(TLS_client_method())))
         load_trust(tls->to_servers, &connection->gateway->variables);
 
     /* Bytes that came before the handshake would pass for the server's own. */
-    server->tls = tls->to_servers && server->in.length == 0 ? SSL_new(tls->to_servers) : NULL;
+    server->tls = tls && tls->to_servers && server->in.length == 0 ? SSL_new(tls->to_servers) : NULL;
     if (!server->tls || !expect_host(server->tls, &connection->target.host) ||
         !SSL_set_fd(server->tls, server->fd) ||
-        SSL_set_alpn_protos(server->tls, http1_protocol, sizeof http1_protocol - 1) != 0)
+        SSL_set_alpn_protos(server->tls, protocols.data, (unsigned)protocols.length) != 0)
         return connection_refuse(connection, REFUSAL_UNREACHABLE, "TLS could not be started");
     SSL_set_connect_state(server->tls);
     connection_enter(connection, PHASE_SERVER_TLS);
@@ -197,7 +210,8 @@ enum step tls_step_server(struct connection *connection)
     const char *why;
     enum parse parse = shake_hands(&connection->server, &why);
     if (parse == PARSE_DONE)
-        return dial_done(connection);
+        return speaks_http2(&connection->server) ? connection_enter(connection, PHASE_SERVER_HTTP2)
+                                                 : dial_done(connection);
     if (parse == PARSE_MORE && !connection->late)
         return STEP_BLOCKED;
 

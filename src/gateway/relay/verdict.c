@@ -35,7 +35,7 @@ void verdict_ask_connect(struct connection *connection)
     connection->known = true;
     verdict_ask(connection, MESSAGE(report_connect, connection->id, connection->kind, target->host.text,
                                     target->port, known));
-    if (outbound)
+    if (outbound && connection->peer.ss_family)
         connection->client_inode = diag_client_inode(gateway, &connection->peer, &connection->local);
 }
 
@@ -67,7 +67,7 @@ enum step verdict_step_asking(struct connection *connection)
 {
     if (!connection->held)
         return STEP_BLOCKED;
-    if (diag_client_has_left(connection->gateway, &connection->peer, &connection->local))
+    if (connection_client_has_left(connection))
         return STEP_FINISHED;
     connection_set_deadline(connection, HELD_CHECK_MS);
     return STEP_BLOCKED;
@@ -110,7 +110,7 @@ enum step verdict_step_resolving(struct connection *connection)
 static void read_grant(struct connection *connection, const struct connection_verdict *verdict)
 {
     connection->addresses = verdict->addresses;
-    connection->inspect = verdict->inspect;
+    connection->inspect |= verdict->inspect;
     strings_copy(&connection->gates, &verdict->gates);
     if (connection->kind == GATEWAY_OUTBOUND && !verdict->pinned)
         connection->proxy = proxy_for(&connection->gateway->proxies, &connection->target);
@@ -153,12 +153,12 @@ void verdict_apply(struct connection *connection, const struct connection_verdic
     if (connection->phase != PHASE_ASKING)
         return;
     /* What a client wrote before it gave up must not be sent in its name later. */
-    if (connection->held &&
-        diag_client_has_left(connection->gateway, &connection->peer, &connection->local)) {
+    if (connection->held && connection_client_has_left(connection)) {
         connection_close(connection);
         return;
     }
     connection->held = false;
+    connection->terms = verdict->terms;
 
     if (connection->refusal || !verdict->allow)
         start_refusing(connection, verdict->reason ?: "refused");

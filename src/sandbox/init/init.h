@@ -39,6 +39,10 @@ bool docker_serve(
     struct init *init); /* when a client waits and no engine runs; false if it cannot have one */
 void docker_hear_end(struct init *init);
 
+/* weir-mcp and weir-ssh: each joins its standard streams to a service outside. */
+int mcp_main(int argc, char **argv, struct error *err);
+int ssh_main(int argc, char **argv, struct error *err);
+
 /* Returns only when it runs no command. */
 int sudo_main(int argc, char **argv, struct error *err);
 

@@ -171,9 +171,16 @@ static bool serve_signal(struct init *init, int signals)
 
 int main(int argc, char **argv)
 {
-    if (argc > 0 && (str_equal(path_base(argv[0]), "sudo") || str_equal(argv[0], SANDBOX_AS_ROOT))) {
+    static const struct {
+        const char *name;
+        int (*run)(int argc, char **argv, struct error *err);
+    } programs[] = {
+        {"sudo", sudo_main}, {"as-root", sudo_main}, {"weir-mcp", mcp_main}, {"weir-ssh", ssh_main}};
+    for (size_t i = 0; argc > 0 && i < ARRAY_LENGTH(programs); i++) {
+        if (!str_equal(path_base(argv[0]), programs[i].name))
+            continue;
         struct error err;
-        int status = sudo_main(argc, argv, &err);
+        int status = programs[i].run(argc, argv, &err);
         if (status < 0)
             say("%s", err.message);
         return status != 0;

@@ -86,6 +86,8 @@ static int add_listener(const struct family *family, int type, uint16_t port, st
     /* Both families keep their port in the same place, and zeros mean every address. */
     struct sockaddr_in6 anywhere = {.sin6_family = family->number, .sin6_port = htons(port)};
     if (fd < 0 || switch_on(fd, family->level, family->transparent) < 0 ||
+        /* Otherwise a connection that has ended would keep a server inside from its port for a minute. */
+        (type == SOCK_STREAM && switch_on(fd, SOL_SOCKET, SO_REUSEADDR) < 0) ||
         (family == &ipv6 && switch_on(fd, SOL_IPV6, IPV6_V6ONLY) < 0) ||
         bind(fd, (struct sockaddr *)&anywhere, sizeof anywhere) < 0 ||
         (type == SOCK_STREAM ? listen(fd, BACKLOG) : switch_on(fd, family->level, family->packet_info)) < 0)

@@ -153,6 +153,8 @@ int rootfs_begin(struct rootfs *rootfs, const struct keeper_opening *opening, st
     AUTO_FREE char *init = helper_path("init");
     rootfs_add(rootfs, ROOTFS_READ_ONLY, init, ROOTFS_INIT)->steady = true;
     rootfs_add(rootfs, ROOTFS_LINK, "../init", SANDBOX_PROGRAMS "/sudo");
+    rootfs_add(rootfs, ROOTFS_LINK, "../init", SANDBOX_PROGRAMS "/weir-mcp");
+    rootfs_add(rootfs, ROOTFS_LINK, "init", SANDBOX_SSH);
     rootfs_add(rootfs, ROOTFS_MEMORY, NULL, "/run");
     if (rootfs_add_own_folder(rootfs, "tmp", "/tmp", err) < 0 ||
         rootfs_add_own_folder(rootfs, "var-tmp", "/var/tmp", err) < 0 ||

@@ -142,6 +142,9 @@ static const char *take_image(struct proposal *proposal, const struct doc *file,
     }
     if (!take_text(&proposal->image, "image", recipe.image ?: built))
         return "its image cannot be named";
+    AUTO_FREE char *folder = path_parent(path);
+    if (recipe.dockerfile)
+        proposal->dockerfile = path_join(folder, recipe.dockerfile);
     return recipe.left_out.count ? "it may need what is left out" : NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "proposal.h"
 
+#include "weir/parse/recipe.h"
 #include "weir/sys.h"
 
 #include <errno.h>
@@ -57,6 +58,7 @@ bool proposal_add_variable(struct proposal *proposal, const char *name, const ch
 void proposal_release(struct proposal *proposal)
 {
     free(proposal->image);
+    free(proposal->dockerfile);
     free(proposal->setup);
     struct strings *lists[] = {&proposal->env,        &proposal->presets, &proposal->evidence,
                                &proposal->host_ports, &proposal->publish, &proposal->hosts,
@@ -134,9 +136,30 @@ static void add_caches(struct proposal *proposal, const struct strings *paths)
     }
 }
 
+static void list_build_hosts(const struct proposal *proposal, const char *root, struct strings *hosts)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_FREE char *path = proposal->dockerfile ? path_join(root, proposal->dockerfile) : NULL;
+    if (path && file_read(AT_FDCWD, path, RECIPE_MAX_BYTES, &text, &(struct error){0}) == 0)
+        dockerfile_hosts(buffer_text(&text), hosts);
+}
+
+static bool allows_any(const struct preset *preset, const struct strings *hosts)
+{
+    for (size_t i = 0; i < hosts->count; i++) {
+        AUTO_FREE char *text = str_format("%s:443", hosts->items[i]);
+        struct query query = {0};
+        if (target_parse(text, &query.target, &(struct error){0}) == 0 &&
+            policy_decide(preset->policy, &query).verdict == VERDICT_ALLOW)
+            return true;
+    }
+    return false;
+}
+
 static void add_presets(struct proposal *proposal, const char *root, struct strings *unused)
 {
-    AUTO_STRINGS struct strings names = {0}, presets = {0};
+    AUTO_STRINGS struct strings names = {0}, presets = {0}, build_hosts = {0};
+    list_build_hosts(proposal, root, &build_hosts);
     list_paths(root, &names);
     add_git_sources(proposal, root, &names);
     add_caches(proposal, &names);
@@ -146,9 +169,9 @@ static void add_presets(struct proposal *proposal, const char *root, struct stri
         struct error err;
         if (preset_load(presets.items[i], &preset, &err) < 0) {
             strings_add(&proposal->notes, err.message);
-        } else if (evidence_for(&preset, &names)) {
-            strings_add(&proposal->presets, preset.name);
-            strings_add(&proposal->evidence, evidence_for(&preset, &names));
+        } else if (evidence_for(&preset, &names) || allows_any(&preset, &build_hosts)) {
+            strings_addf(&proposal->presets, "%s" PRESET_READ, preset.name);
+            strings_add_once(&proposal->evidence, evidence_for(&preset, &names) ?: "Dockerfile");
             proposal_add_mirrors(proposal, root, &preset);
         } else {
             strings_add(unused, preset.name);
@@ -194,10 +217,10 @@ static void write_network(struct buffer *text, const struct proposal *proposal, 
     write_list(text, "publish", &proposal->publish);
 
     buffer_add_text(text,
-                    "\n[hosts]\n; docs.example.com = allow   ; answering `--for project` adds such a line\n");
+                    "\n[hosts]\n; docs.example.com = read   ; answering `--for project` adds such a line\n");
     for (size_t i = 0; i < proposal->hosts.count; i++) {
         const char *host = proposal->hosts.items[i], *equals = strchr(host, '=');
-        buffer_addf(text, "%.*s = allow   ; %s\n", (int)(equals - host), host, equals + 1);
+        buffer_addf(text, "%.*s = read   ; %s\n", (int)(equals - host), host, equals + 1);
     }
 }
 
@@ -215,6 +238,10 @@ char *proposal_text(const struct project *project, struct strings *notes)
                "; once, and what it allows counts for each developer after their `weir trust`.\n");
     write_session(&text, &proposal);
     write_network(&text, &proposal, &unused);
+    if (strings_contain(&proposal.presets, "npm" PRESET_READ) ||
+        strings_contain(&proposal.presets, "pypi" PRESET_READ) ||
+        strings_contain(&proposal.presets, "crates" PRESET_READ))
+        buffer_add_text(&text, "\n[packages]\nmin_age = 3d   ; a version younger than this is a question\n");
     buffer_add_text(&text, "\n[files]\n");
     write_list(&text, "caches", &proposal.caches);
     buffer_add_text(&text, "; copy = .env.test         ; ignored files to carry in\n"

@@ -11,6 +11,7 @@ char *proposal_text(const struct project *project, struct strings *notes);
 /* Every value is spelled for the file already. */
 struct proposal {
     char *image, *setup;
+    char *dockerfile; /* of that image, in the project, and not spelled */
     bool sudo;
     const char *cannot_build; /* why no Dockerfile can be, or NULL */
     struct strings env, caches;

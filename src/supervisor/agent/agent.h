@@ -15,6 +15,8 @@ int gates_prepare(struct session *session, struct error *err);
 struct term_program agent_program(const struct session *session); /* borrows from the profile */
 void agent_hear_started(struct session *session);                 /* the command runs */
 void gates_hear(struct session *session, const struct message *event);
+void gates_follow_config(struct session *session);
+void certificates_remove(const struct session *session); /* once nothing runs inside */
 void agent_describe(const struct session *session, struct live_status *status);
 void gates_describe(const struct session *session, struct live_status *status);
 void agent_release(struct session *session);
@@ -41,7 +43,8 @@ void login_browser_start(struct login_browser *browser);
 const char *login_browser_url(const struct login_browser *browser); /* the latest, or NULL */
 void login_browser_close(struct login_browser *browser);            /* NULL is fine */
 
-/* Makes programs inside trust the user's extra authorities and, if TLS is to be opened, the session's. */
-int certificates_prepare(struct session *session, bool opens_tls, struct error *err);
+/* Makes programs inside trust the user's extra authorities, and the session's. Unless `at_once`, that one may
+ * come with the first packet. */
+int certificates_prepare(struct session *session, bool at_once, struct error *err);
 
 #endif

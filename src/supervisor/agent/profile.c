@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "../container/container.h"
+#include "../services/services.h"
 #include "weir/proto/service.h"
 
 enum { HISTORY_TAIL_BYTES = 1 << 20, NOTE_MAX_BYTES = 64 << 10, HTTPS_PORT = 443 };
@@ -93,6 +94,20 @@ static void set_variables(struct session *session, const struct strings *variabl
     }
 }
 
+/* An agent whose settings are TOML gets its MCP gates in the profile's own files. */
+static void add_mcp_sections(const struct session *session, char **text)
+{
+    AUTO_STRINGS struct strings names = {0};
+    services_mcp_names(session, &names);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_DOC struct doc *values = doc_object();
+        doc_set_string(values, "name", names.items[i]);
+        AUTO_FREE char *before = *text, *section = template_load(&session->agent->profile, "mcp.toml", values,
+                                                                 &(struct error){0});
+        *text = str_format("%s\n%s", before, section ?: "");
+    }
+}
+
 static int add_system_files(struct session *session, const struct doc *values, struct error *err)
 {
     const struct profile *profile = &session->agent->profile;
@@ -106,6 +121,8 @@ static int add_system_files(struct session *session, const struct doc *values, s
         AUTO_FREE char *text = template_load(profile, target + 1, values, err);
         if (!text)
             return -1;
+        if (str_ends_with(target, ".toml"))
+            add_mcp_sections(session, &text);
         container_file(session, target, bytes_of(text));
     }
     return 0;
@@ -126,6 +143,10 @@ static int furnish_home(struct session *session, const struct doc *values, struc
     const struct furnishing furnishing = {&session->agent->profile, user_home, home, values,
                                           buffer_text(&note)};
     agent_furnish_home(&furnishing, &notices);
+    AUTO_STRINGS struct strings servers = {0};
+    services_mcp_names(session, &servers);
+    if (servers.count && furnishing.profile->mcp_file && agent_register_mcp(&furnishing, &servers, err) < 0)
+        session_tell(session, "%s was not told of its MCP gates: %s", furnishing.profile->name, err->message);
     if (notices.count)
         session_tell(session, "%s%s", notices.items[0], notices.count > 1 ? " (and more)" : "");
     return 0;

@@ -34,13 +34,14 @@ static void end_reading(struct session *session, struct reading *reading)
     channel_close(TAKE(reading->channel));
 }
 
-int secret_await(struct session *session, const char *spelling, struct secret *out, struct error *err)
+int secret_await(struct session *session, const char *spelling, const char *progress, struct secret *out,
+                 struct error *err)
 {
     const struct secret_request request = {spelling, session->record.project.root};
     AUTO_AWAITED struct awaited read = {0};
     struct reading reading = {0};
     struct call *call = start_reading(session, &request, &reading, awaited_done, &read, err);
-    session_progress(session, "waiting for git's credential helper");
+    session_progress(session, progress);
     int result = call ? call_await(session->loop, call, &read, &session->over, err) : -1;
     session_progress(session, NULL);
     end_reading(session, &reading);
@@ -136,11 +137,6 @@ struct secret_source *secret_source_new(struct session *session, const char *gat
     *source = (struct secret_source){session, str_copy(gate), str_copy(spelling), refresh};
     source->start = evtimer_new(session->loop, on_due, source);
     return source;
-}
-
-const char *secret_source_gate(const struct secret_source *source)
-{
-    return source->gate;
 }
 
 void secret_source_free(struct secret_source *source)

@@ -12,7 +12,6 @@ struct secret_source;
 struct secret_source *secret_source_new(struct session *session, const char *gate, const char *spelling,
                                         uint64_t refresh);
 void secret_source_free(struct secret_source *source);
-const char *secret_source_gate(const struct secret_source *source);
 
 /* Passes on a secret that the caller has just read from the source. */
 void secret_source_set(struct secret_source *source, const char *secret);
@@ -22,6 +21,7 @@ bool secret_source_ready(struct secret_source *source);
 void secret_source_rejected(struct secret_source *source);
 
 /* Reads a secret in a helper, and waits for it. */
-int secret_await(struct session *session, const char *spelling, struct secret *out, struct error *err);
+int secret_await(struct session *session, const char *spelling, const char *progress, struct secret *out,
+                 struct error *err);
 
 #endif

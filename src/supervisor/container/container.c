@@ -39,9 +39,10 @@ static void pass_variables(struct session *session)
 {
     AUTO_STRINGS struct strings all = {0};
     const struct strings *wanted = &all;
-    strings_add_all(&all, session->config->session.env.items);
+    if (!session_is_builder(session))
+        strings_add_all(&all, session->config->session.env.items);
     strings_add_all(&all, session->record.options.env.items);
-    for (size_t i = 0; i < wanted->count && !session_is_builder(session); i++) {
+    for (size_t i = 0; i < wanted->count; i++) {
         const char *item = wanted->items[i];
         if (strchr(item, '='))
             strings_add(&session->container->plan.variables, item);

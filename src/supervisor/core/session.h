@@ -1,7 +1,7 @@
 /* A supervisor runs one session. This is what all its features share. Each feature has a folder, and uses
  * only the folders before it:
  *
- *     core  rules  container  work  system  network  attention  terminal  agent  guard  command
+ *     core  rules  container  work  system  network  attention  terminal  services  agent  guard  command
  *
  * life.c calls them, in the order of a session's life. Nothing may wait in a handler of the loop. Only the
  * start and the end are written as sequences; they turn the loop whenever they wait. */
@@ -60,6 +60,7 @@ struct session {
     struct terminal *terminal;
     struct agent *agent;
     struct gates *gates;
+    struct services *services;
     struct freeze *freeze;
     struct tripwires *tripwires;
     struct command *own_command;
@@ -84,6 +85,12 @@ static inline bool session_is_builder(const struct session *session)
     return session->record.options.build.kind != BUILD_NONE;
 }
 
+/* The sandbox of an MCP server counts as a builder, but builds nothing. */
+static inline bool session_is_server(const struct session *session)
+{
+    return session->record.options.build.kind == BUILD_SERVER;
+}
+
 /* A builder of an image needs the project's files. The other builders do not. */
 static inline bool session_has_files(const struct session *session)
 {
@@ -92,7 +99,8 @@ static inline bool session_has_files(const struct session *session)
 
 static inline bool session_has_root(const struct session *session)
 {
-    return session->powers.sudo || session->powers.docker || session_is_builder(session);
+    return session->powers.sudo || session->powers.docker ||
+           (session_is_builder(session) && !session_is_server(session));
 }
 
 static inline const struct strings *session_packages(const struct session *session)

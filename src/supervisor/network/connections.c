@@ -58,6 +58,39 @@ static bool read_connection(const struct connect_report *report, struct connecti
            host_from_wire(report->host, strlen(report->host), &connection->target.host);
 }
 
+static struct connection *add_connection(struct network *network, const struct connection *read)
+{
+    size_t slot = (size_t)(read->id % GATEWAY_MAX_CONNECTIONS);
+    struct connection *connection = network->connections[slot] = NEW(struct connection);
+    *connection = *read;
+    network->slots_used = slot < network->slots_used ? network->slots_used : slot + 1;
+    return connection;
+}
+
+void connections_on_lane(struct session *session, const struct message *message)
+{
+    const struct lane_report *report = BODY(message, report_lane);
+    const struct connection *parent = asking_connection(session, report->parent);
+    if (!parent || !parent->inspect || report->id < 0 ||
+        session->network->connections[report->id % GATEWAY_MAX_CONNECTIONS]) {
+        gateway_send(session, MESSAGE(order_close, report->id));
+        return;
+    }
+    const struct connection lane = {session,
+                                    report->id,
+                                    parent->kind,
+                                    parent->target,
+                                    str_copy(parent->command),
+                                    .row = parent->row,
+                                    .parent = parent->id,
+                                    .allowed = true,
+                                    .inspect = true,
+                                    .once = {parent->once[STEP_HOST], parent->once[STEP_ADDRESS]},
+                                    .addresses = parent->addresses,
+                                    .resolved = true};
+    add_connection(session->network, &lane);
+}
+
 void connections_on_connect(struct session *session, const struct message *message)
 {
     const struct connect_report *report = BODY(message, report_connect);
@@ -68,11 +101,7 @@ void connections_on_connect(struct session *session, const struct message *messa
         connection_cut(&read, RULED_BY_RULE, NULL);
         return;
     }
-
-    size_t slot = (size_t)(read.id % GATEWAY_MAX_CONNECTIONS);
-    struct connection *connection = network->connections[slot] = NEW(struct connection);
-    *connection = read;
-    network->slots_used = slot < network->slots_used ? network->slots_used : slot + 1;
+    struct connection *connection = add_connection(network, &read);
     network->open++;
     connection->row = hosts_row(network, &connection->target);
     connection->row->connections++;
@@ -100,6 +129,7 @@ static void forget_request(struct connection *connection)
     free(TAKE(connection->method));
     free(TAKE(connection->path));
     free(TAKE(connection->gate));
+    examination_release(&connection->examination);
 }
 
 /* Leaves the connection with no request unless the message holds a proper one. */
@@ -122,12 +152,12 @@ void connections_on_request(struct session *session, const struct message *messa
     struct connection *connection = asking_connection(session, report->id);
     if (!connection)
         return;
-    if (!read_request(connection, report)) {
+    if (connection->examination.awaits_body && message->fd_count == 1)
+        request_take_body(connection, report->whole, message->fds[0]);
+    else if (read_request(connection, report))
+        request_examine(connection, report);
+    else
         connection_cut(connection, RULED_BY_RULE, "its request could not be read");
-        return;
-    }
-    AUTO_FREE char *detail = gate_request_detail(connection, report);
-    connection_decide_request(connection, detail);
 }
 
 void connections_on_problem(struct session *session, const struct message *message)
@@ -195,15 +225,20 @@ void connection_end(struct connection *connection)
     network->connections[connection->id % GATEWAY_MAX_CONNECTIONS] = NULL;
     while (network->slots_used > 0 && !network->connections[network->slots_used - 1])
         network->slots_used--;
-    network->open--;
-    connection->row->open--;
+    network->open -= !connection->parent;
+    connection->row->open -= !connection->parent;
     if (connection->hold)
         decider_cancel(session->decider, connection->hold);
     if (connection->naming)
         call_cancel(connection->naming);
-    if (connection->allowed)
+    struct connection *parent = connection->parent ? connection_find(session, connection->parent) : NULL;
+    if (parent) {
+        parent->sent += connection->sent;
+        parent->received += connection->received;
+    } else if (connection->allowed) {
         session_log(session, MESSAGE(event_close, connection_in_log(connection), connection->sent,
                                      connection->received));
+    }
     forget_request(connection);
     free(connection->command);
     free(connection->detail);

@@ -1,11 +1,10 @@
-/* The session's gates: their rules, their secrets, and what a push may do. */
-#include <inttypes.h>
+/* The session's gates: their rules and their secrets. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "state.h"
 
-enum { REFS_SHOWN = 6 };
+enum { MAX_GIT_PATHS = 8 };
 
 struct gate_entry *gate_named(const struct network *network, const char *name)
 {
@@ -15,7 +14,7 @@ struct gate_entry *gate_named(const struct network *network, const char *name)
     return NULL;
 }
 
-static bool gate_serves(const struct gate_entry *gate, const struct target *target)
+bool gate_serves(const struct gate_entry *gate, const struct target *target)
 {
     for (size_t i = 0; i < gate->host_count; i++)
         if (pattern_matches(&gate->hosts[i], VERDICT_ALLOW, target))
@@ -39,65 +38,105 @@ static int add_request(struct strings *requests, const char *text, struct error 
     return 0;
 }
 
-static int list_requests(const struct network_gate *gate, struct strings *out, struct error *err)
+static int add_git_path(struct gate_entry *entry, const char *path, struct error *err)
 {
     static const struct {
         const char *method, *path;
-    } git_requests[] = {{"GET", "info/refs"}, {"POST", "git-upload-pack"}, {"POST", "git-receive-pack"}};
-
-    for (size_t i = 0; gate->allow && i < gate->allow->count; i++)
-        if (add_request(out, gate->allow->items[i], err) < 0)
-            return -1;
-    if (gate->git_path && strchr(gate->git_path, '*'))
-        return error_set(err, "the repository's path, %s, holds a '*'", gate->git_path);
-    for (size_t i = 0; gate->git_path && i < ARRAY_LENGTH(git_requests); i++) {
+        bool is_lfs; /* git-lfs adds ".git" to a path that lacks it */
+    } requests[] = {
+        {"GET", "info/refs"},
+        {"POST", "git-upload-pack"},
+        {"POST", "git-receive-pack"},
+        {"POST", "info/lfs/objects/batch", true},
+        {"POST", "info/lfs/locks/verify", true},
+        {"POST", "info/lfs/verify", true},
+        {"GET", "info/lfs/**", true},
+        {"PUT", "info/lfs/objects/**", true},
+        {"GET", "gitlab-lfs/objects/**", true},
+        {"PUT", "gitlab-lfs/objects/**", true},
+    };
+    if (strchr(path, '*'))
+        return error_set(err, "the repository's path, %s, holds a '*'", path);
+    strings_add(&entry->git_paths, path);
+    for (size_t i = 0; i < ARRAY_LENGTH(requests); i++) {
         AUTO_FREE char *text =
-            str_format("%s %s/%s", git_requests[i].method, gate->git_path, git_requests[i].path);
-        if (add_request(out, text, err) < 0)
+            str_format("%s %s%s/%s", requests[i].method, path,
+                       requests[i].is_lfs && !str_ends_with(path, ".git") ? ".git" : "", requests[i].path);
+        if (add_request(&entry->requests, text, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int add_rules(struct session *session, const struct network_gate *gate, struct gate_entry *entry,
-                     struct error *err)
+static int read_gate(const struct network_gate *gate, struct gate_entry *entry, struct error *err)
 {
-    if (list_requests(gate, &entry->requests, err) < 0)
-        return -1;
-    for (size_t i = 0; i < gate->hosts->count; i++) {
-        struct rule rule = {.verdict = VERDICT_ALLOW,
-                            .limited = true,
-                            .requests = entry->requests,
-                            .origin = ORIGIN_GATE,
-                            .via = gate->name};
-        if (pattern_parse(gate->hosts->items[i], VERDICT_ALLOW, &rule.pattern, err) < 0)
+    for (size_t i = 0; gate->allow && i < gate->allow->count; i++)
+        if (add_request(&entry->requests, gate->allow->items[i], err) < 0)
             return -1;
-        *ARRAY_PUSH(entry->hosts, entry->host_count) = rule.pattern;
-        decider_lend_rule(session->decider, &rule);
-    }
-    return 0;
+    for (size_t i = 0; i < gate->hosts->count; i++)
+        if (pattern_parse(gate->hosts->items[i], VERDICT_ALLOW, ARRAY_PUSH(entry->hosts, entry->host_count),
+                          err) < 0)
+            return -1;
+    return gate->git_path ? add_git_path(entry, gate->git_path, err) : 0;
 }
 
-int network_add_gate(struct session *session, const struct network_gate *gate, struct error *err)
+static void lend_rules(struct session *session, const struct gate_entry *entry)
+{
+    decider_recall_gate(session->decider, entry->name);
+    for (size_t i = 0; i < entry->host_count; i++)
+        decider_lend_rule(session->decider, &(struct rule){entry->hosts[i], VERDICT_ALLOW, .limited = true,
+                                                           .requests = entry->requests, .origin = ORIGIN_GATE,
+                                                           .via = entry->name});
+    session_follow_up(session);
+}
+
+static void entry_release(struct gate_entry *entry)
+{
+    char *texts[] = {entry->name, entry->git_ref, entry->service, entry->repository, entry->repository_id};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        free(texts[i]);
+    free(entry->hosts);
+    strings_release(&entry->requests);
+    strings_release(&entry->git_paths);
+}
+
+/* The gateway learns a connection's gates only once. */
+static void cut_changed_connections(struct network *network, const struct gate_entry *old,
+                                    const struct gate_entry *new)
+{
+    for (size_t slot = 0; slot < network->slots_used; slot++) {
+        struct connection *connection = network->connections[slot];
+        if (connection && !connection->ended &&
+            gate_serves(old, &connection->target) != gate_serves(new, &connection->target))
+            connection_cut(connection, RULED_BY_RULE, "its gate has changed");
+    }
+}
+
+int network_set_gate(struct session *session, const struct network_gate *gate, struct error *err)
 {
     struct network *network = session->network;
-
-    if (gate_named(network, gate->name))
-        return error_set(err, "gate '%s' is there twice", gate->name);
-    if (network->gate_count == NETWORK_MAX_GATES)
+    struct gate_entry *place = gate_named(network, gate->name);
+    if (!place && network->gate_count == NETWORK_MAX_GATES)
         return error_set(err, "a session can have at most %d gates", NETWORK_MAX_GATES);
 
-    struct gate_entry *entry = ARRAY_PUSH(network->gates, network->gate_count);
-    *entry = (struct gate_entry){.name = str_copy(gate->name),
-                                 .git_path = str_copy(gate->git_path),
-                                 .git_ref = str_copy(gate->git_ref),
-                                 .secret_ready = gate->secret_ready,
-                                 .secret_rejected = gate->secret_rejected};
-    if (add_rules(session, gate, entry, err) < 0)
+    struct gate_entry entry = {.name = str_copy(gate->name),
+                               .git_ref = str_copy(gate->git_ref),
+                               .service = str_copy(gate->service),
+                               .repository = str_copy(gate->repository),
+                               .has_secret = place && place->has_secret,
+                               .secret_ready = gate->secret_ready,
+                               .secret_rejected = gate->secret_rejected};
+    if (read_gate(gate, &entry, err) < 0) {
+        entry_release(&entry);
         return error_wrap(err, "gate '%s'", gate->name);
-
-    gateway_send(session,
-                 MESSAGE(order_gate, gate->name, gate->placeholder, gate->header, gate->other_credentials));
+    }
+    place = place ?: ARRAY_PUSH(network->gates, network->gate_count);
+    cut_changed_connections(network, place, &entry);
+    entry_release(place);
+    *place = entry;
+    lend_rules(session, place);
+    gateway_send(session, MESSAGE(order_gate, gate->name, gate->placeholder, gate->header,
+                                  gate->other_credentials, gate->form));
     return 0;
 }
 
@@ -110,13 +149,8 @@ void network_set_gate_ref(struct session *session, const char *name, const char 
 
 void gate_entries_release(struct network *network)
 {
-    for (size_t i = 0; i < network->gate_count; i++) {
-        free(network->gates[i].name);
-        free(network->gates[i].hosts);
-        strings_release(&network->gates[i].requests);
-        free(network->gates[i].git_path);
-        free(network->gates[i].git_ref);
-    }
+    for (size_t i = 0; i < network->gate_count; i++)
+        entry_release(&network->gates[i]);
     free(network->gates);
 }
 
@@ -128,9 +162,7 @@ static void answer_with_secret(struct connection *connection, const struct gate_
         return;
     }
     AUTO_FREE char *why = str_format("the secret of gate '%s' could not be read on the host", gate->name);
-    connection_record(connection, &(struct ruling){.verdict = VERDICT_DENY, .by = RULED_BY_WEIR}, why);
-    AUTO_FREE char *sentence = connection_sentence(connection, "was refused", why);
-    connection_deny(connection, sentence, false);
+    connection_refuse_for(connection, RULED_BY_WEIR, why);
 }
 
 void gate_grant_request(struct connection *connection)
@@ -176,47 +208,49 @@ void network_set_secret(struct session *session, const char *name, const char *s
     }
 }
 
-static const struct gate_entry *git_gate_for(const struct connection *connection)
+static struct gate_entry *git_gate_for(const struct connection *connection)
 {
     const struct network *network = connection->session->network;
     for (size_t i = 0; i < network->gate_count; i++)
-        if (network->gates[i].git_path && gate_serves(&network->gates[i], &connection->target))
+        if (network->gates[i].git_paths.count && gate_serves(&network->gates[i], &connection->target))
             return &network->gates[i];
     return NULL;
 }
 
-/* The text may be cut where it is shown, so the count and the options come first, and then the branches. The
- * digest keeps two long lists from being one question. */
-static char *describe_push(struct strings *refs, bool has_options)
+static bool asks_repository_for(const struct gate_entry *gate, const char *path, const char *rest)
 {
-    strings_sort(refs);
-    struct buffer text = {0};
-    buffer_add_text(&text, has_options ? "push, with push options, to " : "push to ");
-    if (refs->count > 1)
-        buffer_addf(&text, "%zu refs: ", refs->count);
-    for (size_t i = 0; i < refs->count && i < REFS_SHOWN; i++)
-        buffer_addf(&text, "%s%s", i == 0 ? "" : ", ", refs->items[i]);
-    if (refs->count > REFS_SHOWN) {
-        AUTO_FREE char *all = strings_join(refs, " ");
-        buffer_addf(&text, " and %zu more (%016" PRIx64 ")", refs->count - REFS_SHOWN,
-                    bytes_hash(bytes_of(all)));
-    }
-    return buffer_take(&text);
+    for (size_t i = 0; gate && i < gate->git_paths.count; i++)
+        if (str_equal(str_after(path, gate->git_paths.items[i]), rest))
+            return true;
+    return false;
 }
 
-static char *push_detail(const struct connection *connection, const struct request_report *request)
+bool gate_guards_push(const struct connection *connection, const char **own_ref)
 {
     const struct gate_entry *gate = git_gate_for(connection);
-    AUTO_STRINGS struct strings refs = {0};
-    strings_copy(&refs, &request->refs);
-    if (!gate || refs.count == 0)
-        return NULL;
+    if (asks_repository_for(gate, connection->path, "/git-receive-pack"))
+        *own_ref = gate->git_ref;
+    return gate;
+}
 
-    bool has_options = request->push_options;
-    bool own_repository = str_equal(str_after(connection->path, gate->git_path), "/git-receive-pack");
-    if (own_repository && !has_options && refs.count == 1 && str_equal(refs.items[0], gate->git_ref))
-        return NULL;
-    return describe_push(&refs, has_options);
+/* A repository that was renamed is still the project's, on the same server. */
+void gates_on_redirect(struct session *session, const struct message *message)
+{
+    const struct redirect_report *report = BODY(message, report_redirect);
+    const struct connection *connection = connection_find(session, report->id);
+    struct gate_entry *gate = connection && connection->path ? git_gate_for(connection) : NULL;
+    if (!asks_repository_for(gate, gate ? connection->path : "", "/info/refs") || !gate ||
+        !connection->examination.secure)
+        return;
+    struct target target = connection->target;
+    AUTO_FREE char *path = request_path_normalise(report->location, strlen(report->location));
+    if ((!path && !url_split(report->location, &target, &path)) ||
+        !target_equal(&target, &connection->target) || !str_ends_with(path, "/info/refs"))
+        return;
+    path[strlen(path) - strlen("/info/refs")] = '\0';
+    if (gate->git_paths.count < MAX_GIT_PATHS && !strings_contain(&gate->git_paths, path) &&
+        add_git_path(gate, path, &(struct error){0}) == 0)
+        lend_rules(session, gate);
 }
 
 static bool gate_lists(const struct gate_entry *gate, const struct connection *connection)
@@ -240,21 +274,15 @@ static bool listed_only_for_many_hosts(const struct connection *connection)
 
 /* Whether a secret would ride on an allowance that was not made for it: another gate's list, a wildcard's or,
  * for the developer's git credentials, any rule beyond the project's own repository. */
-static bool borrows_allowance(const struct connection *connection, const struct gate_entry *gate)
+bool gate_borrows_allowance(const struct connection *connection)
 {
     const struct network *network = connection->session->network;
+    const struct gate_entry *gate = gate_named(network, connection->gate);
+    if (!gate)
+        return false;
     bool listed_elsewhere = false;
     for (size_t i = 0; i < network->gate_count; i++)
         listed_elsewhere |= gate_lists(&network->gates[i], connection);
     return !gate_lists(gate, connection) &&
-           (listed_elsewhere || gate->git_path || listed_only_for_many_hosts(connection));
-}
-
-char *gate_request_detail(const struct connection *connection, const struct request_report *request)
-{
-    const struct gate_entry *gate = gate_named(connection->session->network, connection->gate);
-    char *push = push_detail(connection, request);
-    if (push || !gate || !borrows_allowance(connection, gate))
-        return push;
-    return str_format("with the secret of gate '%s'", gate->name);
+           (listed_elsewhere || gate->git_paths.count || listed_only_for_many_hosts(connection));
 }

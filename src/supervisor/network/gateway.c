@@ -10,7 +10,7 @@
 #include "../container/container.h"
 #include "state.h"
 
-enum { CALL_MS = 10 * 1000, START_DELAY_MS = 50, LISTENER_COUNT = 4 };
+enum { CALL_MS = 10 * 1000, FETCH_MS = 60 * 1000, START_DELAY_MS = 50, LISTENER_COUNT = 4 };
 
 struct gateway_end {
     struct channel *channel;
@@ -96,7 +96,7 @@ int gateway_open(struct session *session, void (*hear)(struct session *session, 
     AUTO_STRINGS struct strings variables = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(variable_names); i++)
         strings_set_variable(&variables, variable_names[i], getenv(variable_names[i]));
-    gateway_send(session, MESSAGE(order_setup, {WEIR_VERSION}, variables));
+    gateway_send(session, MESSAGE(order_setup, {WEIR_VERSION}, variables, .lanes = true));
     return 0;
 }
 
@@ -106,6 +106,25 @@ static void hand_over(const struct gateway_end *gateway, enum socket_role role, 
         channel_send(gateway->channel, with_fd(MESSAGE(order_socket, role), &fd));
 }
 
+static void hand_over_sockets(struct gateway_end *gateway)
+{
+    const struct sandbox_network *sockets = &gateway->sockets;
+    hand_over(gateway, SOCKET_DIAG, sockets->diag);
+    hand_over(gateway, SOCKET_FACTORY, sockets->factory);
+    hand_over(gateway, SOCKET_DNS, sockets->dns4);
+    hand_over(gateway, SOCKET_DNS, sockets->dns6);
+    hand_over(gateway, SOCKET_TCP, sockets->tcp4);
+    hand_over(gateway, SOCKET_TCP, sockets->tcp6);
+}
+
+static void on_authority(void *owner, struct message *reply, UNUSED const struct error *failure)
+{
+    struct session *session = owner;
+    if (reply && session->phase != PHASE_ENDING)
+        session->network->authority_made(session, BODY(reply, order_authority_reply)->certificate);
+}
+
+/* The gateway takes its orders in turn, so the CA is made before the first lookup is answered. */
 static int spawn(struct session *session, struct error *err)
 {
     struct gateway_end *gateway = session->network->gateway;
@@ -113,12 +132,9 @@ static int spawn(struct session *session, struct error *err)
     if ((sockets->dns4 < 0 && container_take_network(session, &gateway->sockets, err) < 0) ||
         helper_spawn_on(gateway->far_end, "gateway", HELPER_BARE_ENVIRONMENT, &gateway->process, err) < 0)
         return -1;
-    hand_over(gateway, SOCKET_DIAG, sockets->diag);
-    hand_over(gateway, SOCKET_FACTORY, sockets->factory);
-    hand_over(gateway, SOCKET_DNS, sockets->dns4);
-    hand_over(gateway, SOCKET_DNS, sockets->dns6);
-    hand_over(gateway, SOCKET_TCP, sockets->tcp4);
-    hand_over(gateway, SOCKET_TCP, sockets->tcp6);
+    if (session->network->authority_made)
+        channel_call(gateway->channel, MESSAGE(order_authority), CALL_MS, on_authority, session);
+    hand_over_sockets(gateway);
     return 0;
 }
 
@@ -164,7 +180,8 @@ struct call *gateway_call(struct session *session, struct outgoing order, call_d
         done(owner, NULL, &err);
         return NULL;
     }
-    return channel_call(session->network->gateway->channel, order, CALL_MS, done, owner);
+    return channel_call(session->network->gateway->channel, order,
+                        order.kind == &order_fetch ? FETCH_MS : CALL_MS, done, owner);
 }
 
 void gateway_hang_up(struct session *session)

@@ -2,6 +2,7 @@
  */
 #include "state.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,32 @@ static void on_rejected(struct session *session, const struct message *message)
         gate->secret_rejected(session, gate->name);
 }
 
+static void on_tokens(struct session *session, const struct message *message)
+{
+    enum { BELIEVABLE = 1 << 30 };
+    const struct tokens *more = BODY(message, report_tokens);
+    struct tokens *total = &session->network->tokens;
+    if (more->input > BELIEVABLE || more->output > BELIEVABLE || more->cached > BELIEVABLE)
+        return;
+    *total = (struct tokens){total->input + more->input, total->output + more->output,
+                             total->cached + more->cached};
+    session_log(session, MESSAGE_OF(event_tokens, more));
+    session_changed_lazily(session);
+}
+
+static void on_service(struct session *session, const struct message *message)
+{
+    int socket =
+        session->network->serve && message->fd_count == 1 ? fcntl(message->fds[0], F_DUPFD_CLOEXEC, 0) : -1;
+    if (socket >= 0)
+        session->network->serve(session, BODY(message, report_service)->port, socket);
+}
+
+void network_serve(struct session *session, void (*serve)(struct session *session, uint16_t port, int socket))
+{
+    session->network->serve = serve;
+}
+
 static void on_overflow(struct session *session, const struct message *message)
 {
     const struct overflow_report *report = BODY(message, report_overflow);
@@ -132,6 +159,10 @@ static const struct {
     {&report_rejected, false, on_rejected},
     {&report_servers, false, ports_on_servers},
     {&report_overflow, true, on_overflow},
+    {&report_lane, true, connections_on_lane},
+    {&report_tokens, true, on_tokens},
+    {&report_redirect, false, gates_on_redirect},
+    {&report_service, false, on_service},
 };
 
 static void hear(struct session *session, const struct message *message)
@@ -156,6 +187,10 @@ void network_follow_up(struct session *session, bool policy_changed)
     int64_t id;
     for (struct ruling ruling; decider_take_ruling(session->decider, &id, &ruling);) {
         struct connection *connection = connection_find(session, id);
+        if (!connection) {
+            asks_settle(session, id, &ruling);
+            continue;
+        }
         connection->hold = NULL;
         if (!connection->ended)
             connection_settle(connection, &ruling);
@@ -178,6 +213,8 @@ static void send_grant(struct connection *connection)
         verdict.inspect = connection->inspect;
         verdict.addresses = connection->addresses;
         verdict.pinned = connection->pinned;
+    } else {
+        verdict.terms = request_terms(connection);
     }
     if (verdict.inspect)
         gate_names_for(connection->session->network, &connection->target, &verdict.gates);
@@ -210,6 +247,11 @@ int network_begin(struct session *session, struct error *err)
     if (!session_is_isolated(session))
         return 0;
     session->network = NEW(struct network);
+    struct live_status before = {0};
+    if (session->record.status &&
+        DECODE(live_status, session->record.status, &before, &(struct error){0}) == 0)
+        session->network->tokens = before.tokens;
+    RELEASE(live_status, &before);
     if (gateway_open(session, hear, err) < 0)
         return -1;
     send_settings(session);
@@ -222,8 +264,13 @@ char *network_authority(struct session *session, struct error *err)
     struct call *call = gateway_call(session, MESSAGE(order_authority), awaited_done, &made);
     if (call_await(session->loop, call, &made, &session->over, err) < 0)
         return NULL;
-    session->network->has_authority = true;
     return str_copy(BODY(&made.reply, order_authority_reply)->certificate);
+}
+
+void network_authority_later(struct session *session,
+                             void (*made)(struct session *session, const char *certificate))
+{
+    session->network->authority_made = made;
 }
 
 int network_start(struct session *session, struct error *err)
@@ -258,6 +305,8 @@ void network_release(struct session *session)
     if (!network)
         return;
     gateway_free(session);
+    judge_free(session);
+    ini_clear(&network->known);
     if (network->server_search)
         event_free(network->server_search);
     hosts_release(network);
@@ -276,6 +325,7 @@ void network_describe(const struct session *session, struct live_status *status)
         return;
     status->network = (struct network_status){network->traffic, network->open,
                                               network->cut || network->unlogged, network->revision};
+    status->tokens = network->tokens;
     ports_describe(network, &status->network);
 }
 

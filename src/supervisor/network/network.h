@@ -4,9 +4,8 @@
 #define WEIR_SUPERVISOR_NETWORK_NETWORK_H
 
 #include "../core/peers.h"
-
-/* Inside, the latest refusals, one a line, oldest first. */
-#define NETWORK_REFUSALS_PATH "/run/weir/refusals"
+#include "weir/proto/gateway.h"
+#include "weir/proto/judge.h"
 
 enum {
     NETWORK_MAX_GATES = 64,
@@ -47,6 +46,9 @@ struct network_gate {
     const char *placeholder;     /* NULL for a gate with no secret */
     const char *header;          /* where the placeholder may be, besides Authorization; or NULL */
     bool other_credentials;      /* requests that carry some other credential may pass */
+    enum secret_form form;
+    const char *service;    /* the file in config/services by which its requests are judged, or NULL */
+    const char *repository; /* the project's on that service, as OWNER/NAME; or NULL */
 
     /* For a git gate, else NULL. Fetches from this repository ("/acme/shop.git") are allowed, and so are
      * pushes that touch only this ref. */
@@ -59,8 +61,9 @@ struct network_gate {
     void (*secret_rejected)(struct session *session, const char *gate);
 };
 
-/* Before the container starts. Copies the gate, and adds the rules for its hosts. */
-int network_add_gate(struct session *session, const struct network_gate *gate, struct error *err);
+/* Copies the gate, and adds the rules for its hosts. It replaces one of the same name, and with no hosts it
+ * closes that one. */
+int network_set_gate(struct session *session, const struct network_gate *gate, struct error *err);
 
 /* Moves a git gate to another branch, as after a rename. */
 void network_set_gate_ref(struct session *session, const char *name, const char *ref);
@@ -71,7 +74,33 @@ void network_set_secret(struct session *session, const char *name, const char *s
 /* Makes the session's CA, which takes about 10 ms, and waits for its certificate, as PEM, to be freed. Its
  * key never leaves the gateway's memory. */
 char *network_authority(struct session *session, struct error *err);
+/* The same at no cost to the start: it is made when the gateway starts, for the first packet. */
+void network_authority_later(struct session *session,
+                             void (*made)(struct session *session, const char *certificate));
 
+/* A question that is about no single connection. `done` is called from network_follow_up(); `why` is NULL
+ * when it is allowed, and else a sentence for the agent. The outcome is logged under `gate`. */
+struct ask;
+typedef void ask_done(void *owner, const char *why);
+struct ask *network_ask(struct session *session, const char *gate, const struct asking *asking,
+                        ask_done *done, void *owner) RETURNS_NONNULL;
+void network_cancel_ask(struct ask *ask);
+
+/* Whether what passes with no question may pass now; it is then logged. If not, `err` says why. */
+int network_permit(struct session *session, const char *gate, const char *action, const struct target *target,
+                   struct error *err);
+void refusals_add(struct session *session, const char *sentence); /* to SANDBOX_REFUSALS */
+
+bool url_split(const char *url, struct target *target,
+               char **path); /* http or https; the path is normalised */
+void network_model_requests(struct session *session, struct strings *out); /* as patterns */
+
+/* What a push would do, to be freed; or NULL if it changes only `own_ref`, which may be NULL. */
+char *push_sentence(const struct filtered_call *push, const char *own_ref);
+
+/* `serve` takes over each socket that was connected to SANDBOX_SERVICES. */
+void network_serve(struct session *session,
+                   void (*serve)(struct session *session, uint16_t port, int socket));
 request_handler network_on_report, network_on_forward, network_on_unforward;
 
 #endif

@@ -10,7 +10,7 @@ enum { REFUSALS_MAX = 100, RESERVED_BYTES = 4096 };
 
 static char *refusals_file(const struct session *session)
 {
-    return str_format("%s/network/%s", session->record.dir, path_base(NETWORK_REFUSALS_PATH));
+    return str_format("%s/network/%s", session->record.dir, path_base(SANDBOX_REFUSALS));
 }
 
 static int write_all_lines(const struct session *session, struct error *err)
@@ -24,7 +24,7 @@ int refusals_prepare(struct session *session, struct error *err)
 {
     AUTO_FREE char *file = refusals_file(session);
     AUTO_FREE char *folder = path_parent(file);
-    AUTO_FREE char *inside = path_parent(NETWORK_REFUSALS_PATH);
+    AUTO_FREE char *inside = path_parent(SANDBOX_REFUSALS);
     if (dir_make(AT_FDCWD, folder, 0700, err) < 0 || write_all_lines(session, err) < 0)
         return -1;
     /* So that the agent can still be told that the disk is full. */

@@ -4,11 +4,46 @@
 
 #include "../rules/rules.h"
 #include "network.h"
+#include "weir/config/ini.h"
 
 #define UNLOGGED_REASON "weir cannot write its log, so the network is closed until the developer makes room"
 
 /* A connection is decided in steps: its host, the addresses of that host, and each of its requests. */
 enum step { STEP_HOST, STEP_ADDRESS, STEP_REQUEST };
+
+struct connection;
+
+/* A question that must be settled before a request's own. */
+struct doubt {
+    struct target target;
+    char *detail;        /* or NULL, to put the target to the policy, */
+    char *method, *path; /* with these if it has request rules */
+    bool asks_of_host;   /* its open question is not yet about those */
+};
+
+/* What is known of a connection's latest request. */
+struct examination {
+    bool under_way; /* no verdict has been reached */
+    bool secure, credential, upgrade;
+    unsigned status; /* of its refusal; 0 for the usual one */
+    enum body_kind kind;
+    bool is_model, reads;
+    char *push; /* what it would do, if it is a push */
+    bool push_is_free, deletes;
+
+    bool awaits_body, judged;
+    struct judgement judgement;
+    struct errand *errand; /* to the judge */
+    bool repository_sought;
+
+    bool doubts_listed;
+    struct strings age_sources; /* URLs that are yet to be tried */
+    bool seeks_age;
+    struct doubt *doubts;
+    size_t doubt_count, doubts_settled;
+    struct ask *ask;
+    void (*resume)(struct connection *connection);
+};
 
 /* A connection of the gateway's, as the supervisor sees it. */
 struct connection {
@@ -20,6 +55,7 @@ struct connection {
     int64_t opened;
     uint64_t sent, received;
     struct network_host *row;
+    int64_t parent; /* of a lane; else 0 */
 
     enum step step; /* what is being decided, or was last */
     bool allowed;   /* its host is */
@@ -40,11 +76,13 @@ struct connection {
 
     char *method, *path, *gate; /* of the latest request */
     int64_t size;
+    struct examination examination;
 };
 
 static inline bool connection_is_held(const struct connection *connection)
 {
-    return connection->hold || connection->naming;
+    return connection->hold || connection->naming || connection->examination.errand ||
+           connection->examination.ask;
 }
 
 struct gate_entry {
@@ -52,7 +90,9 @@ struct gate_entry {
     struct pattern *hosts;
     size_t host_count;
     struct strings requests;
-    char *git_path, *git_ref;
+    struct strings git_paths; /* the remote's, and those to which its server has redirected */
+    char *git_ref;
+    char *service, *repository, *repository_id;
     bool has_secret;
     bool (*secret_ready)(struct session *session, const char *gate);
     void (*secret_rejected)(struct session *session, const char *gate);
@@ -69,7 +109,14 @@ struct network {
     bool cut;      /* by a freeze */
     bool unlogged; /* closed, because the log cannot be written */
     void (*cut_done)(struct session *session);
-    bool has_authority;
+    void (*authority_made)(struct session *session, const char *certificate); /* while it is yet to be made */
+    void (*serve)(struct session *session, uint16_t port, int socket);
+
+    struct ini known; /* config/services/bodies.ini, once it is needed */
+    struct judge *judge;
+    LIST_HEAD(, ask) asks;
+    int64_t asks_made;
+    struct tokens tokens;
 
     struct connection *connections[GATEWAY_MAX_CONNECTIONS];
     size_t slots_used, open;
@@ -133,7 +180,6 @@ void hosts_release(struct network *network);
 /* refusals.c */
 
 int refusals_prepare(struct session *session, struct error *err);
-void refusals_add(struct session *session, const char *sentence);
 
 /* verdict.c */
 
@@ -142,6 +188,8 @@ int connection_record(struct connection *connection, const struct ruling *ruling
 void connection_record_unreachable(const struct connection *connection, const char *reason);
 void connection_grant(struct connection *connection);
 void connection_deny(struct connection *connection, const char *sentence, bool quiet);
+void connection_refuse_for(struct connection *connection, enum ruled_by by,
+                           const char *why); /* records it too */
 void connection_cut(struct connection *connection, enum ruled_by by,
                     const char *why); /* silently, without `why` */
 char *connection_sentence(const struct connection *connection, const char *outcome, const char *why);
@@ -151,18 +199,55 @@ char *ruling_explanation(const struct ruling *ruling);
 
 void gate_names_for(const struct network *network, const struct target *target, struct strings *out);
 struct gate_entry *gate_named(const struct network *network, const char *name);
-/* What the request would do, if that must be asked whatever the rules say; else NULL. */
-char *gate_request_detail(const struct connection *connection, const struct request_report *request);
+bool gate_serves(const struct gate_entry *gate, const struct target *target);
+bool gate_borrows_allowance(const struct connection *connection);
+/* Whether a git gate serves the connection. `own_ref` is set if the push is to that gate's repository. */
+bool gate_guards_push(const struct connection *connection, const char **own_ref);
+void gates_on_redirect(struct session *session, const struct message *message);
 void gate_grant_request(struct connection *connection); /* once its secret is there */
 void gate_entries_release(struct network *network);
+
+/* asks.c */
+
+void asks_settle(struct session *session, int64_t id, const struct ruling *ruling);
+
+/* judge.c. With a failure, these return NULL, or later call `done` with NULL. */
+
+typedef void errand_done(struct connection *connection, struct judgement *judgement);
+struct errand *judge_ask(struct connection *connection, const struct judge_request *request, int body,
+                         errand_done *done);
+/* Judges the response to a GET of `url`, which may be a path on the connection's host. It fails unless the
+ * policy allows that. */
+struct errand *judge_fetch(struct connection *connection, const struct judge_request *request,
+                           const char *url, errand_done *done);
+void errand_cancel(struct errand *errand);
+void judge_free(struct session *session);
+void known_list(struct network *network, const char *section, const char *key, struct strings *out);
+
+/* doubts.c */
+
+bool packages_guard(struct session *session, const struct target *target); /* it must be opened for them */
+bool package_is_refused(struct connection *connection);
+void package_record(const struct connection *connection);
+/* Goes as far as it can. When it must wait it returns true, and calls `resume` later unless it has refused.
+ */
+bool doubts_wait(struct connection *connection, void (*resume)(struct connection *connection));
+void examination_release(struct examination *examination);
 
 /* steps.c */
 
 void connection_decide_host(struct connection *connection);
 void connection_decide_addresses(struct connection *connection);
+struct query connection_request_query(const struct connection *connection);
 void connection_decide_request(struct connection *connection, const char *detail);
 void connection_settle(struct connection *connection, const struct ruling *ruling);
 void connection_recheck(struct connection *connection);
+
+/* requests.c */
+
+void request_examine(struct connection *connection, const struct request_report *report);
+void request_take_body(struct connection *connection, bool whole, int body);
+struct request_terms request_terms(const struct connection *connection); /* once it is allowed */
 
 /* ports.c */
 
@@ -175,6 +260,7 @@ bool ports_serve(const struct network *network, enum gateway_kind kind, uint16_t
 /* connections.c: the gateway's reports about them */
 
 void connections_on_connect(struct session *session, const struct message *message);
+void connections_on_lane(struct session *session, const struct message *message);
 void connections_on_addresses(struct session *session, const struct message *message);
 void connections_on_request(struct session *session, const struct message *message);
 void connections_on_problem(struct session *session, const struct message *message);

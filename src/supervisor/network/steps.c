@@ -63,7 +63,7 @@ static struct query address_query(const struct connection *connection, const str
                           .own_address = is_own_address(connection->session->network, address)};
 }
 
-static struct query request_query(const struct connection *connection)
+struct query connection_request_query(const struct connection *connection)
 {
     AUTO_STRINGS struct strings gates = {0};
     gate_names_for(connection->session->network, &connection->target, &gates);
@@ -71,6 +71,7 @@ static struct query request_query(const struct connection *connection)
     query.method = connection->method;
     query.path = connection->path;
     query.gated = gates.count > 0;
+    query.reads = connection->examination.reads;
     return query;
 }
 
@@ -91,33 +92,25 @@ static void find_command(struct connection *connection, uint32_t inode)
     network->search_debt_until = from + (clock_steady_ms() - start) * SEARCH_COST;
 }
 
-/* Only the agent would see why its TLS fails. */
-static void alert_of_missing_authority(const struct connection *connection)
+static bool needs_opening(const struct connection *connection, const struct ruling *ruling)
 {
-    enum { PLAIN_HTTP_PORT = 80 };
-    struct session *session = connection->session;
-    if (!connection->inspect || session->network->has_authority || connection->target.port == PLAIN_HTTP_PORT)
-        return;
-    AUTO_FREE char *text =
-        str_format("%s has request rules now, for which programs inside must trust the session's CA; "
-                   "`weir stop %s` and `weir resume %s` give it to them",
-                   connection->target.host.text, session->record.name, session->record.name);
-    decider_alert(session->decider, "authority", text);
+    return connection->kind == GATEWAY_OUTBOUND &&
+           (ruling->inspect || packages_guard(connection->session, &connection->target));
 }
 
 static void go_on(struct connection *connection, const struct ruling *ruling)
 {
     connection->once[connection->step] |= ruling->once;
     if (connection->step == STEP_REQUEST) {
+        package_record(connection);
         gate_grant_request(connection);
         return;
     }
     if (connection->step == STEP_HOST) {
         const struct query query = host_query(connection);
+        const struct ruling now = rules_decide(connection->session, &query);
         connection->allowed = true;
-        connection->inspect =
-            connection->kind == GATEWAY_OUTBOUND && rules_decide(connection->session, &query).inspect;
-        alert_of_missing_authority(connection);
+        connection->inspect = needs_opening(connection, &now);
     }
     if (connection->step == STEP_HOST && connection->resolved)
         connection_decide_addresses(connection);
@@ -145,8 +138,17 @@ static void hold(struct connection *connection)
     struct session *session = connection->session;
     connection_record(connection, &(struct ruling){.verdict = VERDICT_ASK, .by = RULED_BY_WEIR},
                       connection->detail);
-    const struct asking asking = {connection->id, connection->query, connection->detail, connection->command,
-                                  connection->step == STEP_REQUEST ? connection->size : -1};
+    const struct examination *examination = &connection->examination;
+    bool own_credential = examination->credential && !connection->gate && connection->size == 0;
+    const struct asking asking = {connection->id,
+                                  connection->query,
+                                  connection->detail,
+                                  connection->command,
+                                  connection->step == STEP_REQUEST ? connection->size : -1,
+                                  own_credential ? "(with a credential that is not one of weir's)"
+                                                 : examination->judgement.preview,
+                                  examination->judgement.digest,
+                                  examination->deletes};
     connection->hold = decider_hold(session->decider, &asking);
     gateway_send(session, MESSAGE(order_held, connection->id));
     session_follow_up(session);
@@ -267,7 +269,7 @@ void connection_decide_request(struct connection *connection, const char *detail
 {
     connection->step = STEP_REQUEST;
     connection->once[STEP_REQUEST] = detail != NULL;
-    const struct query query = request_query(connection);
+    const struct query query = connection_request_query(connection);
     decide(connection, &query, detail);
 }
 
@@ -278,17 +280,17 @@ static const char *lost_allowance(const struct connection *connection)
     struct ruling ruling = rules_decide(connection->session, &host);
     if (ruling.verdict != VERDICT_ALLOW)
         return "it is no longer allowed";
-    if (ruling.inspect && !connection->inspect && connection->kind == GATEWAY_OUTBOUND)
+    if (!connection->inspect && needs_opening(connection, &ruling))
         return "its requests have rules now";
     for (size_t i = 0; i < connection->addresses.count &&
                        !(connection_is_held(connection) && connection->step == STEP_ADDRESS);
          i++)
         if (!address_passes(connection, &connection->addresses.items[i]))
             return "its address is no longer allowed";
-    if (!connection->method || connection_is_held(connection))
+    if (!connection->method || connection_is_held(connection) || connection->examination.under_way)
         return NULL;
 
-    const struct query request = request_query(connection);
+    const struct query request = connection_request_query(connection);
     enum verdict verdict = rules_decide(connection->session, &request).verdict;
     bool passes = verdict == VERDICT_ALLOW || (verdict == VERDICT_ASK && connection->once[STEP_REQUEST]);
     return passes ? NULL : "its request is no longer allowed";

@@ -70,7 +70,15 @@ void connection_deny(struct connection *connection, const char *sentence, bool q
     if (!quiet && connection->kind != GATEWAY_PUBLISHED)
         refusals_add(connection->session, sentence);
 
-    gateway_send(connection->session, MESSAGE(order_verdict, connection->id, .reason = sentence));
+    gateway_send(connection->session, MESSAGE(order_verdict, connection->id, .reason = sentence,
+                                              .terms.status = connection->examination.status));
+}
+
+void connection_refuse_for(struct connection *connection, enum ruled_by by, const char *why)
+{
+    connection_record(connection, &(struct ruling){.verdict = VERDICT_DENY, .by = by}, why);
+    AUTO_FREE char *sentence = connection_sentence(connection, "was refused", why);
+    connection_deny(connection, sentence, connection->examination.status != 0);
 }
 
 void connection_cut(struct connection *connection, enum ruled_by by, const char *why)

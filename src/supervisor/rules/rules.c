@@ -92,6 +92,7 @@ void rules_release(struct session *session)
     fd_close(&timer);
     reload_release(session);
     decider_free(TAKE(session->decider));
+    policy_free(session->rules->restrictions);
     RELEASE(policy_event, &session->rules->logged);
     free(TAKE(session->rules));
 }
@@ -118,7 +119,7 @@ void rules_hear(struct session *session, const struct message *event)
     if (question->detail)
         buffer_addf(&what, " (%.200s)", question->detail);
     AUTO_FREE char *line = text_escape(buffer_text(&what));
-    int64_t seconds = (int64_t)rules_settings(session).hold_seconds;
+    int64_t seconds = (int64_t)rules_hold_seconds(session);
     if (seconds)
         session_tell(session, "holding a connection to %s for %s: `weir allow %s` or `weir deny %s`", line,
                      duration_label(seconds).text, question->id, question->id);

@@ -5,6 +5,7 @@
 #include "rules.h"
 
 struct rules {
+    struct policy *restrictions; /* for an MCP server: what the files forbid */
     struct event *deadline; /* a timerfd, since the loop's own timers stand still while the machine sleeps */
     int64_t deadline_set;
     struct policy_event logged; /* the last that the log got */
@@ -19,6 +20,7 @@ struct rules {
 
 /* world.c */
 struct decide_world rules_world(struct session *session);
+uint64_t rules_hold_seconds(const struct session *session);
 struct decide_settings rules_settings(const struct session *session);
 
 /* reload.c */

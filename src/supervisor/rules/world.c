@@ -95,18 +95,40 @@ struct decide_world rules_world(struct session *session)
                                  make_known, preset_for, preset_load, add_to_file, remove_from_file};
 }
 
+/* An MCP server may reach its own `hosts`, and nothing that the files allow to agents. */
+static const struct policy *policy_of(const struct session *session)
+{
+    const struct policy *files = session->config->policy;
+    if (!session_is_server(session))
+        return files;
+    struct policy **kept = &session->rules->restrictions;
+    policy_free(*kept);
+    *kept = policy_new();
+    for (size_t i = 0; i < policy_count(files); i++) {
+        struct rule rule = *policy_rule(files, i);
+        if (rule.verdict == VERDICT_DENY || (rule.limited && rule.origin == ORIGIN_ADMIN))
+            policy_add(*kept, &rule);
+    }
+    return *kept;
+}
+
+uint64_t rules_hold_seconds(const struct session *session)
+{
+    int64_t flag = session->record.options.ask;
+    return flag >= 0 ? (uint64_t)flag : session->config->network.ask;
+}
+
 struct decide_settings rules_settings(const struct session *session)
 {
-    const struct config *config = session->config;
-    int64_t flag = session->record.options.ask;
-    return (struct decide_settings){config->policy, flag >= 0 ? (uint64_t)flag : config->network.ask,
-                                    config->network.open};
+    return (struct decide_settings){policy_of(session), rules_hold_seconds(session),
+                                    session->config->network.open};
 }
 
 /* A variable's value and a shell line can hold secrets, and the user's tastes are not policy. */
 static void add_settings(const struct config *config, struct strings *out)
 {
-    static const char *const sections[] = {"network", "resolve", "files", "limits", "tripwires", "commands"};
+    static const char *const sections[] = {"network",  "resolve",   "files",   "limits",
+                                           "packages", "tripwires", "commands"};
 
     for (size_t i = 0; i < config->in_force.count; i++) {
         const struct setting *setting = &config->in_force.items[i];
@@ -126,7 +148,7 @@ int rules_log_policy(struct session *session)
         const struct policy *policy = decider_policy(session->decider);
         for (size_t i = 0; i < policy_count(policy); i++)
             strings_take(&event.rules, rule_describe(policy_rule(policy, i)));
-        event.ask = (int64_t)rules_settings(session).hold_seconds;
+        event.ask = (int64_t)rules_hold_seconds(session);
     }
     add_settings(session->config, &event.settings);
 

@@ -37,26 +37,8 @@ static int start_builder(const struct session *session, const struct build_order
                                       order->kind == BUILD_PACKAGES ? session->record.image_digest : NULL,
                                   .remove = true,
                                   .build = *order};
-    const struct start_request request = {&options, .directory = session->record.project.root};
-
-    int pair[2];
-    if (socket_pair(pair, err) < 0)
-        return -1;
-    AUTO_FD int ours = pair[0], theirs = pair[1];
-    AUTO_FREE char *program = helper_path("supervisor");
-    struct process launcher;
-    const struct spawn spawn = {.argv = (char *[]){program, NULL},
-                                .fds = &(struct fd_move){theirs, HELPER_FD},
-                                1,
-                                .new_session = true,
-                                .outlives_parent = true};
-    if (process_spawn(&spawn, &launcher, err) < 0)
-        return -1;
-    process_finish(&launcher, START_MS);
-    return message_send(ours, with_fds(MESSAGE_OF(control_start, &request), streams, streams ? 3 : 0), err) <
-                   0
-               ? -1
-               : fd_take(&ours);
+    return session_start_own(&(struct start_request){&options, .directory = session->record.project.root},
+                             streams, err);
 }
 
 void builder_leave_running(struct session *session, const struct build_order *order)

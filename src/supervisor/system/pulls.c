@@ -47,6 +47,19 @@ static void name_result(struct session *session)
     session->system->result = made_from(session, buffer_text(&name), ingredients);
 }
 
+/* What an earlier run pulled has been shared since, in a store that this session does not use. */
+static void resume_stores(struct session *session, struct strings *digests)
+{
+    AUTO_STRINGS struct strings all = {0};
+    list_stores(session, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_IMAGE struct image store = IMAGE_NONE;
+        if (image_open(all.items[i], &store, &(struct error){0}) == 0)
+            strings_add_all(&session->system->shared, store.variables.items);
+    }
+    strings_copy(digests, &session->record.layers);
+}
+
 /* A store that exists has links into the shared ones that it began with. */
 void pulls_prepare(struct session *session)
 {
@@ -55,7 +68,7 @@ void pulls_prepare(struct session *session)
     if (record->options.build.kind == BUILD_PULLS)
         name_result(session);
     else if (path_exists(session->dir, SANDBOX_DOCKER_DATA))
-        strings_copy(&digests, &record->layers);
+        resume_stores(session, &digests);
     else if (session->powers.docker)
         list_stores(session, &digests);
     strings_release(&record->layers);

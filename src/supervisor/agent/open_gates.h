@@ -1,0 +1,19 @@
+/* The gates that a session has opened, each with the source of its secret. */
+#ifndef WEIR_SUPERVISOR_AGENT_OPEN_GATES_H
+#define WEIR_SUPERVISOR_AGENT_OPEN_GATES_H
+
+#include "agent.h"
+
+/* Gives the gate to the gateway, and puts its placeholder inside. `known` is its secret, if that has just
+ * been read. `git_path` is NULL but for the git gate. */
+int gate_open(struct session *session, const struct gate_spec *spec, const char *known, const char *git_path,
+              struct error *err);
+bool gate_is_open(const struct session *session, const char *name);
+bool gates_any(const struct session *session);
+
+/* ready_made.c: gates that follow from the user's logins outside */
+int gate_open_git(struct session *session, struct error *err);
+int gate_open_npm(struct session *session, struct error *err);
+int gate_open_service(struct session *session, const struct gate_spec *spec, struct error *err);
+
+#endif
