@@ -9,9 +9,9 @@ enum {
     STATUS_UNAUTHORIZED = 401,
 };
 
-/* What a body passes through. */
 enum { AHEAD_BYTES = 64 << 10 };
 
+/* What a body passes through. */
 struct filters {
     struct mask *mask;
     struct usage *usage; /* or NULL */
