@@ -14,6 +14,6 @@ bool gates_any(const struct session *session);
 /* ready_made.c: gates that follow from the user's logins outside */
 int gate_open_git(struct session *session, struct error *err);
 int gate_open_npm(struct session *session, struct error *err);
-int gate_open_service(struct session *session, const struct gate_spec *spec, struct error *err);
+int gate_open_service(struct session *session, const struct gate_spec *usual, struct error *err);
 
 #endif
