@@ -149,7 +149,7 @@ int gate_spec_of_forge(const char *name, const struct remote *remote, bool on_re
         return -1;
     const char *usual = ini_get(&reading.ini, name, "site"),
                *variable = ini_get(&reading.ini, name, "site_variable") ?: "";
-    const char *given = getenv(variable) && *getenv(variable) ? getenv(variable) : NULL;
+    const char *value = getenv(variable), *given = value && *value ? value : NULL;
     const char *remotes = remote ? remote->target.host.text : NULL;
     if (on_remotes_host && (given || !remotes || str_equal(remotes, usual)))
         return 0;

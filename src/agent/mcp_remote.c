@@ -164,7 +164,7 @@ int mcp_serve_remote(const struct server_order *order, const char *secret, int *
         return error_errno(err, "reading the agent's messages");
     AUTO_FREE char *line = NULL;
     size_t room = 0, running = 0;
-    while (getline(&line, &room, from) >= 0) {
+    while (getline(&line, &room, from) >= 0 && line) {
         char *rest = line, *parts[PART_COUNT];
         for (size_t i = 0; i < PART_COUNT; i++)
             parts[i] = strsep(&rest, "\t") ?: line + strlen(line);

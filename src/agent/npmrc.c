@@ -20,7 +20,7 @@ static int read_npmrc(struct strings *settings, struct error *err)
     if (path_exists(AT_FDCWD, path) && file_read(AT_FDCWD, path, NPMRC_MAX_BYTES, &text, err) < 0)
         return -1;
     strings_split(&lines, str_after(buffer_text(&text), "\xef\xbb\xbf") ?: buffer_text(&text), "\r\n");
-    if (getenv("NPM_TOKEN") && *getenv("NPM_TOKEN"))
+    if (secret_exists("env:NPM_TOKEN"))
         strings_add(settings, "//registry.npmjs.org/:_authToken=${NPM_TOKEN}");
     for (size_t i = 0; i < lines.count; i++) {
         char *value = lines.items[i], *key = str_trim(strsep(&value, "="));

@@ -136,7 +136,8 @@ int secret_read(const char *source, const char *rejected, const char *directory,
     const char *rest = source + strcspn(source, ":") + (strchr(source, ':') != NULL);
     *out = (struct secret){0};
     if (str_starts_with(source, "env:"))
-        return take_first_line(getenv(rest) ?: "", out, err);
+        return getenv(rest) ? take_first_line(getenv(rest) ?: "", out, err)
+                            : error_set(err, "%s is not set", rest);
     if (str_starts_with(source, "file:"))
         return read_file(source, out, err);
     if (str_starts_with(source, "command:"))

@@ -46,7 +46,7 @@ const struct key config_keys[] = {
     {FIELD(limits, time, type_duration), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
 
     {FIELD(limits, tokens, type_tokens), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
-    {FIELD(packages, min_age, type_duration), EFFECT_DEPENDS, ORDER_HIGHER, "off"},
+    {FIELD(packages, min_age, type_age), EFFECT_DEPENDS, ORDER_HIGHER, "off"},
     {FIELD(packages, deny, type_dependencies), EFFECT_RESTRICTS},
 
     {FIELD(limits, checkpoints, type_size), EFFECT_NONE, ORDER_LOWER_BUT_ZERO, "1G"},

@@ -51,6 +51,10 @@ int preset_check_name(const char *name, struct error *err)
         return 0;
     AUTO_STRINGS struct strings names = {0};
     preset_names(&names);
+    for (size_t count = strchr(name, ':') ? names.count : 0; count > 0; count--) {
+        strings_addf(&names, "%s" PRESET_READ, names.items[0]);
+        strings_remove(&names, 0);
+    }
     return ini_unknown("preset", name, (const char *const *)names.items, err);
 }
 

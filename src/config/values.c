@@ -137,8 +137,16 @@ static int parse_duration(const char *text, struct value *out, struct error *err
 {
     int64_t seconds = 0;
     if (!is_off(text) && !duration_parse(text, &seconds))
-        return error_set(err, "'%s' is not a time; write 90s, 15m, 8h or off", text);
+        return error_set(err, "'%s' is not a time; write 90s, 15m, 8h, 3d or off", text);
     return set_amount(out, (uint64_t)seconds, 60, (const char *const[]){"s", "m", "h", NULL});
+}
+
+/* A bare number would be seconds, which nobody means here. */
+static int parse_age(const char *text, struct value *out, struct error *err)
+{
+    if (!is_off(text) && !strpbrk(text, LETTERS) && !str_equal(text, "0"))
+        return error_set(err, "'%s' needs a unit, such as %sd or %sh", text, text, text);
+    return parse_duration(text, out, err);
 }
 
 static int parse_size(const char *text, struct value *out, struct error *err)
@@ -314,6 +322,13 @@ static int parse_request(const char *text, struct value *out, struct error *err)
     return out->text ? 0 : -1;
 }
 
+static int parse_gate_request(const char *text, struct value *out, struct error *err)
+{
+    if (strcasecmp(text, REQUEST_READ) == 0)
+        return error_set(err, "'read' covers only requests with no credential; for a gate, write GET /**");
+    return parse_request(text, out, err);
+}
+
 static int parse_host_value(const char *text, struct value *out, struct error *err)
 {
     if (request_is_listed_by(text))
@@ -396,6 +411,7 @@ const struct value_type type_header = {parse_header, STORE_TEXT};
 const struct value_type type_bool = {parse_bool, STORE_BOOL};
 const struct value_type type_hold = {parse_hold, STORE_NUMBER};
 const struct value_type type_duration = {parse_duration, STORE_NUMBER};
+const struct value_type type_age = {parse_age, STORE_NUMBER};
 const struct value_type type_size = {parse_size, STORE_NUMBER};
 const struct value_type type_count = {parse_count, STORE_NUMBER};
 const struct value_type type_forbidden = {parse_forbidden, STORE_STRINGS};
@@ -408,7 +424,7 @@ const struct value_type type_variables = {parse_assignment, STORE_STRINGS};
 const struct value_type type_globs = {parse_glob, STORE_STRINGS};
 const struct value_type type_programs = {parse_program, STORE_STRINGS};
 const struct value_type type_patterns = {parse_pattern, STORE_STRINGS};
-const struct value_type type_requests = {parse_request, STORE_STRINGS};
+const struct value_type type_requests = {parse_gate_request, STORE_STRINGS};
 const struct value_type type_paths = {parse_path, STORE_PATHS};
 const struct value_type type_ports = {parse_port, STORE_PAIRS};
 const struct value_type type_pairs = {parse_pair, STORE_PAIRS};

@@ -8,6 +8,7 @@
 struct call {
     struct ini file;
     char *service, *bucket, *path;
+    bool bucket_in_path;
     struct strings actions;
 };
 
@@ -37,6 +38,7 @@ static void read_host(const struct http_head *head, struct call *call)
         return;
     }
     call->service = str_copy("s3");
+    call->bucket_in_path = count == 1;
     strings_remove(&labels, count - 1);
     call->bucket =
         count > 1 ? strings_join(&labels, ".") : str_copy_n(call->path + 1, strcspn(call->path + 1, "/"));
@@ -75,6 +77,43 @@ static void read_actions(const struct hearing *hearing, struct call *call)
         strings_addf(&call->actions, "%s /", head->method);
 }
 
+/* What a write changes besides content: its query's names, such as acl or tagging, and headers that grant. */
+static void list_s3_parts(const struct http_head *head, struct strings *out)
+{
+    static const char *const plain[] = {"x-id", "uploads", "uploadId", "partNumber"};
+    AUTO_STRINGS struct strings parameters = {0};
+    strings_split(&parameters, strchrnul(head->target, '?'), "?&;");
+    for (size_t i = 0; i < parameters.count; i++) {
+        AUTO_FREE char *name = http_unescape(parameters.items[i], strcspn(parameters.items[i], "="));
+        size_t known = 0;
+        while (known < ARRAY_LENGTH(plain) && !str_equal(name, plain[known]))
+            known++;
+        if (known == ARRAY_LENGTH(plain))
+            strings_add_once(out, name);
+    }
+    for (size_t i = 0; i < head->header_count; i++)
+        if (strcasestr(head->headers[i].name, "-acl") || strcasestr(head->headers[i].name, "-grant-"))
+            strings_add_once(out, "acl");
+    strings_sort(out);
+}
+
+static char *s3_action(const struct http_head *head, const struct call *call)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    list_s3_parts(head, &parts);
+    AUTO_FREE char *named = strings_join(&parts, ", ");
+    const char *key = call->path + 1 + (call->bucket_in_path ? strlen(call->bucket) : 0);
+    bool deletes = str_equal(head->method, "DELETE"), of_object = key[strspn(key, "/")];
+    if (str_equal(named, "delete"))
+        return str_format("delete many objects in the S3 bucket %.100s", call->bucket);
+    if (parts.count)
+        return str_format("%s the %.200s of %sthe S3 bucket %.100s", deletes ? "delete" : "set", named,
+                          of_object ? "an object in " : "", call->bucket);
+    return str_format("%s the S3 bucket %.100s",
+                      of_object ? (deletes ? "delete in" : "write in") : (deletes ? "delete" : "create"),
+                      call->bucket);
+}
+
 static void judge_s3(const struct hearing *hearing, const struct call *call)
 {
     struct judgement *out = hearing->out;
@@ -87,8 +126,7 @@ static void judge_s3(const struct hearing *hearing, const struct call *call)
     if (reads && *call->bucket)
         out->consent = str_format("read the S3 bucket %.100s", call->bucket);
     if (!reads)
-        out->action = str_format("%s in the S3 bucket %.100s",
-                                 str_equal(method, "DELETE") ? "delete" : "write", call->bucket);
+        out->action = s3_action(&hearing->head, call);
 }
 
 int judge_aws(struct hearing *hearing, struct error *err)

@@ -47,7 +47,8 @@ static bool judge_push(struct flow *up, struct git_push *push)
     if (parse != PARSE_DONE)
         return parse == PARSE_MORE && !up->ended;
     up->held = false;
-    const struct filtered_call call = {.refs = push->refs, push->deleted, push->has_options};
+    const struct filtered_call call = {
+        .digest = push->commits.data, .refs = push->refs, push->deleted, push->has_options};
     return message_call(HELPER_FD, for_call(MESSAGE_OF(filter_asks, &call), 1), NULL, -1, &reply, &err) == 0;
 }
 

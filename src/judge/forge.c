@@ -55,14 +55,25 @@ static bool searches_repository(const struct walk *walk, const char *query)
 }
 
 /* The file gives the arguments that make up the repository's name, as in `repository = owner, name`. */
-static bool starts_at_repository(const struct walk *walk, const struct graphql_node *field)
+static char *repository_named(const struct walk *walk, const struct graphql_node *field)
 {
     AUTO_STRINGS struct strings names = {0}, values = {0};
     ini_split(ini_get(&walk->service, "roots", field->name), &names);
     for (size_t i = 0; i < names.count; i++)
         strings_add(&values, argument(walk, field, names.items[i]) ?: "");
-    AUTO_FREE char *named = strings_join(&values, "/");
-    if (!walk->repository || !names.count)
+    return names.count ? strings_join(&values, "/") : NULL;
+}
+
+static char *stray_name(const struct walk *walk, const struct graphql_node *field, enum place place)
+{
+    AUTO_FREE char *named = place == AT_ROOT ? repository_named(walk, field) : NULL;
+    return named ? str_format("%s %s", field->name, named) : str_copy(field->name);
+}
+
+static bool starts_at_repository(const struct walk *walk, const struct graphql_node *field)
+{
+    AUTO_FREE char *named = repository_named(walk, field);
+    if (!walk->repository || !named)
         return false;
     return str_equal(field->name, "search") ? searches_repository(walk, named)
                                             : strcasecmp(named, walk->repository) == 0;
@@ -93,7 +104,7 @@ static void visit_field(struct walk *walk, const struct graphql_node *field, enu
     else if (place == WITHIN && service_lists(service, "fields", "within", field->name))
         visit(walk, field, WITHIN);
     else if (!walk->stray)
-        walk->stray = str_copy(field->name);
+        walk->stray = stray_name(walk, field, place);
 }
 
 static void visit_fragments(struct walk *walk, const char *name, enum place place)

@@ -49,6 +49,7 @@ static int read_command(struct bytes line, struct git_push *push, struct error *
     if (!ref || !is_ref(ref))
         return error_set(err, "one of its commands is not valid");
     strings_add(&push->refs, ref);
+    buffer_addf(&push->commits, "%.*s", (int)(ref - new_id), new_id);
     if (new_id[strspn(new_id, "0")] == ' ')
         strings_add(&push->deleted, ref);
 
@@ -91,5 +92,6 @@ void git_push_release(struct git_push *push)
 {
     strings_release(&push->refs);
     strings_release(&push->deleted);
+    buffer_release(&push->commits);
     *push = (struct git_push){0};
 }

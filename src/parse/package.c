@@ -115,6 +115,15 @@ static int folded(enum ecosystem ecosystem, char character)
     return joins && ecosystem != ECOSYSTEM_NPM ? '-' : tolower((unsigned char)character);
 }
 
+/* To PyPI, 1.0 and 1.0.0 are one version. */
+static size_t version_length(enum ecosystem ecosystem, const char *version)
+{
+    size_t length = strlen(version);
+    while (ecosystem == ECOSYSTEM_PYPI && length > 2 && memcmp(version + length - 2, ".0", 2) == 0)
+        length -= 2;
+    return length;
+}
+
 bool package_is(const struct package *package, const char *spelling)
 {
     const char *rest = str_after(spelling, ecosystem_name(package->ecosystem));
@@ -123,5 +132,7 @@ bool package_is(const struct package *package, const char *spelling)
     for (const char *name = package->name; *name; name++, rest++)
         if (folded(package->ecosystem, *name) != folded(package->ecosystem, *rest))
             return false;
-    return !*rest || (*rest == '@' && str_equal(rest + 1, package->version));
+    size_t length = version_length(package->ecosystem, package->version);
+    return !*rest || (*rest == '@' && version_length(package->ecosystem, rest + 1) == length &&
+                      memcmp(rest + 1, package->version, length) == 0);
 }

@@ -36,7 +36,7 @@ SHAPE(connect_report, REQUIRED(id), REQUIRED_AS(kind, gateway_kind), REQUIRED(ho
 SHAPE(addresses_report, REQUIRED(id), REQUIRED_AS(addresses, addresses))
 SHAPE(request_report, REQUIRED(id), REQUIRED(method), REQUIRED(path), REQUIRED(size), OPTIONAL(gate),
       REQUIRED(refs), REQUIRED(push_options), OPTIONAL(deleted), OPTIONAL(credential), OPTIONAL(upgrade),
-      OPTIONAL(secure), OPTIONAL(whole))
+      OPTIONAL(secure), OPTIONAL(whole), OPTIONAL(commits))
 SHAPE(problem_report, REQUIRED(id), REQUIRED(reason), REQUIRED(refused), OPTIONAL(method), OPTIONAL(path))
 SHAPE(connection_totals, REQUIRED(id), REQUIRED(sent), REQUIRED(received))
 SHAPE(traffic_report, LIST(connections, count, connection_totals))

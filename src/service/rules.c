@@ -231,6 +231,20 @@ static int add_to_file(const struct project *project, const struct rule_request 
     return 0;
 }
 
+/* Allowing a host whole does not lift a list of requests that it has. */
+static void tell_of_limit(const struct service_call *call, const struct rule_request *change,
+                          const struct pattern *pattern)
+{
+    AUTO_CONFIG struct config *config = load_config(call, &(struct error){0});
+    if (!config || change->verdict != VERDICT_ALLOW || change->read || pattern->kind != PATTERN_NAME)
+        return;
+    const struct query query = {.target = {pattern->name, pattern->port ?: 443}};
+    AUTO_FREE char *text = str_format("a rule still limits the requests to %s; `weir explain %s` shows it",
+                                      change->rule, change->rule);
+    if (policy_decide(config->policy, &query).inspect)
+        call_notice(call, text);
+}
+
 int serve_add_rule(struct service_call *call, struct error *err)
 {
     const struct rule_request *change = &REQUEST(call, service_add_rule)->rule;
@@ -238,9 +252,11 @@ int serve_add_rule(struct service_call *call, struct error *err)
     struct pattern pattern;
     if (pattern_parse(change->rule, change->verdict, &pattern, err) < 0)
         return -1;
-    if (change->scope >= SCOPE_PROJECT)
-        return add_to_file(call->project, change, &pattern, done, err);
-    return add_to_session(call, change, &pattern, done, err);
+    if ((change->scope >= SCOPE_PROJECT ? add_to_file(call->project, change, &pattern, done, err)
+                                        : add_to_session(call, change, &pattern, done, err)) < 0)
+        return -1;
+    tell_of_limit(call, change, &pattern);
+    return 0;
 }
 
 /* Revoking */

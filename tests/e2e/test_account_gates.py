@@ -176,6 +176,12 @@ class TestAws:
                 "read the S3 bucket books",
             ),
             (f"aws s3api put-object {key} --body /tmp/got", "write in the S3 bucket books"),
+            (
+                f"aws s3api put-object-acl {key} --acl public-read",
+                "set the acl of an object in the S3 bucket books",
+            ),
+            ("aws s3api delete-bucket-cors --bucket books", "delete the cors of the S3 bucket books"),
+            ("aws s3api delete-bucket --bucket books", "delete the S3 bucket books"),
         ):
             session.sh(f"! {command}")
             (question,) = world.pending()

@@ -99,6 +99,17 @@ def test_a_deletion_is_its_own_question_and_is_answered_once(world: World, forge
     session.sh(f"{delete}; {push}; ! {delete}")
 
 
+def test_once_is_for_the_commit_that_was_shown(world: World, forge: Path) -> None:
+    session = world.start("s", "--gate", "git", "--ask", "0")
+    push = "git push -q origin HEAD:refs/heads/other"
+    commit = session.sh(f"git commit -q --allow-empty -m a; git rev-parse HEAD; ! {push}").out
+    question = world.question("forge.example")
+    assert question["preview"] == f"commit {commit[:12]}"
+    world.weir("allow", question["id"], "--for", "once")
+    session.sh(f"git commit -q --allow-empty --amend -m b; if {push}; then exit 1; fi")
+    session.sh(f"git reset -q {commit.strip()}; {push}")
+
+
 def test_a_renamed_repository_and_insteadof_are_followed(world: World, net: Network) -> None:
     def serve(request: Request) -> None:
         if request.path.startswith("/old.git"):

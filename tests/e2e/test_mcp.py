@@ -121,3 +121,15 @@ def test_an_edit_applies_at_once_and_failures_say_why(world: World) -> None:
     wait_until(lambda: "code" in talk(session, tool(1, "list_issues"))[1])
     world.config("[mcp.tracker]\ncommand = sh -c 'echo no database >&2; exit 3'\n")
     wait_until(lambda: "status 3: no database" in session.sh("weir-mcp tracker").err)
+
+
+def test_an_answer_about_a_tool_lasts_across_a_resume(world: World) -> None:
+    configure_local(world)
+    session = world.start("s", "--mcp", "tracker", "--ask", "0")
+    talk(session, tool(1, "delete_issue", id=7))
+    assert "mcp:" not in world.weir("pending").out
+    world.weir("allow", world.question("mcp")["id"])
+    assert "delete_issue" in world.weir("rules").out
+    session.stop()
+    world.weir("resume", "s", "--detach")
+    assert isinstance(talk(session, tool(1, "delete_issue", id=7))[1], str)

@@ -58,6 +58,14 @@ def test_a_denied_package_is_refused_with_no_question(world: World, net: Network
     assert decisions == {"right-pad": "allow", "left-pad": "deny"}
 
 
+def test_a_denied_version_is_compared_as_pypi_does(world: World, net: Network) -> None:
+    net.web("files.pythonhosted.org")
+    world.config("[network]\npresets = pypi\n[packages]\ndeny = pypi:example@1.0.0\n")
+    url = "https://files.pythonhosted.org/packages/a/b/example-$v.tar.gz"
+    get = "curl -s -o /dev/null -w '%{http_code} ' " + url
+    assert world.inside(f"for v in 1.0 1.0.1 10; do {get}; done").out == "403 200 200 "
+
+
 def test_the_npm_gate_lends_each_login_for_reading(world: World, net: Network) -> None:
     private = Registry(net, "npm.corp.example", login="Bearer made-up-token")
     private.add_npm("@acme/pad", root="/repo")

@@ -35,6 +35,26 @@ def test_only_plain_reading_passes(world: World, net: Network) -> None:
     assert {name.lower() for name in site.requests[0].headers} == {"host", "user-agent", "accept", "range"}
 
 
+def test_wget_reads_too_and_a_whole_allowance_says_that_the_limit_stays(world: World, net: Network) -> None:
+    net.web("docs.example")
+    world.config("[hosts]\ndocs.example = read\n")
+    assert world.start("s").sh("wget -qO- https://docs.example/").out == "hello from docs.example\n"
+    assert "a rule still limits" in world.weir("allow", "docs.example").err
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("[packages]\nmin_age = 3", "needs a unit, such as 3d"),
+        ("[gate.a]\nhosts = a.example\nallow = read", "write GET /**"),
+        ("[network]\npresets = npm:raed", "did you mean 'npm:read'"),
+    ],
+)
+def test_a_line_that_would_not_do_what_it_seems_to_is_refused(world: World, text: str, message: str) -> None:
+    world.config(text)
+    assert message in world.inside("true", status=125).err
+
+
 def test_a_cookie_goes_back_only_to_the_server_that_set_it(world: World, net: Network) -> None:
     def serve(request: Request) -> None:
         request.reply(f"{request.headers['Cookie']}\n", headers={"Set-Cookie": "seen=1; Path=/"})

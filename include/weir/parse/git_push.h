@@ -13,8 +13,9 @@ enum {
 struct git_push {
     struct strings refs; /* that it would create, move or delete */
     struct strings deleted;
-    bool has_options; /* with which a forge can be told to merge */
-    size_t offset;    /* how far the body has been read */
+    bool has_options;      /* with which a forge can be told to merge */
+    size_t offset;         /* how far the body has been read */
+    struct buffer commits; /* the ids to which it moves them, each followed by a space */
 };
 
 /* Call it again, with the same `push`, as `body` grows. `err` is filled in with PARSE_BAD. */

@@ -171,7 +171,8 @@ struct request_report {
     bool push_options;
     struct strings deleted; /* those of them that it would delete */
     bool credential, upgrade, secure;
-    bool whole; /* with a descriptor, which has the head and then the body: that is all of it */
+    bool whole;          /* with a descriptor, which has the head and then the body: that is all of it */
+    const char *commits; /* to which a push would move its refs; or NULL */
 };
 
 struct problem_report {

@@ -44,6 +44,9 @@ void run_options_release(struct run_options *options);
 
 /* The inbox */
 
+/* Questions about an MCP tool have no host, and are filed under this one. */
+#define QUESTION_MCP_HOST "mcp"
+
 /* Text that is absent is NULL. `command` and `path` come from the agent: escape them before showing them. */
 struct question {
     char *id;

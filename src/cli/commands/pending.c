@@ -48,6 +48,8 @@ static char *wish_of(const struct question *question)
 {
     char target[PATTERN_TEXT_SIZE];
     struct buffer wish = {0};
+    if (question->detail && str_equal(question->target.host.text, QUESTION_MCP_HOST))
+        return str_copy(question->detail);
     buffer_add_text(&wish, target_format(&question->target, target));
     if (question->address)
         buffer_addf(&wish, " at %s (%s)", question->address, question->address_class);
@@ -59,8 +61,8 @@ static char *wish_of(const struct question *question)
         buffer_addf(&wish, " (%s)", size_label((uint64_t)question->size).text);
     if (question->detail)
         buffer_addf(&wish, ": %s", question->detail);
-    if (question->preview && !question->detail)
-        buffer_addf(&wish, ": %.60s", question->preview);
+    if (question->preview)
+        buffer_addf(&wish, ": %s", question->preview);
     if (question->lookalike)
         buffer_addf(&wish, " (resembles %s)", question->lookalike);
     if (question->preset)

@@ -78,13 +78,17 @@ static int width_of(const char *safe_text)
     return width;
 }
 
+/* A longer cell pushes its own row along, and leaves the others as they are. */
+enum { ALIGNED_MAX_WIDTH = 120 };
+
 void table_print(struct table *table)
 {
     setlocale(LC_CTYPE, "C.UTF-8");
     size_t columns = table->columns ? table->columns : 1;
     AUTO_FREE int *widths = mem_zeroed(columns, sizeof *widths);
     for (size_t i = 0; i < table->count; i++)
-        if (width_of(table->cells[i].text) > widths[i % columns])
+        if (width_of(table->cells[i].text) > widths[i % columns] &&
+            width_of(table->cells[i].text) <= ALIGNED_MAX_WIDTH)
             widths[i % columns] = width_of(table->cells[i].text);
 
     int owed_spaces = 0;
@@ -95,7 +99,8 @@ void table_print(struct table *table)
             owed_spaces = 0;
             put_toned(cell->tone, cell->text);
         }
-        owed_spaces += widths[i % columns] - width_of(cell->text) + COLUMN_GAP;
+        int unused = widths[i % columns] - width_of(cell->text);
+        owed_spaces += (unused > 0 ? unused : 0) + COLUMN_GAP;
         if (i % columns == columns - 1) {
             putchar('\n');
             owed_spaces = 0;

@@ -24,6 +24,7 @@ static enum step ask(struct connection *connection, int body)
         .refs = exchange->push.refs,
         .push_options = exchange->push.has_options,
         .deleted = exchange->push.deleted,
+        .commits = exchange->push.commits.data,
         .credential = exchange->has_credential,
         .upgrade = http_header(request, "Upgrade"),
         .secure = connection->secure,

@@ -1,5 +1,6 @@
 #include "connection.h"
 
+#include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -277,13 +278,13 @@ struct connection *connection_open_lane(const struct connection *parent, struct 
     return lane;
 }
 
-static bool hand_to_service(const struct gateway *gateway, int fd, const struct sockaddr_storage *local)
+static bool hand_to_service(const struct gateway *gateway, int fd)
 {
-    struct address address, services;
-    address_parse(SANDBOX_SERVICES, &services);
-    if (!address_from_socket((const struct sockaddr *)local, &address) || !address_equal(&address, &services))
+    struct sockaddr_in local = {0};
+    getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
+    if (local.sin_family != AF_INET || local.sin_addr.s_addr != inet_addr(SANDBOX_SERVICES))
         return false;
-    uint16_t port = ntohs(((const struct sockaddr_in *)local)->sin_port);
+    uint16_t port = ntohs(local.sin_port);
     if (gateway->lanes && !channel_backlog(gateway->supervisor))
         channel_send(gateway->supervisor, with_fd(MESSAGE(report_service, port), &fd));
     return true;
@@ -293,7 +294,7 @@ void connection_accept(struct gateway *gateway, int fd, enum gateway_kind kind, 
 {
     struct sockaddr_storage local = {0};
     getsockname(fd, (struct sockaddr *)&local, &(socklen_t){sizeof local});
-    struct connection *connection = hand_to_service(gateway, fd, &local) ? NULL : new_connection(gateway);
+    struct connection *connection = hand_to_service(gateway, fd) ? NULL : new_connection(gateway);
     if (!connection) {
         close(fd);
         return;

@@ -13,6 +13,7 @@
 #define BUNDLE "/run/weir/bundle.pem"
 #define EXTRA "/run/weir/extra.pem"
 #define JAVA_STORE "/run/weir/java.jks"
+#define WGETRC "/run/weir/wgetrc"
 
 /* Each replaces a program's whole list of authorities. */
 static const char *const bundle_variables[] = {
@@ -111,6 +112,17 @@ static void trust_in_browsers(struct session *session, const char *authority)
     }
 }
 
+/* Debian's wget reads no variable for its authorities. */
+static int trust_in_wget(struct session *session, struct error *err)
+{
+    enum { WGETRC_MAX_BYTES = 1 << 20 };
+    AUTO_BUFFER struct buffer settings = {0};
+    file_read(AT_FDCWD, "/etc/wgetrc", WGETRC_MAX_BYTES, &settings, err);
+    buffer_add_text(&settings, "\nca_certificate = " BUNDLE "\n");
+    container_setenv(session, "SYSTEM_WGETRC", WGETRC);
+    return write_file(session, WGETRC, &settings, err);
+}
+
 static void on_authority(struct session *session, const char *authority)
 {
     struct error err;
@@ -137,6 +149,8 @@ int certificates_prepare(struct session *session, bool at_once, struct error *er
         container_setenv(session, bundle_variables[i], BUNDLE);
     container_setenv(session, "NODE_EXTRA_CA_CERTS", EXTRA);
     certificates_of_user(&users);
+    if (trust_in_wget(session, err) < 0)
+        return -1;
     if (!at_once && !users.length && !container_plan(session)->image_root && certificates_system_path())
         return prepare_for_later(session, certificates_system_path(), err);
 
@@ -149,7 +163,7 @@ int certificates_prepare(struct session *session, bool at_once, struct error *er
 
 void certificates_remove(const struct session *session)
 {
-    static const char *const files[] = {BUNDLE, EXTRA, JAVA_STORE};
+    static const char *const files[] = {BUNDLE, EXTRA, JAVA_STORE, WGETRC};
     for (size_t i = 0; i < ARRAY_LENGTH(files) && session->network; i++) {
         AUTO_FREE char *path = on_host(session, files[i]);
         unlink(path);

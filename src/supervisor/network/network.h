@@ -97,6 +97,7 @@ void network_model_requests(struct session *session, struct strings *out); /* as
 
 /* What a push would do, to be freed; or NULL if it changes only `own_ref`, which may be NULL. */
 char *push_sentence(const struct filtered_call *push, const char *own_ref);
+char *push_preview(const char *commits); /* names the first of them; or NULL */
 
 /* `serve` takes over each socket that was connected to SANDBOX_SERVICES. */
 void network_serve(struct session *session,

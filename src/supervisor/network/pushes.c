@@ -1,5 +1,6 @@
 /* The sentence for a push, over HTTPS and ssh alike. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "network.h"
 
@@ -39,4 +40,9 @@ char *push_sentence(const struct filtered_call *push, const char *own_ref)
     add_refs(&text, push->push_options ? "delete, with push options, " : "delete ", &deleted);
     add_refs(&text, push->push_options ? "push, with push options, to " : "push to ", &moved);
     return buffer_take(&text);
+}
+
+char *push_preview(const char *commits)
+{
+    return commits && commits[strspn(commits, "0 ")] ? str_format("commit %.12s", commits) : NULL;
 }

@@ -109,8 +109,10 @@ static void on_judged(struct connection *connection, struct judgement *judgement
         connection_refuse_for(connection, RULED_BY_WEIR, "weir could not judge its body. Try again");
         return;
     }
-    if (judgement)
+    if (judgement) {
+        RELEASE(judgement, &examination->judgement);
         COPY(judgement, judgement, &examination->judgement);
+    }
     examination->judged = true;
     examination->reads |= may_read(examination) && examination->judgement.passes;
     advance(connection);
@@ -225,6 +227,8 @@ static void note_push(struct connection *connection, const struct request_report
     examination->push = push_sentence(&push, NULL);
     examination->push_is_free = !beyond_own;
     examination->deletes = report->deleted.count > 0;
+    examination->judgement.digest = str_copy(report->commits);
+    examination->judgement.preview = push_preview(report->commits);
     /* Before a large push, git tries the way with one that names no ref. */
     if (!report->refs.count && connection->size == (int64_t)strlen("0000") &&
         str_ends_with(connection->path, "/git-receive-pack"))

@@ -4,7 +4,7 @@
 #include "state.h"
 
 /* What questions about a tool are filed under. */
-static const struct target mcp_target = {{"mcp"}};
+static const struct target mcp_target = {{QUESTION_MCP_HOST}, 443};
 
 static void hear(struct pipeline *pipeline, const struct message *message)
 {

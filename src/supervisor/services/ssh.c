@@ -18,12 +18,14 @@ static void hear(struct pipeline *pipeline, const struct message *message)
     const struct filtered_call *push = BODY(message, filter_asks);
     const struct target *target = &pipeline->session->services->ssh_target;
     AUTO_FREE char *own_ref = services_own_ref(pipeline->session), *question = push_sentence(push, own_ref),
-                   *sentence = push_sentence(push, NULL);
+                   *sentence = push_sentence(push, NULL), *preview = push_preview(push->digest);
     if (question)
         pipeline_ask(pipeline, message,
                      &(struct asking){.query = {*target, .admitted = true},
                                       question,
                                       .size = -1,
+                                      .preview = preview,
+                                      .digest = push->digest,
                                       .once_only = push->deleted.count > 0});
     else
         pipeline_permit(pipeline, message, sentence ?: "push nothing", target);
