@@ -77,7 +77,8 @@ def test_installing_300_packages(world: World) -> None:
     world.write("package.json", json.dumps({"dependencies": dict.fromkeys(names, "1.0.0")}))
     world.config("[network]\npresets = npm:read\n")
     world.env["NODE_EXTRA_CA_CERTS"] = str(world.net.authority.file)
-    script = "d=$(mktemp -d); cp package.json $d; cd $d; npm install --cache $d/cache; test -d node_modules/package-299"
+    script = "d=$(mktemp -d); cp package.json $d; cd $d; npm install --cache $d/cache"
+    script += "; test -d node_modules/package-299"
     install = ["sh", "-ec", script]
     both = {"weir": ["weir", "run", "--", *install], "direct": install}
     samples = interleave({name: partial(milliseconds, world, *argv) for name, argv in both.items()}, rounds=7)

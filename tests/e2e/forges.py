@@ -66,7 +66,7 @@ class LfsStore:
 
 
 def start_sshd(world: World, host: str) -> None:
-    """OpenSSH's server, on port 2222, with a key of the user's that opens it. ~/.ssh/config names it `work`."""
+    """OpenSSH's server, on port 2222, which the user's key opens. ~/.ssh/config names it `work`."""
     keys, address = world.home / ".ssh", world.net.host(host)
     keys.mkdir()
     for name in ("host", "id"):

@@ -1,4 +1,4 @@
-"""The gates for GitHub, GitLab and AWS, with their real clients; and gates that change while they are in use."""
+"""The gates for GitHub, GitLab and AWS, with their real clients; and gates that change in use."""
 
 import json
 import shlex
@@ -150,7 +150,8 @@ class TestAws:
     def session(self, world: World, net: Network) -> Session:
         for service in ("sts", "books.s3", "bedrock-runtime", "dynamodb"):
             net.web(f"{service}.eu-west-1.amazonaws.com", serve_aws)
-        keys = "aws_access_key_id = MADEUP\naws_secret_access_key = made-up-key\naws_session_token = made-up-token"
+        keys = "aws_access_key_id = MADEUP\naws_secret_access_key = made-up-key\n"
+        keys += "aws_session_token = made-up-token"
         world.write(world.home / ".aws/credentials", f"[default]\n{keys}\n")
         world.write(world.home / ".aws/config", "[default]\nregion = eu-west-1\n")
         return world.start("s", "--gate", "aws", "--ask", "0")

@@ -23,8 +23,10 @@ def talk(requests, context):
 def fail(request, context):
     context.abort(grpc.StatusCode.NOT_FOUND, "no such thing")
 
-methods = {"Talk": grpc.stream_stream_rpc_method_handler(talk), "Fail": grpc.unary_unary_rpc_method_handler(fail)}
-server = grpc.server(concurrent.futures.ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("s", methods)])
+methods = {"Talk": grpc.stream_stream_rpc_method_handler(talk)}
+methods["Fail"] = grpc.unary_unary_rpc_method_handler(fail)
+handlers = [grpc.method_handlers_generic_handler("s", methods)]
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(), handlers)
 pem = open(sys.argv[2], "rb").read()
 server.add_secure_port(sys.argv[1] + ":443", grpc.ssl_server_credentials([(pem, pem)]))
 server.start()
@@ -78,7 +80,8 @@ def test_bodies_arrive_whole_and_are_counted_once(world: World, content: bytes) 
     world.config("[hosts]\ntwo.example = * /**\n")
     script = """
         site=https://two.example
-        curl -sS -I $site/large -o /dev/null --next $site/empty --next $site/large -o /tmp/a -w '%{http_version}\\n'
+        curl -sS -I $site/large -o /dev/null --next $site/empty \
+            --next $site/large -o /tmp/a -w '%{http_version}\\n'
         sha256sum </tmp/a
         curl -sS --data-binary @/tmp/a $site/echo | sha256sum
         curl -sS -T - $site/echo </tmp/a | sha256sum

@@ -1,4 +1,4 @@
-"""`read`, as a rule, an answer, a preset's form and `weir open --read`; and what a request's question shows."""
+"""`read`, as a rule, an answer, a preset's form and `weir open --read`; and what a question shows."""
 
 import json
 
