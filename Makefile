@@ -10,7 +10,7 @@ BUILD   := build/$(VARIANT)
 PYTHON  := /usr/bin/python3
 
 PACKAGES := jansson libevent_core libseccomp libpsl libidn2 libnftables libmnl libcares openssl libgit2 \
-            libsodium vterm ncursesw libnghttp2 libzstd zlib
+            libsodium vterm ncursesw libnghttp2 libzstd zlib yaml-0.1
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers

@@ -13,6 +13,18 @@
 /* `--agent none` chooses no profile. */
 #define PROFILE_NONE "none"
 
+enum login_rank { LOGIN_UNUSED, LOGIN_AFTER_KEY, LOGIN_BEFORE_KEY, LOGIN_BESIDE_KEY };
+
+/* A [provider.NAME] section: one way in which the agent can be pointed at a model's server. Its values are
+ * templates; docs/profiles.md says what each means. */
+struct provider_rule {
+    char *name;
+    char *each, *refuse;
+    struct strings when, url, key, gates, allow, variables, settings, drop;
+    enum login_rank login;
+    bool more;
+};
+
 /* Paths are relative to the home. A text that is not set is NULL. */
 struct profile {
     char *name;
@@ -23,7 +35,15 @@ struct profile {
     struct strings gates;         /* each is used if its secret exists */
     struct strings variables;     /* NAME=TEMPLATE */
     struct strings settings;      /* copied in */
-    struct strings conversations; /* folders that the project's sessions share */
+    struct strings conversations; /* folders that outlast the session's home */
+    struct strings moved;         /* PATH=TEMPLATE: where the user keeps that instead */
+    struct strings named;         /* variables that name a further file or folder of settings */
+    struct strings passed;        /* patterns of the user's variables that come in */
+    struct strings local;         /* ignored files of the project that come in */
+    struct strings parents;       /* files that it reads in each folder above the project */
+    struct strings followed;      /* keys of settings that name files; with a final slash, folders too */
+    char *memory;                 /* a template of the folder that it remembers in */
+    struct strings acp;           /* the command that speaks the Agent Client Protocol */
     char *instructions;           /* the file that gains weir's note */
     bool nested_namespaces;
     char *mcp_file;      /* the JSON file that gains the template mcp.json, for each MCP gate */
@@ -32,10 +52,21 @@ struct profile {
 
     struct {
         struct strings arguments; /* ${id} is the conversation's */
-        struct strings keep;      /* flags of the first run; NAME= takes a value */
-        char *history;            /* a file that names the session's conversation, */
-        char *id_key;             /* under this JSON key */
+        /* Flags of the first run. NAME= takes a value, NAME... takes several, and NAME? may take one. */
+        struct strings keep, drop;
+        struct strings earlier; /* words by which a command asks for an earlier conversation */
+        char *history;          /* a file that names the session's conversation, */
+        char *id_key;           /* under this JSON key */
     } resume;
+
+    struct {
+        struct strings settings; /* files, of which a later one wins */
+        char *variables;         /* the setting that holds variables */
+        struct strings dotenv, project, flags, reads, ignored;
+        char *chosen;
+        struct provider_rule *rules;
+        size_t rule_count;
+    } provider;
 
     struct {
         struct strings command;
@@ -44,11 +75,12 @@ struct profile {
         char *file;               /* where the agent keeps the credential */
         char *callback;           /* a fixed port, for an agent that opens no browser */
 
-        /* With these weir holds the tokens and renews them. Without, sessions share `file`. */
+        /* With these the gateway holds the token. Without, each session gets a copy of `file`. */
         struct strings gate_hosts;
         struct strings gate_allow;        /* requests; with none, the model requests that weir knows */
         char *access, *refresh, *expires; /* dotted paths in `file`; without `expires`, the token is a JWT */
-        char *token_url, *client_id;
+        struct strings renew;             /* the agent's own command that renews the token in `file`, */
+        char *token_url, *client_id;      /* or else an OAuth endpoint */
     } login;
 };
 
@@ -76,6 +108,10 @@ char *profile_conversation_id(struct bytes history, const char *key);
 bool profile_resume_command(const struct profile *profile, const struct strings *command, const char *id,
                             struct strings *out);
 
+/* Where one of the profile's folders of conversations is kept: in a session's folder, or for release 0.1 in a
+ * project's. They lie side by side, so that none is in a folder that an agent writes. */
+char *conversations_folder(const char *owner, const struct profile *profile, const char *path);
+
 /* The agent that was last used, in a project or in any */
 
 void last_agent_save(const char *project_state, const char *agent, const struct strings *command);
@@ -89,38 +125,19 @@ enum template_quoting { TEMPLATE_PLAIN, TEMPLATE_JSON };
 /* Replaces each ${dotted.path} with that member of `values`. A missing one is empty, or null. */
 char *template_expand(const char *text, const struct doc *values, enum template_quoting quoting);
 
+bool template_is_complete(const char *text, const struct doc *values); /* none is missing or empty */
+
+/* The member at "a.b.c", or NULL. Setting takes over `value`, and for NULL removes the member. */
+const struct doc *dotted_get(const struct doc *root, const char *path);
+void dotted_set(struct doc *root, const char *path, struct doc *value);
+
+/* Appends the path of each file below `folder`, relative to it. For weir's own data, and the user's profiles.
+ */
+void template_list(const char *folder, struct strings *out);
+
 /* Reads the file `name` of the profile's folder, and expands it as JSON. */
 char *template_load(const struct profile *profile, const char *name, const struct doc *values,
                     struct error *err);
-
-/* The agent's home */
-
-enum {
-    SETTINGS_MAX_FILES = 5000,
-    SETTINGS_MAX_BYTES = 64 << 20,
-    SETTINGS_MAX_DEPTH = 12,
-};
-
-struct furnishing {
-    const struct profile *profile;
-    const char *user_home;
-    int home;                 /* the session's, which the agent may have written */
-    const struct doc *values; /* for templates */
-    const char *note;         /* for the instruction file */
-};
-
-/* Adds the user's settings, the profile's home/ templates and the note. It replaces no file, and follows
- * no link in `home`. What had to be left out is explained in `notices`. */
-void agent_furnish_home(const struct furnishing *furnishing, struct strings *notices);
-
-/* Registers `weir-mcp NAME` in the profile's `mcp_file`, for each of `names`. */
-int agent_register_mcp(const struct furnishing *furnishing, const struct strings *names, struct error *err);
-
-/* Appends JSON, TOML or YAML text without the values of keys that are named like credentials. */
-void agent_redact(struct bytes text, struct buffer *out);
-
-/* Appends the path of each file below `folder`, relative to it. False if a limit cut the list short. */
-bool agent_list_files(const char *folder, struct strings *out);
 
 /* Secrets */
 
@@ -129,14 +146,17 @@ enum {
     SECRET_TIMEOUT_MS = 120 * 1000, /* time enough to unlock a keyring */
 };
 
-/* Reads `env:NAME`, `file:PATH`, `command:LINE`, `git:URL` (as USER:PASSWORD), `npm:PREFIX`, `aws:` or
- * `login:PROFILE`, blocking. `rejected` is a value that the server has refused, or NULL. `directory` is the
- * checkout, where git is asked. */
+/* Reads `env:NAME`, `file:PATH`, `command:LINE`, `git:URL` (as USER:PASSWORD), `setting:PATH#POINTER`,
+ * `npm:PREFIX`, `aws:` or `login:PROFILE`, blocking. `rejected` is a value that the server has refused, or
+ * NULL. `directory` is the checkout, where git is asked. */
 int secret_read(const char *source, const char *rejected, const char *directory, struct secret *out,
                 struct error *err);
 
 /* Whether the source could give a secret, as far as is known without running anything. */
 bool secret_exists(const char *source);
+
+/* The secret of a source that is a variable or a file, to be wiped; else NULL. It runs nothing. */
+char *secret_at_hand(const char *source);
 
 /* A number that changes when the source's file does; 0 for a source that has no file. */
 uint64_t secret_stamp(const char *source);
@@ -170,8 +190,16 @@ struct gate_spec {
     char *service, *repository; /* as in config/services; and the project's there, or NULL */
     char *remedy;               /* what to do when it has no secret, or NULL */
     uint64_t refresh;           /* seconds; 0 for never */
+    char *prefix;               /* of its placeholder, or NULL */
     bool other_credentials;
+    bool plain;         /* its server speaks HTTP, by the user's choice */
+    uint16_t host_port; /* its server is this port of the host's loopback; or 0 */
 };
+
+/* Points a gate at the server of a base URL. One that is lent for some requests only is then lent for model
+ * requests. `what` names the URL in an error. */
+int gate_spec_move(struct gate_spec *spec, const char *url, const char *what, struct error *err);
+void gate_spec_add_model_requests(struct gate_spec *spec);
 
 struct remote;
 
@@ -188,8 +216,11 @@ void gate_spec_release(struct gate_spec *spec);
 
 #define AUTO_GATE_SPEC AUTO(gate_spec_release)
 
+/* Appends the secrets of those gates and MCP gates that can be had with secret_at_hand(). */
+void gate_secrets_at_hand(const struct config *config, const struct strings *names, struct strings *out);
+
 /* What stands for a gate's secret inside. The same after a resume. */
-char *gate_placeholder(const char *session_id, const char *gate);
+char *gate_placeholder(const char *session_id, const char *gate, const char *prefix);
 
 /* A git remote, as it is reached over HTTPS. */
 struct remote {
@@ -234,7 +265,19 @@ enum { LOGIN_MAX_BYTES = 1 << 20 };
 char *login_path(const char *profile); /* the agent's own file, as it wrote it */
 
 /* Checks and keeps the file that the agent wrote. */
-int login_save(const struct profile *profile, struct bytes file, struct error *err);
+int login_save(const struct profile *profile, struct bytes file, bool inside, struct error *err);
+
+bool login_exists(const struct profile *profile);
+bool login_is_inside(const struct profile *profile); /* sessions get the token itself */
+bool login_can_renew(const struct profile *profile);
+
+/* The file for a session that gets the token itself. A refresh token that the profile names stays out, since
+ * its first use would log every other session out. */
+char *login_copy(const struct profile *profile, struct error *err);
+
+/* Where the agent's program finds the file while it renews it. */
+char *login_renewal_folder(const char *profile);
+#define RENEWAL_AGENT_SUFFIX "+renew"
 
 /* Returns 1, or 0 if there was none. */
 int login_forget(const char *profile, struct error *err);
@@ -244,7 +287,8 @@ struct doc *login_public_part(const struct profile *profile, struct error *err);
 
 /* The access token, renewed first if it is about to expire or equals `rejected`. Renewals take turns, so a
  * single-use refresh token is used once however many sessions ask. */
-int login_token(const struct profile *profile, const char *rejected, struct secret *out, struct error *err);
+int login_token(const struct profile *profile, const char *rejected, const char *directory,
+                struct secret *out, struct error *err);
 
 /* The `exp` of a JSON Web Token in Unix milliseconds, or 0. */
 int64_t login_jwt_expiry(const char *token);

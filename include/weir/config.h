@@ -57,6 +57,7 @@ struct gate_config {
     char *env;
     char *secret;           /* env:NAME, file:PATH or command:LINE */
     char *header;           /* or NULL for Authorization */
+    char *prefix;           /* of its placeholder, or NULL */
     uint64_t refresh;       /* seconds until the secret is read again; 0 for never */
     bool other_credentials; /* requests that carry some other credential may pass */
     const char *file;
@@ -134,6 +135,10 @@ struct config {
         char *theme; /* never NULL */
         bool mouse;
     } ui;
+    struct {
+        bool trusted; /* `weir edit --editor` does not ask */
+        bool answers; /* the editor of `weir acp` may answer questions */
+    } editor;
     struct settings keys; /* [keys], unchecked: the dashboard knows the names */
     struct {
         bool bell, title, desktop;

@@ -135,6 +135,9 @@ char *request_pattern_exact(const char *method, const char *path);
  * dot segments resolved. NULL when servers could disagree on what it names. Forward this path, not the raw
  * one. */
 char *request_path_normalise(const char *target, size_t length);
+
+/* An http or https URL with no login in it. The path is normalised. */
+bool url_split(const char *url, struct target *target, char **path);
 /* `path` is normalised. GET also covers HEAD. */
 bool request_matches(const char *pattern, const char *method, const char *path);
 

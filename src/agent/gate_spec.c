@@ -15,6 +15,7 @@ static void copy_users_gate(const struct gate_config *gate, struct gate_spec *ou
         strings_add(&out->sources, gate->secret);
     }
     out->header = str_copy(gate->header);
+    out->prefix = str_copy(gate->prefix);
     out->refresh = gate->refresh;
     out->other_credentials = gate->other_credentials;
 }
@@ -49,26 +50,59 @@ static int no_such_gate(const struct config *config, const char *name, struct er
                      name, str_nearest(name, (const char *const *)names.items, names.count), known, file);
 }
 
+void gate_spec_add_model_requests(struct gate_spec *spec)
+{
+    AUTO_FREE char *path = data_path("config/services/bodies.ini");
+    AUTO_INI struct ini ini = {0};
+    ini_load(path, &ini, &(struct error){0});
+    ini_split(ini_get(&ini, "bodies", "model"), &spec->allow);
+    ini_split(ini_get(&ini, "sockets", "model"), &spec->allow);
+}
+
+static bool is_this_machine(const struct host *host)
+{
+    return str_equal(host->text, "localhost") || str_equal(host->text, "127.0.0.1") ||
+           str_equal(host->text, "::1") || str_equal(host->text, "0.0.0.0");
+}
+
+int gate_spec_move(struct gate_spec *spec, const char *url, const char *what, struct error *err)
+{
+    struct target target;
+    AUTO_FREE char *path = NULL;
+    if (strchr(url, '?') || !url_split(url, &target, &path))
+        return error_set(err,
+                         "%s is not a plain http:// or https:// URL, with no login or query in it, so no "
+                         "gate can guard its key; change it, or use --agent none",
+                         what);
+    spec->plain = str_starts_with(url, "http://");
+    spec->host_port = is_this_machine(&target.host) ? target.port : 0;
+    if (spec->host_port)
+        target.host = (struct host){"localhost"};
+    char host[PATTERN_TEXT_SIZE];
+    if (strings_contain(&spec->hosts, target_format(&target, host)))
+        return 0;
+    strings_release(&spec->hosts);
+    strings_add(&spec->hosts, host);
+    if (!spec->host_port && strings_contain(&spec->allow, "* /**"))
+        return 0;
+    /* A local server can also be told to download and upload models. */
+    strings_release(&spec->allow);
+    gate_spec_add_model_requests(spec);
+    STRINGS_ADD(&spec->allow, spec->host_port ? "GET /**" : "GET /**/models/**", "HEAD /**");
+    if (spec->host_port)
+        STRINGS_ADD(&spec->allow, "POST /api/chat", "POST /api/generate", "POST /api/show",
+                    "POST /**/embeddings");
+    return 0;
+}
+
 /* A key that comes with a base URL is for that server, and must not be sent to the usual one. */
 static int follow_base_url(const char *variable, struct gate_spec *out, struct error *err)
 {
     const char *url = variable ? getenv(variable) : NULL;
     if (!url || !url[0])
         return 0;
-    const char *rest = str_after(url, "https://") ?: "";
-    AUTO_FREE char *authority = str_copy_n(rest, strcspn(rest, "/"));
-    struct target target;
-    if (strpbrk(url, "@?") || target_parse(authority, &target, err) < 0)
-        return error_set(
-            err,
-            "%s is not a plain https:// URL, so no gate can guard its key; unset it, or use --agent none",
-            variable);
-
-    char host[PATTERN_TEXT_SIZE];
-    strings_release(&out->hosts);
-    strings_add(&out->hosts, target_format(&target, host));
     strings_set_variable(&out->settings, variable, url);
-    return 0;
+    return gate_spec_move(out, url, variable, err);
 }
 
 const char *gate_spec_source(const struct gate_spec *spec)
@@ -112,6 +146,7 @@ static void read_section(const struct reading *reading, const char *secret_key, 
     out->header = str_copy(ini_get(&reading->ini, reading->name, "header"));
     out->service = str_copy(ini_get(&reading->ini, reading->name, "service"));
     out->remedy = str_copy(ini_get(&reading->ini, reading->name, "remedy"));
+    out->prefix = str_copy(ini_get(&reading->ini, reading->name, "prefix"));
     out->form = str_equal(out->service, "aws") ? SECRET_SIGNS_AWS : SECRET_AS_IT_IS;
 }
 
@@ -188,6 +223,7 @@ void gate_spec_release(struct gate_spec *spec)
     free(spec->service);
     free(spec->repository);
     free(spec->remedy);
+    free(spec->prefix);
     strings_release(&spec->settings);
     strings_release(&spec->hosts);
     strings_release(&spec->allow);
@@ -196,8 +232,22 @@ void gate_spec_release(struct gate_spec *spec)
     *spec = (struct gate_spec){0};
 }
 
-/* Claude Code asks before using a key whose last 20 characters are new to it. Its profile lists these. */
-char *gate_placeholder(const char *session_id, const char *gate)
+void gate_secrets_at_hand(const struct config *config, const struct strings *names, struct strings *out)
 {
-    return str_format("weir-%s-%s-placeholder-not-a-secret", session_id, gate);
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_GATE_SPEC struct gate_spec spec = {0};
+        const struct gate_config *server = config_mcp(config, names->items[i]);
+        gate_spec_find(config, names->items[i], &spec, &(struct error){0});
+        char *secrets[] = {secret_at_hand(gate_spec_source(&spec)),
+                           server ? secret_at_hand(server->secret) : NULL};
+        for (size_t each = 0; each < ARRAY_LENGTH(secrets); each++)
+            if (secrets[each])
+                strings_take(out, secrets[each]);
+    }
+}
+
+/* Claude Code asks before using a key whose last 20 characters are new to it. Its profile lists these. */
+char *gate_placeholder(const char *session_id, const char *gate, const char *prefix)
+{
+    return str_format("%sweir-%s-%s-placeholder-not-a-secret", prefix ?: "", session_id, gate);
 }

@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include "weir/sys.h"
+#include "weir/sys/versioned.h"
 
 enum {
     LOGIN_VERSION = 1,
     RENEW_EARLY_MS = 5 * 60 * 1000,
-    RENEW_TIMEOUT_MS = 60 * 1000,
-    LIFETIME_MAX_SECONDS = 10 * 366 * 24 * 3600,
+    FIRST_PAUSE_SECONDS = 30,
+    LONGEST_PAUSE_SECONDS = 15 * 60,
 };
 
 /* The folder is the format's version: the files in it are the agents' own. */
@@ -20,6 +21,40 @@ char *login_path(const char *profile)
     return str_format("%s/logins/v%d/%s.json", state, LOGIN_VERSION, profile);
 }
 
+static char *beside_login(const char *profile, const char *ending)
+{
+    AUTO_FREE char *path = login_path(profile);
+    return str_format("%s.%s", path, ending);
+}
+
+char *login_renewal_folder(const char *profile)
+{
+    return beside_login(profile, "renewal");
+}
+
+bool login_exists(const struct profile *profile)
+{
+    AUTO_FREE char *path = login_path(profile->name);
+    return profile->login.file && path_exists(AT_FDCWD, path);
+}
+
+bool login_is_inside(const struct profile *profile)
+{
+    AUTO_FREE char *mark = beside_login(profile->name, "inside");
+    return !profile->login.gate_hosts.count || path_exists(AT_FDCWD, mark);
+}
+
+bool login_can_renew(const struct profile *profile)
+{
+    return profile->login.renew.count || profile->login.token_url;
+}
+
+static int remove_beside(const char *profile, const char *ending, struct error *err)
+{
+    AUTO_FREE char *path = beside_login(profile, ending);
+    return tree_remove(AT_FDCWD, path, err);
+}
+
 static int lock_login(const char *profile, struct error *err)
 {
     AUTO_FREE char *path = login_path(profile);
@@ -27,9 +62,10 @@ static int lock_login(const char *profile, struct error *err)
     return dir_make(AT_FDCWD, folder, 0700, err) < 0 ? -1 : file_lock(AT_FDCWD, lock, true, err);
 }
 
-static const char *text_at(const struct doc *root, const char *path)
+const char *login_text(const struct doc *login, const char *path)
 {
-    return doc_as_string(dotted_get(root, path), NULL);
+    const char *text = path ? doc_as_string(dotted_get(login, path), "") : "";
+    return *text ? text : NULL;
 }
 
 /* A parser's message quotes the text, so it is not passed on. */
@@ -37,8 +73,7 @@ static struct doc *parse_login(const struct profile *profile, struct bytes file,
 {
     AUTO_DOC struct doc *login = doc_parse(file, err);
     bool usable = doc_next_key(login, NULL) &&
-                  (!profile->login.access ||
-                   (text_at(login, profile->login.access) && text_at(login, profile->login.refresh)));
+                  (!profile->login.gate_hosts.count || login_text(login, profile->login.access));
     if (usable)
         return TAKE(login);
     error_format_set(err, "%s's login holds no credential that weir can use; run `weir login %s`",
@@ -58,21 +93,27 @@ static struct doc *load_login(const struct profile *profile, struct error *err)
 static int write_login(const char *profile, struct bytes file, struct error *err)
 {
     AUTO_FREE char *path = login_path(profile);
-    return file_replace(AT_FDCWD, path, file, 0600, DURABLE_ACROSS_POWER_LOSS, err);
+    return file_replace(AT_FDCWD, path, file, 0600, DURABLE_ACROSS_POWER_LOSS, err) < 0 ||
+                   remove_beside(profile, "pause", err) < 0
+               ? -1
+               : remove_beside(profile, "renewal", err);
 }
 
-int login_save(const struct profile *profile, struct bytes file, struct error *err)
+int login_save(const struct profile *profile, struct bytes file, bool inside, struct error *err)
 {
     AUTO_DOC struct doc *login = parse_login(profile, file, err);
     AUTO_FD int lock = login ? lock_login(profile->name, err) : -1;
-    return lock < 0 ? -1 : write_login(profile->name, file, err);
+    AUTO_FREE char *mark = beside_login(profile->name, "inside");
+    if (lock < 0 || tree_remove(AT_FDCWD, mark, err) < 0 || write_login(profile->name, file, err) < 0)
+        return -1;
+    return inside ? file_replace(AT_FDCWD, mark, bytes_of(""), 0600, DURABLE_ACROSS_POWER_LOSS, err) : 0;
 }
 
 int login_forget(const char *profile, struct error *err)
 {
     AUTO_FREE char *path = login_path(profile);
     AUTO_FD int lock = lock_login(profile, err);
-    if (lock < 0)
+    if (lock < 0 || remove_beside(profile, "renewal", err) < 0)
         return -1;
     if (unlink(path) == 0)
         return 1;
@@ -98,8 +139,8 @@ struct doc *login_public_part(const struct profile *profile, struct error *err)
 {
     struct doc *login = load_login(profile, err);
     if (login) {
-        dotted_set(login, profile->login.access, NULL);
-        dotted_set(login, profile->login.refresh, NULL);
+        dotted_set(login, profile->login.access ?: "", NULL);
+        dotted_set(login, profile->login.refresh ?: "", NULL);
         remove_signatures(login);
     }
     return login;
@@ -116,76 +157,132 @@ int64_t login_jwt_expiry(const char *token)
     return seconds > 0 && seconds < INT64_MAX / 1000 ? seconds * 1000 : 0;
 }
 
-/* When the access token should be renewed, or 0 if that is unknown. */
+/* When the access token expires, or 0 if that is unknown. */
+static int64_t expiry_of(const struct profile *profile, const struct doc *login)
+{
+    return profile->login.expires ? doc_as_int(dotted_get(login, profile->login.expires), 0)
+                                  : login_jwt_expiry(login_text(login, profile->login.access) ?: "");
+}
+
 static int64_t renewal_time(const struct profile *profile, const struct doc *login)
 {
-    int64_t expiry = profile->login.expires ? doc_as_int(dotted_get(login, profile->login.expires), 0)
-                                            : login_jwt_expiry(text_at(login, profile->login.access));
+    int64_t expiry = expiry_of(profile, login);
     return expiry > RENEW_EARLY_MS ? expiry - RENEW_EARLY_MS : expiry > 0;
 }
 
-/* curl knows the user's proxy and certificates. The token goes through its input, not its arguments. */
-static struct doc *ask_for_tokens(const struct profile *profile, const char *refresh, struct error *err)
+/* After a failed renewal, nobody tries again until this file's time. */
+struct pause {
+    int64_t until, seconds;
+    bool dead;
+    char *why;
+};
+
+SHAPE(pause, REQUIRED(until), REQUIRED(seconds), REQUIRED(dead), REQUIRED(why))
+
+static void pause_release(struct pause *pause)
 {
-    AUTO_DOC struct doc *request = doc_object();
-    doc_set_string(request, "grant_type", "refresh_token");
-    doc_set_string(request, "refresh_token", refresh);
-    doc_set_string(request, "client_id", profile->login.client_id);
-    AUTO_BUFFER struct buffer body = {0};
-    doc_write(request, DOC_ONE_LINE, &body);
-
-    AUTO_STRINGS struct strings argv = {0};
-    STRINGS_ADD(&argv, "curl", "--disable", "--silent", "--show-error", "--fail", "--proto", "=https",
-                "--user-agent", "weir/" WEIR_VERSION, "--header", "Content-Type: application/json",
-                "--data-binary", "@-", "--url", profile->login.token_url);
-    AUTO_OUTPUT struct process_output output = {0};
-    struct spawn spawn = {.argv = argv.items, .directory = "/"};
-    if (process_run(&spawn, buffer_bytes(&body), LOGIN_MAX_BYTES, RENEW_TIMEOUT_MS, &output, err) < 0)
-        return NULL;
-
-    AUTO_DOC struct doc *answer = output.status == 0 ? doc_parse(buffer_bytes(&output.out), err) : NULL;
-    if (doc_string(answer, "access_token", NULL))
-        return TAKE(answer);
-    error_format_set(
-        err, "%s gave no new token (%s); if this goes on, run `weir login %s`", profile->login.token_url,
-        output.errors.length ? str_trim(output.errors.data) : "an unexpected answer", profile->name);
-    return NULL;
+    RELEASE(pause, pause);
 }
 
-static int renew(const struct profile *profile, struct doc *login, struct error *err)
+static void load_pause(const char *profile, struct pause *out)
 {
-    AUTO_DOC struct doc *answer = ask_for_tokens(profile, text_at(login, profile->login.refresh), err);
-    if (!answer)
-        return -1;
-    const char *refresh = doc_string(answer, "refresh_token", NULL);
-    int64_t lifetime = doc_int(answer, "expires_in", 0);
-    bool known = lifetime > 0 && lifetime < LIFETIME_MAX_SECONDS;
-    dotted_set(login, profile->login.access, doc_copy(doc_get(answer, "access_token")));
-    if (refresh)
-        dotted_set(login, profile->login.refresh, doc_of_string(refresh));
-    if (profile->login.expires)
-        dotted_set(login, profile->login.expires, doc_of_int(known ? clock_unix_ms() + lifetime * 1000 : 0));
+    struct error ignored;
+    AUTO_FREE char *path = beside_login(profile, "pause");
+    AUTO_DOC struct doc *stored = versioned_load(path, RECORD_FORMAT(LOGIN_VERSION), &ignored);
+    if (stored)
+        DECODE(pause, stored, out, &ignored);
+}
 
+static void lengthen_pause(const char *profile, struct pause *pause, const struct error *why)
+{
+    AUTO_FREE char *path = beside_login(profile, "pause");
+    pause->seconds = pause->seconds > LONGEST_PAUSE_SECONDS / 2 ? LONGEST_PAUSE_SECONDS
+                     : pause->seconds > 0                       ? pause->seconds * 2
+                                                                : FIRST_PAUSE_SECONDS;
+    pause->until = clock_unix_ms() + pause->seconds * 1000;
+    pause->dead = why->code == EKEYREVOKED;
+    str_replace(&pause->why, why->message);
+    AUTO_DOC struct doc *stored = ENCODE(pause, pause);
+    versioned_save(path, RECORD_FORMAT(LOGIN_VERSION), stored, DURABLE_ACROSS_KILL, &(struct error){0});
+}
+
+/* Takes over `renewed`. */
+static int keep_renewed(const struct profile *profile, struct doc **login, struct doc *renewed,
+                        struct error *err)
+{
     AUTO_BUFFER struct buffer file = {0};
-    doc_write(login, DOC_ONE_LINE, &file);
+    doc_free(*login);
+    doc_write(*login = renewed, DOC_ONE_LINE, &file);
     return write_login(profile->name, buffer_bytes(&file), err);
 }
 
-int login_token(const struct profile *profile, const char *rejected, struct secret *out, struct error *err)
+/* A token that could not be renewed serves for as long as it is good. */
+static int serve_old_token(const struct profile *profile, const struct doc *login, const struct pause *pause,
+                           bool rejected, struct secret *out, struct error *err)
 {
-    if (!profile->login.access)
-        return error_set(err, "weir does not hold %s's tokens", profile->name);
+    int64_t expiry = expiry_of(profile, login);
+    if (!rejected && expiry > clock_unix_ms()) {
+        out->expires = pause->until < expiry && !pause->dead ? pause->until : expiry;
+        return 0;
+    }
+    if (pause->dead)
+        return error_set(err, "%s's login is dead (%s); run `weir login %s`", profile->name, pause->why,
+                         profile->name);
+    return error_set(err,
+                     "%s's login has run out, and could not be renewed (%s); weir tries again in %s, and "
+                     "`weir login %s` replaces it",
+                     profile->name, pause->why,
+                     duration_label((pause->until - clock_unix_ms()) / 1000 + 1).text, profile->name);
+}
+
+int login_token(const struct profile *profile, const char *rejected, const char *directory,
+                struct secret *out, struct error *err)
+{
     AUTO_FD int lock = lock_login(profile->name, err);
     AUTO_DOC struct doc *login = lock < 0 ? NULL : load_login(profile, err);
-    if (!login)
+    /* A renewal that was killed may have spent the stored refresh token. */
+    struct doc *renewed = login ? renewal_result(profile, login) : NULL;
+    if (!login || (renewed && keep_renewed(profile, &login, renewed, err) < 0))
         return -1;
-
+    const char *token = login_text(login, profile->login.access);
+    if (!token)
+        return error_coded(err, ENOKEY, "%s's login has no token that weir could renew", profile->name);
     int64_t due = renewal_time(profile, login);
-    bool stale =
-        (due && due <= clock_unix_ms()) || str_equal(rejected, text_at(login, profile->login.access));
-    if (stale && renew(profile, login, err) < 0)
-        return -1;
-    out->value = str_copy(text_at(login, profile->login.access));
+    bool is_rejected = str_equal(rejected, token);
+    if (login_can_renew(profile) && (is_rejected || (due && due <= clock_unix_ms()))) {
+        AUTO(pause_release) struct pause pause = {0};
+        load_pause(profile->name, &pause);
+        bool may_try = pause.until <= clock_unix_ms() && !pause.dead;
+        renewed = !may_try                     ? NULL
+                  : profile->login.renew.count ? renew_by_agent(profile, login, directory, err)
+                                               : renew_at_endpoint(profile, login, err);
+        if (may_try && !renewed)
+            lengthen_pause(profile->name, &pause, err);
+        out->value = renewed ? NULL : str_copy(token);
+        if (!renewed)
+            return serve_old_token(profile, login, &pause, is_rejected, out, err);
+        if (keep_renewed(profile, &login, renewed, err) < 0)
+            return -1;
+    }
+    out->value = str_copy(login_text(login, profile->login.access));
     out->expires = renewal_time(profile, login);
     return 0;
+}
+
+char *login_copy(const struct profile *profile, struct error *err)
+{
+    AUTO_DOC struct doc *login = load_login(profile, err),
+                        *public = login ? login_public_part(profile, err) : NULL;
+    AUTO_FREE char *template = path_join(profile->folder, "login.json");
+    if (!public)
+        return NULL;
+    if (profile->login.gate_hosts.count && path_exists(AT_FDCWD, template)) {
+        doc_set_string(public, "placeholder", login_text(login, profile->login.access));
+        return template_load(profile, "login.json", public, err);
+    }
+    if (login_can_renew(profile) && login_text(login, profile->login.refresh))
+        dotted_set(login, profile->login.refresh, doc_of_string("kept-outside-by-weir"));
+    struct buffer text = {0};
+    doc_write(login, DOC_ONE_LINE, &text);
+    return buffer_take(&text);
 }

@@ -3,9 +3,13 @@
 
 #include "weir/agent.h"
 
-/* The member at "a.b.c", or NULL. */
-const struct doc *dotted_get(const struct doc *root, const char *path);
-void dotted_set(struct doc *root, const char *path, struct doc *value);
+/* Each returns the stored login with new tokens. err->code is EKEYREVOKED when the provider has ended it. */
+struct doc *renew_at_endpoint(const struct profile *profile, const struct doc *login, struct error *err);
+struct doc *renew_by_agent(const struct profile *profile, const struct doc *login, const char *directory,
+                           struct error *err);
+/* What a renewal has written, if that holds a token other than the one of `login`; else NULL. */
+struct doc *renewal_result(const struct profile *profile, const struct doc *login);
+const char *login_text(const struct doc *login, const char *path); /* NULL if it is missing or empty */
 
 /* Either alphabet, up to the first character that is neither of them nor white space. */
 void base64_read(const char *text, struct buffer *out);

@@ -8,7 +8,21 @@
 #include "weir/sys.h"
 
 /* For LIST and the kinds after it, the member is a struct strings. */
-enum kind { TEXT, PATH, PORT, FLAG, LIST, PATHS, HOSTS, REQUESTS, VARIABLES, WORDS, SIGNS };
+enum kind {
+    TEXT,
+    PATH,
+    PORT,
+    FLAG,
+    RANK,
+    LIST,
+    INNER_PATHS,
+    PATHS,
+    HOSTS,
+    REQUESTS,
+    VARIABLES,
+    WORDS,
+    SIGNS
+};
 
 static const struct key {
     const char *name;
@@ -27,6 +41,24 @@ static const struct key {
     KEY("agent.nested_namespaces", FLAG, nested_namespaces),
     KEY("agent.task", WORDS, task),
     KEY("agent.mcp_file", PATH, mcp_file),
+    KEY("agent.moved", VARIABLES, moved),
+    KEY("agent.named", LIST, named),
+    KEY("agent.pass", LIST, passed),
+    KEY("agent.local", INNER_PATHS, local),
+    KEY("agent.parents", INNER_PATHS, parents),
+    KEY("agent.follow", LIST, followed),
+    KEY("agent.memory", PATH, memory),
+    KEY("agent.acp", WORDS, acp),
+    KEY("provider.settings", LIST, provider.settings),
+    KEY("provider.env", TEXT, provider.variables),
+    KEY("provider.dotenv", PATHS, provider.dotenv),
+    KEY("provider.project", INNER_PATHS, provider.project),
+    KEY("provider.flags", LIST, provider.flags),
+    KEY("provider.reads", LIST, provider.reads),
+    KEY("provider.ignored", LIST, provider.ignored),
+    KEY("provider.chosen", TEXT, provider.chosen),
+    KEY("resume.drop", LIST, resume.drop),
+    KEY("resume.earlier", LIST, resume.earlier),
     KEY("activity.blocked", SIGNS, activity.blocked),
     KEY("activity.working", SIGNS, activity.working),
     KEY("resume.arguments", WORDS, resume.arguments),
@@ -40,6 +72,8 @@ static const struct key {
     KEY("login.callback", PORT, login.callback),
     KEY("login.gate_hosts", HOSTS, login.gate_hosts),
     KEY("login.gate_allow", REQUESTS, login.gate_allow),
+    KEY("login.allow", REQUESTS, login.gate_allow),
+    KEY("login.renew", WORDS, login.renew),
     KEY("login.access", TEXT, login.access),
     KEY("login.refresh", TEXT, login.refresh),
     KEY("login.expires", TEXT, login.expires),
@@ -48,9 +82,25 @@ static const struct key {
 #undef KEY
 };
 
-static void *field_of(struct profile *profile, const struct key *key)
+static const struct key rule_keys[] = {
+    {"when", LIST, offsetof(struct provider_rule, when)},
+    {"each", TEXT, offsetof(struct provider_rule, each)},
+    {"refuse", TEXT, offsetof(struct provider_rule, refuse)},
+    {"url", LIST, offsetof(struct provider_rule, url)},
+    {"key", LIST, offsetof(struct provider_rule, key)},
+    {"gates", LIST, offsetof(struct provider_rule, gates)},
+    {"allow", LIST, offsetof(struct provider_rule, allow)},
+    {"env", LIST, offsetof(struct provider_rule, variables)},
+    {"set", VARIABLES, offsetof(struct provider_rule, settings)},
+    {"drop", LIST, offsetof(struct provider_rule, drop)},
+    {"login", RANK, offsetof(struct provider_rule, login)},
+    {"more", FLAG, offsetof(struct provider_rule, more)},
+};
+
+/* `owner` is the profile, or for one of rule_keys a rule. */
+static void *field_of(void *owner, const struct key *key)
 {
-    return (char *)profile + key->offset;
+    return (char *)owner + key->offset;
 }
 
 static bool is_plain_home_path(const char *path)
@@ -75,15 +125,29 @@ static int check_item(enum kind kind, const char *item, struct error *err)
         return error_set(err, "'%s' is neither title:TEXT nor screen:TEXT", item);
     if (kind == VARIABLES && (item[0] == '=' || !strchr(item, '=')))
         return error_set(err, "'%s' is not NAME=VALUE", item);
+    AUTO_FREE char *in_home = str_format("~/%s", item);
+    if (kind == INNER_PATHS && !is_plain_home_path(in_home))
+        return error_set(err, "'%s' is not a plain relative path", item);
     if ((kind == PATH || kind == PATHS) && !is_plain_home_path(item))
         return error_set(err, "'%s' is not a plain path below the home, such as ~/.agent", item);
     return 0;
 }
 
-static int set_field(struct profile *profile, const struct key *key, const char *value, struct error *err)
+static int read_rank(const char *value, enum login_rank *out, struct error *err)
 {
+    static const char *const words[] = {"no", "last", "first", "also", NULL};
+    for (*out = 0; words[*out]; ++*out)
+        if (str_equal(words[*out], value))
+            return 0;
+    return ini_unknown("value", value, words, err);
+}
+
+static int set_field(void *owner, const struct key *key, const char *value, struct error *err)
+{
+    if (key->kind == RANK)
+        return read_rank(value, field_of(owner, key), err);
     if (key->kind == FLAG)
-        return ini_bool(value, field_of(profile, key), err);
+        return ini_bool(value, field_of(owner, key), err);
 
     AUTO_STRINGS struct strings items = {0};
     if (key->kind == WORDS)
@@ -100,9 +164,9 @@ static int set_field(struct profile *profile, const struct key *key, const char 
         if (key->kind == PATH || key->kind == PATHS)
             item = str_after(item, "~/");
         if (key->kind >= LIST)
-            strings_add(field_of(profile, key), item);
+            strings_add(field_of(owner, key), item);
         else
-            str_replace(field_of(profile, key), item);
+            str_replace(field_of(owner, key), item);
     }
     return 0;
 }
@@ -123,10 +187,28 @@ static int add_host(struct profile *profile, const struct ini_entry *entry, stru
     return 0;
 }
 
+static int set_rule_key(struct profile *profile, const char *name, const struct ini_entry *entry,
+                        struct error *err)
+{
+    const size_t *count = &profile->provider.rule_count;
+    if (!*count || !str_equal(profile->provider.rules[*count - 1].name, name))
+        *ARRAY_PUSH(profile->provider.rules, profile->provider.rule_count) =
+            (struct provider_rule){str_copy(name)};
+    const char *names[ARRAY_LENGTH(rule_keys) + 1] = {0};
+    for (size_t i = 0; i < ARRAY_LENGTH(rule_keys); i++) {
+        if (str_equal(rule_keys[i].name, entry->key))
+            return set_field(&profile->provider.rules[*count - 1], &rule_keys[i], entry->value, err);
+        names[i] = rule_keys[i].name;
+    }
+    return ini_unknown("key", entry->key, names, err);
+}
+
 static int read_entry(struct profile *profile, const struct ini_entry *entry, struct error *err)
 {
     if (str_equal(entry->section, "hosts"))
         return add_host(profile, entry, err);
+    if (str_starts_with(entry->section, "provider."))
+        return set_rule_key(profile, entry->section + strlen("provider."), entry, err);
 
     AUTO_FREE char *name = str_format("%s.%s", entry->section, entry->key);
     const char *names[ARRAY_LENGTH(keys) + 1] = {0};
@@ -138,7 +220,7 @@ static int read_entry(struct profile *profile, const struct ini_entry *entry, st
     return ini_unknown("key", name, names, err);
 }
 
-/* Another session could swap a mount point in a shared folder for a link, while it is being mounted. */
+/* Each of these is a mount of its own. */
 static int check_shared_folders(const struct profile *profile, struct error *err)
 {
     const struct strings *shared = &profile->conversations;
@@ -162,13 +244,14 @@ static int check_whole(const struct profile *profile, struct error *err)
     if (profile->login.command.count && !(profile->login.file && strchr(profile->login.file, '/')))
         return error_set(err, "[login] needs a file, in a folder below the home");
 
-    int held = !!profile->login.gate_hosts.count + !!profile->login.access + !!profile->login.refresh +
-               !!profile->login.token_url + !!profile->login.client_id;
-    if (held && (held < 5 || !profile->login.file))
-        return error_set(err,
-                         "[login] needs all of file, gate_hosts, access, refresh, token_url and client_id");
-    if (held && !str_starts_with(profile->login.token_url, "https://"))
+    bool at_endpoint = profile->login.token_url || profile->login.client_id;
+    if (at_endpoint && (!profile->login.token_url || !profile->login.client_id || !profile->login.refresh))
+        return error_set(err, "[login] needs all of token_url, client_id and refresh, or else renew");
+    if (at_endpoint && !str_starts_with(profile->login.token_url, "https://"))
         return error_set(err, "[login] token_url must start with https://");
+    if ((login_can_renew(profile) || profile->login.gate_hosts.count) &&
+        !(profile->login.file && profile->login.access))
+        return error_set(err, "[login] needs file and access, to renew or hold a token");
     return 0;
 }
 
@@ -241,14 +324,24 @@ int profile_load(const char *name, struct profile *out, struct error *err)
     return no_such_profile(name, &folders, err);
 }
 
+static void release_fields(void *owner, const struct key *table, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (table[i].kind >= LIST)
+            strings_release(field_of(owner, &table[i]));
+        else if (table[i].kind < FLAG)
+            str_replace(field_of(owner, &table[i]), NULL);
+    }
+}
+
 void profile_release(struct profile *profile)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
-        if (keys[i].kind >= LIST)
-            strings_release(field_of(profile, &keys[i]));
-        else if (keys[i].kind != FLAG)
-            str_replace(field_of(profile, &keys[i]), NULL);
+    release_fields(profile, keys, ARRAY_LENGTH(keys));
+    for (size_t i = 0; i < profile->provider.rule_count; i++) {
+        release_fields(&profile->provider.rules[i], rule_keys, ARRAY_LENGTH(rule_keys));
+        free(profile->provider.rules[i].name);
     }
+    free(profile->provider.rules);
     if (profile->hosts)
         policy_free(profile->hosts);
     free(profile->name);

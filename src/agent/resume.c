@@ -75,16 +75,49 @@ char *profile_conversation_id(struct bytes history, const char *key)
     return NULL;
 }
 
-static void keep_flags(const struct strings *keep, const struct strings *words, struct strings *out)
+enum flag_values { FLAG_UNLISTED, FLAG_ALONE, FLAG_ONE, FLAG_MAYBE_ONE, FLAG_SEVERAL };
+
+static enum flag_values listed_as(const struct strings *list, const char *word)
+{
+    static const char *const marks[] = {
+        [FLAG_ALONE] = "", [FLAG_ONE] = "=", [FLAG_MAYBE_ONE] = "?", [FLAG_SEVERAL] = "..."};
+    for (enum flag_values kind = FLAG_ALONE; kind <= FLAG_SEVERAL; kind++) {
+        AUTO_FREE char *spelling = str_format("%.*s%s", (int)strcspn(word, "="), word, marks[kind]);
+        if (strings_contain(list, spelling))
+            return kind;
+    }
+    return FLAG_UNLISTED;
+}
+
+/* How many of the words after the flag at `at` are its values. An unlisted flag takes the next word, unless
+ * that ends the command and reads like a task. */
+static size_t count_values(const struct strings *words, size_t at, enum flag_values kind)
+{
+    size_t count = 0;
+    if (kind == FLAG_ALONE || strchr(words->items[at], '=') || at + 1 == words->count)
+        return 0;
+    if (kind == FLAG_ONE)
+        return 1;
+    while (at + count + 1 < words->count && words->items[at + count + 1][0] != '-' &&
+           (!count || kind == FLAG_SEVERAL))
+        count++;
+    return count -
+           (kind == FLAG_UNLISTED && count && at + 2 == words->count && strchr(words->items[at + 1], ' '));
+}
+
+/* What belongs to no flag is the task, or a subcommand. */
+static void keep_flags(const struct profile *profile, const struct strings *words, bool unlisted_too,
+                       struct strings *out)
 {
     for (size_t i = 1; i < words->count && !str_equal(words->items[i], "--"); i++) {
-        const char *word = words->items[i];
-        AUTO_FREE char *with_value = str_format("%.*s=", (int)strcspn(word, "="), word);
-        bool has_value = strings_contain(keep, with_value);
-        if (has_value && !strchr(word, '=') && i + 1 < words->count)
-            STRINGS_ADD(out, word, words->items[++i]);
-        else if (has_value || strings_contain(keep, word))
-            strings_add(out, word);
+        if (words->items[i][0] != '-' || !words->items[i][1])
+            continue;
+        enum flag_values dropped = listed_as(&profile->resume.drop, words->items[i]),
+                         kept = listed_as(&profile->resume.keep, words->items[i]);
+        size_t last = i + count_values(words, i, dropped ?: kept);
+        for (size_t word = i; word <= last && !dropped && (kept || unlisted_too); word++)
+            strings_add(out, words->items[word]);
+        i = last;
     }
 }
 
@@ -102,7 +135,7 @@ bool profile_resume_command(const struct profile *profile, const struct strings 
     strings_add(out, words.items[0]);
     for (size_t i = 0; i < profile->resume.arguments.count; i++)
         strings_take(out, template_expand(profile->resume.arguments.items[i], values, TEMPLATE_PLAIN));
-    keep_flags(&profile->resume.keep, &words, out);
+    keep_flags(profile, &words, true, out);
     return true;
 }
 
@@ -112,5 +145,13 @@ void profile_bare_command(const struct profile *profile, const struct strings *c
     profile_command_words(command, &words);
     if (words.count)
         strings_add(out, words.items[0]);
-    keep_flags(&profile->resume.keep, &words, out);
+    keep_flags(profile, &words, false, out);
+}
+
+char *conversations_folder(const char *owner, const struct profile *profile, const char *path)
+{
+    AUTO_STRINGS struct strings parts = {0};
+    strings_split(&parts, path, "/");
+    AUTO_FREE char *flat = strings_join(&parts, "-");
+    return str_format("%s/conversations/%s/%s", owner, profile->name, flat);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "weir/parse/http.h"
+#include "weir/parse/settings.h"
 #include "weir/sys.h"
 #include "weir/sys/git.h"
 
@@ -46,7 +47,9 @@ static int take_first_line(const char *text, struct secret *out, struct error *e
 /* The file behind a source, or NULL. */
 static char *file_of(const char *source)
 {
-    const char *profile = str_after(source, "login:"), *path = str_after(source, "file:");
+    const char *profile = str_after(source, "login:"), *setting = str_after(source, "setting:");
+    AUTO_FREE char *settings_file = setting ? str_copy_n(setting, strcspn(setting, "#")) : NULL;
+    const char *path = settings_file ?: str_after(source, "file:");
     if (profile)
         return login_path(profile);
     if (!path || path[0] == '/')
@@ -62,6 +65,23 @@ static int read_file(const char *source, struct secret *out, struct error *err)
     if (file_read(AT_FDCWD, path, OUTPUT_MAX_BYTES, &text, err) < 0)
         return -1;
     return take_first_line(buffer_text(&text), out, err);
+}
+
+/* A header's value may start with its scheme, which is no part of the secret. */
+static int read_setting(const char *source, struct secret *out, struct error *err)
+{
+    enum { SETTINGS_FILE_MAX_BYTES = 64 << 20 };
+    AUTO_FREE char *path = file_of(source);
+    AUTO_BUFFER struct buffer text = {0};
+    if (file_read(AT_FDCWD, path, SETTINGS_FILE_MAX_BYTES, &text, err) < 0)
+        return -1;
+    AUTO_DOC struct doc *settings = settings_parse(settings_format_of(path), buffer_bytes(&text), err);
+    const char *pointer = str_after(strchrnul(source, '#'), "#") ?: "",
+               *value = doc_as_string(pointer_follow(settings, pointer), NULL);
+    if (!value)
+        return settings ? error_set(err, "%s has no text at #%s", path, pointer)
+                        : error_wrap(err, "%s", path);
+    return take_first_line(str_after(value, "Bearer ") ?: value, out, err);
 }
 
 /* What it printed is not quoted in an error, which goes to logs. */
@@ -120,11 +140,12 @@ static int read_git(const char *url, const char *directory, struct secret *out, 
     return take_first_line(pair, out, err);
 }
 
-static int read_login(const char *name, const char *rejected, struct secret *out, struct error *err)
+static int read_login(const char *name, const char *rejected, const char *directory, struct secret *out,
+                      struct error *err)
 {
     AUTO_PROFILE struct profile profile = {0};
     AUTO_SECRET struct secret token = {0};
-    if (profile_load(name, &profile, err) < 0 || login_token(&profile, rejected, &token, err) < 0)
+    if (profile_load(name, &profile, err) < 0 || login_token(&profile, rejected, directory, &token, err) < 0)
         return -1;
     out->expires = token.expires;
     return take_first_line(token.value, out, err);
@@ -140,6 +161,8 @@ int secret_read(const char *source, const char *rejected, const char *directory,
                             : error_set(err, "%s is not set", rest);
     if (str_starts_with(source, "file:"))
         return read_file(source, out, err);
+    if (str_starts_with(source, "setting:"))
+        return read_setting(source, out, err);
     if (str_starts_with(source, "command:"))
         return read_command(rest, out, err);
     if (str_starts_with(source, "git:"))
@@ -149,8 +172,17 @@ int secret_read(const char *source, const char *rejected, const char *directory,
     if (str_equal(source, "aws:"))
         return secret_of_aws(out, err);
     if (str_starts_with(source, "login:"))
-        return read_login(rest, rejected, out, err);
+        return read_login(rest, rejected, directory, out, err);
     return error_set(err, "its source is not env:NAME, file:PATH or command:LINE");
+}
+
+char *secret_at_hand(const char *source)
+{
+    AUTO_SECRET struct secret secret = {0};
+    if (source && (str_starts_with(source, "env:") || str_starts_with(source, "file:") ||
+                   str_starts_with(source, "setting:")))
+        secret_read(source, NULL, NULL, &secret, &(struct error){0});
+    return TAKE(secret.value);
 }
 
 uint64_t secret_stamp(const char *source)

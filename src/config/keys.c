@@ -65,6 +65,7 @@ const struct key config_keys[] = {
     {GATE(env, type_variable)},
     {GATE(secret, type_secret)},
     {GATE(header, type_header)},
+    {GATE(prefix, type_name)},
     {GATE(refresh, type_duration)},
     {GATE(other_credentials, type_bool)},
 
@@ -78,6 +79,8 @@ const struct key config_keys[] = {
 
     {FIELD(ui, theme, type_name), EFFECT_NONE, ORDER_NONE, "dark"},
     {FIELD(ui, mouse, type_bool), EFFECT_NONE, ORDER_NONE, "yes"},
+    {FIELD(editor, trusted, type_bool), EFFECT_NONE, ORDER_NONE, "no"},
+    {FIELD(editor, answers, type_bool), EFFECT_NONE, ORDER_NONE, "no"},
     {"keys", NULL, &type_binding, 0, EFFECT_NONE},
     {FIELD(attention, bell, type_bool), EFFECT_NONE, ORDER_NONE, "yes"},
     {FIELD(attention, title, type_bool), EFFECT_NONE, ORDER_NONE, "yes"},

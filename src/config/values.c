@@ -230,7 +230,7 @@ static int parse_assignment(const char *text, struct value *out, struct error *e
 /* The message never repeats the text, which may be the secret itself. */
 static int parse_secret(const char *text, struct value *out, struct error *err)
 {
-    static const char *const sources[] = {"env:", "file:", "command:"};
+    static const char *const sources[] = {"env:", "file:", "command:", "setting:"};
     for (size_t i = 0; i < ARRAY_LENGTH(sources); i++) {
         const char *rest = str_after(text, sources[i]);
         rest = rest ? rest + strspn(rest, " \t") : "";

@@ -245,3 +245,21 @@ bool request_matches(const char *pattern, const char *method, const char *path)
         rest = str_after(pattern, "GET");
     return rest && rest[0] == ' ' && path[0] == '/' && path_matches(rest + 1, path);
 }
+
+bool url_split(const char *url, struct target *target, char **path)
+{
+    const char *secure = str_after(url, "https://"), *rest = secure ?: str_after(url, "http://");
+    if (!rest)
+        return false;
+    size_t length = strcspn(rest, "/?#");
+    AUTO_FREE char *authority = str_copy_n(rest, length),
+                   *given = str_format("/%s", rest + length + (rest[length] == '/'));
+    const char *port = strrchr(authority, ':');
+    AUTO_FREE char *whole = port && !strchr(port, ']')
+                                ? str_copy(authority)
+                                : str_format("%s:%s", authority, secure ? "443" : "80");
+    if (strpbrk(authority, "@\\% \t") || target_parse(whole, target, &(struct error){0}) < 0)
+        return false;
+    *path = request_path_normalise(given, strcspn(given, "#"));
+    return *path;
+}

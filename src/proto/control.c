@@ -4,7 +4,8 @@ SHAPE(record, REQUIRED(id), REQUIRED(name), REQUIRED_AS(options, run_options), R
       REQUIRED(directory), REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), NULLABLE(image),
       NULLABLE(image_digest), NULLABLE(branch), NULLABLE(worktree), REQUIRED(socket_dir), REQUIRED(set_up),
       REQUIRED(created), REQUIRED(started), REQUIRED(ended), REQUIRED(pid), REQUIRED(exit),
-      REQUIRED_AS(status, json), OPTIONAL(workspaces), OPTIONAL(interrupted), OPTIONAL(layers))
+      REQUIRED_AS(status, json), OPTIONAL(workspaces), OPTIONAL(interrupted), OPTIONAL(layers),
+      OPTIONAL(memory))
 SHAPE(start_request, POINTER(options, run_options), OPTIONAL(name), OPTIONAL(directory), OPTIONAL(project),
       OPTIONAL(resume), OPTIONAL(command), OPTIONAL(sandboxed, .restricts = true),
       INLINE(extent, terminal_extent), INLINE(powers, powers))

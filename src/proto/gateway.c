@@ -23,7 +23,7 @@ SHAPE(connection_verdict, REQUIRED(id), REQUIRED(allow), REQUIRED(inspect, .rest
 SHAPE(lookup_verdict, REQUIRED(id), REQUIRED(allow))
 SHAPE(upload, REQUIRED(host), OPTIONAL(sent))
 SHAPE(gate_setup, REQUIRED(name), OPTIONAL(placeholder), OPTIONAL(header), REQUIRED(other_credentials),
-      OPTIONAL_AS(form, secret_form))
+      OPTIONAL_AS(form, secret_form), OPTIONAL(plain))
 SHAPE(gate_secret, REQUIRED(gate), OPTIONAL(secret))
 SHAPE(gateway_pause, REQUIRED(paused))
 SHAPE(client_socket, REQUIRED(inode))

@@ -86,14 +86,14 @@ WORD_SHAPE(output, OUTPUT_RANG, ONE_OF("none", "idle", "working", "calling"))
 
 SHAPE(port_pair, REQUIRED(host), REQUIRED(inside))
 LIST_SHAPE(port_pairs, port_pair)
-WORD_SHAPE(build_kind, BUILD_SERVER, ONE_OF("nothing", "packages", "image", "pulls", "server"))
+WORD_SHAPE(build_kind, BUILD_RENEWAL, ONE_OF("nothing", "packages", "image", "pulls", "server", "renewal"))
 SHAPE(build_order, OPTIONAL_AS(kind, build_kind, .key = "builds", .restricts = true),
       OPTIONAL(items, .key = "build_items"))
 SHAPE(run_options, REQUIRED(command), REQUIRED(allow), REQUIRED(deny), REQUIRED(gates),
       REQUIRED_AS(host_ports, port_pairs), REQUIRED_AS(publish, port_pairs), REQUIRED(ask), OPTIONAL(mode),
       OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove), OPTIONAL(read),
       OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder), OPTIONAL(task),
-      OPTIONAL(devices), OPTIONAL(mcp), INLINE(powers, powers), INLINE(build, build_order))
+      OPTIONAL(devices), OPTIONAL(mcp), OPTIONAL(acp), INLINE(powers, powers), INLINE(build, build_order))
 SHAPE(question, REQUIRED(id), INLINE(target, target), OPTIONAL(address), OPTIONAL(address_class),
       OPTIONAL(method), OPTIONAL(path), OPTIONAL(detail), OPTIONAL(size, .fallback = -1), OPTIONAL(command),
       REQUIRED(count), REQUIRED(held), REQUIRED(asked_ms, .key = "asked"),

@@ -31,7 +31,7 @@ LIST_SHAPE(work_ids, work_id)
 WORD_SHAPE(work_result, WORK_FLAGGED, ONE_OF("done", "nothing", "conflict", "flagged"))
 
 SHAPE(work_place, REQUIRED(checkout), REQUIRED(project_dir), OPTIONAL(session_dir), OPTIONAL(id),
-      OPTIONAL(name), OPTIONAL(workspace), OPTIONAL(workspace_count))
+      OPTIONAL(name), OPTIONAL(workspace), OPTIONAL(workspace_count), OPTIONAL(memory))
 SHAPE(work_summary, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(commits),
       REQUIRED(unlanded), OPTIONAL(set_aside), REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id))
 SHAPE(work_checkpoint, REQUIRED(n), REQUIRED(time), REQUIRED(files), REQUIRED_AS(commit, work_id),
@@ -57,7 +57,7 @@ SHAPE(work_outcome, REQUIRED_AS(result, work_result, .key = "verdict"), REQUIRED
 SHAPE(work_drift, REQUIRED(commits), REQUIRED(files))
 
 SHAPE(work_rules, REQUIRED(hide, .restricts = true), REQUIRED(copy), OPTIONAL(store_limit), OPTIONAL(caches),
-      OPTIONAL(bare, .restricts = true))
+      OPTIONAL(bare, .restricts = true), OPTIONAL(local), OPTIONAL(secrets))
 SHAPE(work_patterns, INLINE(place, work_place), REQUIRED(patterns))
 SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base), INLINE(rules, work_rules),
       OPTIONAL(on_host), OPTIONAL(own_store))

@@ -76,6 +76,7 @@ static const struct row {
     {&service_doctor, serve_doctor, TAKES_PROJECT},
     {&service_verify, serve_verify, NEEDS_PROJECT},
     {&service_names, serve_names},
+    {&service_agents, serve_agents, TAKES_PROJECT},
     {&service_login, serve_login},
     {&service_keep_login, serve_keep_login, NEEDS_PROJECT},
     {&service_forget_login, serve_forget_login},

@@ -35,6 +35,9 @@ service_handler serve_images, serve_pull, serve_prune;
 service_handler serve_doctor, serve_verify;
 /* login.c */
 service_handler serve_names, serve_login, serve_keep_login, serve_forget_login;
+
+/* agents.c */
+service_handler serve_agents;
 /* scratch.c */
 service_handler serve_demo, serve_scrap;
 

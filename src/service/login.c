@@ -3,10 +3,10 @@
 #include "handlers.h"
 #include "weir/agent.h"
 
-static int load_profile(const struct service_call *call, struct profile *out, struct error *err)
+static int load_profile(const char *name, struct profile *out, struct error *err)
 {
     secret_forbid_core_dumps();
-    if (profile_load(((const struct about_text *)call->request.body)->text, out, err) < 0)
+    if (profile_load(name, out, err) < 0)
         return -1;
     if (!out->login.command.count)
         return error_set(err, "%s has no login; give it a key through one of the gates in %s", out->name,
@@ -18,7 +18,7 @@ int serve_login(struct service_call *call, struct error *err)
 {
     struct scratch *scratch = REPLY(call, service_login);
     AUTO_PROFILE struct profile profile = {0};
-    if (load_profile(call, &profile, err) < 0)
+    if (load_profile(REQUEST(call, service_login)->text, &profile, err) < 0)
         return -1;
     strings_copy(&scratch->command, &profile.login.command);
     if (scratch_create(profile.name, scratch, err) == 0 && scratch_commit(scratch, err) == 0)
@@ -27,7 +27,8 @@ int serve_login(struct service_call *call, struct error *err)
     return -1;
 }
 
-static int keep_credential(const struct profile *profile, const struct project *project, struct error *err)
+static int keep_credential(const struct profile *profile, const struct project *project, bool inside,
+                           struct error *err)
 {
     AUTO_RECORD struct record record = {0};
     if (record_find(project, LOGIN_SESSION, &record, err) < 0)
@@ -40,24 +41,28 @@ static int keep_credential(const struct profile *profile, const struct project *
     AUTO_BUFFER struct buffer content = {0};
     if (fd_read_all(file, LOGIN_MAX_BYTES, &content, err) < 0)
         return error_wrap(err, "reading %s's credential", profile->name);
-    return login_save(profile, buffer_bytes(&content), err);
+    return login_save(profile, buffer_bytes(&content), inside, err);
 }
 
 int serve_keep_login(struct service_call *call, struct error *err)
 {
     AUTO_PROFILE struct profile profile = {0};
-    if (load_profile(call, &profile, err) < 0 || keep_credential(&profile, call->project, err) < 0)
+    const struct login_keeping *request = REQUEST(call, service_keep_login);
+    if (load_profile(request->text, &profile, err) < 0 ||
+        keep_credential(&profile, call->project, request->inside, err) < 0)
         return -1;
     REPLY(call, service_keep_login)->done =
         str_format("%s is logged in for all new sessions; %s", profile.name,
-                   profile.login.access ? "its tokens stay outside them" : "they can read its token");
+                   !login_is_inside(&profile) ? "its tokens stay outside them" : "they can read its token");
     return 0;
 }
 
 int serve_forget_login(struct service_call *call, struct error *err)
 {
     AUTO_PROFILE struct profile profile = {0};
-    int removed = load_profile(call, &profile, err) < 0 ? -1 : login_forget(profile.name, err);
+    int removed = load_profile(REQUEST(call, service_forget_login)->text, &profile, err) < 0
+                      ? -1
+                      : login_forget(profile.name, err);
     if (removed < 0)
         return -1;
     REPLY(call, service_forget_login)->done =

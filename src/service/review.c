@@ -157,6 +157,23 @@ int serve_changes(struct service_call *call, struct error *err)
     return 0;
 }
 
+/* The memory is no part of the repository, so its patch is a comment, which `git apply` passes over. */
+static int comment_out(int patch, off_t start, struct error *err)
+{
+    enum { MEMORY_PATCH_MAX_BYTES = 64 << 20 };
+    AUTO_BUFFER struct buffer text = {0}, comment = {0};
+    if (lseek(patch, start, SEEK_SET) < 0 || fd_read_all(patch, MEMORY_PATCH_MAX_BYTES, &text, err) < 0)
+        return error_wrap(err, "the changes to the agent's memory");
+    buffer_add_text(&comment, text.length ? "# The agent's memory:\n" : "");
+    for (size_t i = 0; i < text.length; i++) {
+        buffer_add_text(&comment, !i || text.data[i - 1] == '\n' ? "# " : "");
+        buffer_add_char(&comment, text.data[i]);
+    }
+    return lseek(patch, start, SEEK_SET) < 0 || fd_write_all(patch, buffer_bytes(&comment)) < 0
+               ? error_errno(err, "cannot write the patch")
+               : 0;
+}
+
 int serve_patch(struct service_call *call, struct error *err)
 {
     AUTO_REVIEW struct review review = {0};
@@ -168,8 +185,11 @@ int serve_patch(struct service_call *call, struct error *err)
         AUTO_MESSAGE struct message reply = {0};
         comparison.binary = REQUEST(call, service_patch)->binary;
         comparison.prefix = i ? comparison.place.checkout : NULL;
+        off_t start = lseek(patch, 0, SEEK_END);
         if (*comparison.to.hex &&
-            ask_reader(&review, i, with_fd(MESSAGE_OF(reader_patch, &comparison), &patch), &reply, err) < 0)
+            (ask_reader(&review, i, with_fd(MESSAGE_OF(reader_patch, &comparison), &patch), &reply, err) <
+                 0 ||
+             (comparison.place.memory && comment_out(patch, start, err) < 0)))
             return -1;
     }
     if (lseek(patch, 0, SEEK_SET) < 0)

@@ -83,7 +83,7 @@ static int copy_demo_files(const struct scratch *scratch, uint16_t port, struct 
     doc_set_string(values, "port", port_text);
     doc_set_string(values, "demo", scratch->folder);
     AUTO_STRINGS struct strings files = {0};
-    agent_list_files(source, &files);
+    template_list(source, &files);
     if (!files.count)
         return error_set(err, "%s is missing; install weir again", source);
 

@@ -208,6 +208,10 @@ static int split(struct transfer *transfer, const struct workspaces *workspaces,
         struct work_transfer *request = &transfer->parts[transfer->count++].request;
         *request = (struct work_transfer){workspaces->places[i], *options};
         request->options.selection = (struct selection){0};
+        if (request->place.memory) {
+            request->options.branch = NULL;
+            request->options.squash = false;
+        }
         if (select_in(workspaces, i, &options->selection, &request->options.selection, err) < 0)
             return -1;
         if (options->selection.count ? !request->options.selection.count

@@ -1,4 +1,5 @@
 /* Asking the writer, and renaming and removing a session's work. */
+#include "weir/agent.h"
 #include "weir/sandbox.h"
 #include "writer.h"
 
@@ -57,10 +58,19 @@ int writer_ask(const struct service_call *call, const struct record *session, st
 int rules_of(const struct record *session, const struct work_place *place, struct work_rules *out,
              struct error *err)
 {
-    AUTO_CONFIG struct config *config = config_load(place->checkout, err);
-    if (config)
-        *out = work_rules_of(config, &session->options);
-    return config ? 0 : -1;
+    AUTO_CONFIG struct config *config = config_load(place->memory ? NULL : place->checkout, err);
+    AUTO_STRINGS struct strings gates = {0};
+    if (!config)
+        return -1;
+    *out = work_rules_of(config, &session->options);
+    doc_strings(session->status, "gates", &gates);
+    strings_add_all(&gates, session->options.gates.items);
+    strings_add_all(&gates, session->options.mcp.items);
+    strings_add_all(&gates, config->session.gates.items);
+    strings_add_all(&gates, config->session.mcp.items);
+    if (session->mode == MODE_SANDBOXED)
+        gate_secrets_at_hand(config, &gates, &out->secrets);
+    return 0;
 }
 
 int work_rename(struct record *session, struct error *err)

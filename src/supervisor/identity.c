@@ -125,6 +125,26 @@ static char *name_for_task(const char *task)
     return words.count ? strings_join(&words, "-") : NULL;
 }
 
+static int choose_acp_command(struct session *session, struct error *err)
+{
+    struct record *record = &session->record;
+    AUTO_PROFILE struct profile profile = {0};
+    AUTO_STRINGS struct strings last_command = {0};
+    AUTO_FREE char *last = NULL;
+    last_agent_load(record->project.state, &last, &last_command);
+    const char *agent = record->options.agent ?: session->config->session.agent ?: last;
+    if (!agent)
+        return error_set(
+            err, "name an agent, as in `weir acp --agent gemini`, or a command that speaks the protocol");
+    if (profile_load(agent, &profile, err) < 0)
+        return -1;
+    if (!profile.acp.count)
+        return error_set(err, "%s has no [agent] acp; name a command that speaks the protocol", profile.file);
+    strings_copy(&record->command, &profile.acp);
+    str_replace(&record->options.agent, profile.name);
+    return 0;
+}
+
 static int choose_command(struct session *session, struct error *err)
 {
     struct record *record = &session->record;
@@ -132,6 +152,8 @@ static int choose_command(struct session *session, struct error *err)
     if (record->options.task && strlen(record->options.task) > TASK_MAX_BYTES)
         return error_set(err, "a task may have %s at most; put it in a file, and name that",
                          size_label(TASK_MAX_BYTES).text);
+    if (record->options.acp && !record->command.count)
+        return choose_acp_command(session, err);
     if (record->options.task && !record->command.count)
         return choose_agent(session, err);
     if (record->command.count == 0 && session->config->session.command)
@@ -185,8 +207,8 @@ static int add_workspace(struct record *record, const char *path, struct strings
             return error_set(err, "it overlaps %s, which the session has already", roots->items[i]);
     if (project_find(real, &around, err) == 0 && !str_equal(around.root, real))
         return error_set(err, "it is a part of %s; name that", around.root);
-    if (roots->count == WORKSPACES_MAX)
-        return error_set(err, "a session can have at most %d workspaces", WORKSPACES_MAX);
+    if (roots->count == WORKSPACES_MAX - 1)
+        return error_set(err, "a session can have at most %d workspaces", WORKSPACES_MAX - 1);
     if (project_find_or_adopt(real, &project, err) < 0 || project_create(&project, err) < 0)
         return -1;
     strings_add(roots, real);

@@ -64,6 +64,15 @@ static int leave_client(struct session *session, struct error *err)
     return 0;
 }
 
+static int begin_work(struct session *session, struct error *err)
+{
+    struct work_rules agents = {0};
+    agent_work_rules(session, &agents);
+    int result = work_begin(session, &agents, err);
+    RELEASE(work_rules, &agents);
+    return result;
+}
+
 /* Starts the helpers, so that they all work at once. It does not turn the loop. */
 static int begin(struct session *session, struct error *err)
 {
@@ -71,9 +80,9 @@ static int begin(struct session *session, struct error *err)
         return -1;
     store_announce();
     attention_begin(session);
-    if (session_log_open(session, err) < 0 || rules_begin(session, err) < 0 || work_begin(session, err) < 0 ||
-        container_begin(session, err) < 0 || terminal_begin(session, err) < 0 ||
-        network_begin(session, err) < 0)
+    if (session_log_open(session, err) < 0 || rules_begin(session, err) < 0 ||
+        agent_choose(session, err) < 0 || begin_work(session, err) < 0 || container_begin(session, err) < 0 ||
+        terminal_begin(session, err) < 0 || network_begin(session, err) < 0)
         return -1;
     tripwires_begin(session);
     return 0;
@@ -82,13 +91,13 @@ static int begin(struct session *session, struct error *err)
 /* Adds to the container's plan. Of two mounts on one place, or two values of a variable, the later wins. */
 static int prepare(struct session *session, struct error *err)
 {
-    if (agent_choose(session, err) < 0 || work_add_mounts(session, err) < 0)
+    if (work_add_mounts(session, err) < 0)
         return -1;
     if (!session_is_isolated(session))
         return 0;
     if (system_prepare(session, err) < 0 || services_add_mcp(session, err) < 0 ||
         agent_prepare(session, err) < 0 || gates_prepare(session, err) < 0 ||
-        work_add_shares(session, err) < 0)
+        agent_furnish(session, err) < 0 || work_add_shares(session, err) < 0)
         return -1;
     checks_prepare(session);
     return 0;

@@ -34,6 +34,7 @@ struct run_flags {
 
 /* `hooks_path` is the user's core.hooksPath, or NULL. */
 int run_flags_load(const char *hooks_path, struct run_flags *out, struct error *err);
+void run_flags_add_memory(struct run_flags *flags); /* flags every file */
 void run_flags_release(struct run_flags *flags);
 
 #define AUTO_RUN_FLAGS AUTO(run_flags_release)

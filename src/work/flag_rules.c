@@ -41,6 +41,13 @@ int run_flags_load(const char *hooks_path, struct run_flags *out, struct error *
     return 0;
 }
 
+void run_flags_add_memory(struct run_flags *flags)
+{
+    struct run_flag *flag = ARRAY_PUSH(flags->items, flags->count);
+    flag->why = str_copy("it is the agent's memory, which it obeys in later sessions, and outside weir");
+    globs_add(&flag->paths, bytes_of("*"));
+}
+
 void run_flags_release(struct run_flags *flags)
 {
     for (size_t i = 0; i < flags->count; i++) {

@@ -56,6 +56,7 @@ struct work_place work_place_read(const struct doc *request)
         .name = doc_string(request, "name", ""),
         .workspace = (size_t)doc_int(request, "workspace", 0),
         .workspace_count = (size_t)doc_int(request, "workspace_count", 0),
+        .memory = doc_bool(request, "memory"),
     };
 }
 

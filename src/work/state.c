@@ -146,6 +146,7 @@ static void read_lists(const struct doc *in, struct work_state *state)
     }
     doc_strings(in, "borrowed", &state->borrowed);
     doc_strings(in, "hide", &state->hide);
+    doc_strings(in, "guarded", &state->guarded);
     doc_strings(in, "brought", &state->copied);
     doc_strings(in, "warnings", &state->omissions);
     doc_strings(in, "paths", &state->paths);
@@ -177,6 +178,8 @@ static void write_lists(struct doc *out, const struct work_state *state)
     }
     doc_set_strings(out, "borrowed", &state->borrowed);
     doc_set_strings(out, "hide", &state->hide);
+    if (state->guarded.count)
+        doc_set_strings(out, "guarded", &state->guarded);
     doc_set_strings(out, "brought", &state->copied);
     doc_set_strings(out, "warnings", &state->omissions);
     doc_set_strings(out, "paths", &state->paths);
@@ -288,7 +291,7 @@ void work_state_release(struct work_state *state)
     free(state->hooks_path);
     free(state->branch);
     free(state->export.branch);
-    struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->copied,
+    struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->guarded, &state->copied,
                                &state->omissions, &state->paths, &state->stranded};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         strings_release(lists[i]);

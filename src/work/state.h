@@ -73,10 +73,11 @@ struct work_state {
     size_t origin_count;
     struct strings borrowed; /* further object folders, which the origins' own name as alternates */
 
-    char *excludes;        /* the user's ignore rules from outside the tree */
-    char *hooks_path;      /* the user's core.hooksPath, if it is in the project */
-    struct strings hide;   /* patterns */
-    struct strings copied; /* paths that were copied in, and stay out of snapshots */
+    char *excludes;         /* the user's ignore rules from outside the tree */
+    char *hooks_path;       /* the user's core.hooksPath, if it is in the project */
+    struct strings hide;    /* patterns */
+    struct strings guarded; /* those of them that name a file with a gate's secret */
+    struct strings copied;  /* paths that were copied in, and stay out of snapshots */
 
     char *name;         /* the session's, when the branch was named */
     char *branch;       /* in the user's repository, without refs/heads/ */

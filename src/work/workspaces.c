@@ -18,13 +18,14 @@ char *workspace_folder(const char *session_dir, size_t index)
 
 void workspaces_of(const struct record *record, struct workspaces *out)
 {
-    size_t further =
-        record->workspaces.count < WORKSPACES_MAX ? record->workspaces.count : WORKSPACES_MAX - 1;
+    size_t with =
+        record->workspaces.count < WORKSPACES_MAX - 1 ? record->workspaces.count : WORKSPACES_MAX - 2;
+    size_t further = with + (record->memory != NULL);
     *out = (struct workspaces){{{record->project.root, record->project.state, record->dir, record->id,
                                  record->name, 0, further ? further + 1 : 0}},
                                further + 1};
     for (size_t i = 1; i < out->count; i++) {
-        const char *state = record->workspaces.items[i - 1];
+        const char *state = i > with ? record->memory : record->workspaces.items[i - 1];
         AUTO_PROJECT struct project project = {0};
         project_load(state, &project, &(struct error){0});
         out->places[i] = (struct work_place){own(out, str_copy(project.root ?: state)),
@@ -33,7 +34,8 @@ void workspaces_of(const struct record *record, struct workspaces *out)
                                              own(out, str_format("%s-%zu", record->id, i)),
                                              record->name,
                                              i,
-                                             out->count};
+                                             out->count,
+                                             i > with};
     }
 }
 

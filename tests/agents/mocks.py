@@ -87,7 +87,7 @@ def openai(net: Network, command: str = COMMAND, host: str = "api.openai.com") -
     return net.web(host, answer)
 
 
-def _gemini_reply(part: Event) -> Event:
+def gemini_reply(part: Event) -> Event:
     candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP", "index": 0}
     return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 1, "totalTokenCount": 2}}
 
@@ -96,11 +96,46 @@ def gemini(net: Network, command: str = COMMAND) -> Site:
     def answer(request: Request) -> None:
         if ":generateContent" in request.path:  # It asks a small model which model to ask.
             choice = {"complexity_reasoning": "simple", "complexity_score": 1}
-            return request.reply_json(_gemini_reply({"text": json.dumps(choice)}))
+            return request.reply_json(gemini_reply({"text": json.dumps(choice)}))
         if ":streamGenerateContent" not in request.path:
             return request.reply_json({}, 404)
         done = not command or '"functionResponse"' in json.dumps(request.json()["contents"])
         call = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
-        request.stream([f"data: {json.dumps(_gemini_reply({'text': ANSWER} if done else call))}\n\n"])
+        request.stream([f"data: {json.dumps(gemini_reply({'text': ANSWER} if done else call))}\n\n"])
 
     return net.web("generativelanguage.googleapis.com", answer)
+
+
+def copilot(net: Network, command: str = COMMAND) -> Site:
+    host = "api.individual.githubcopilot.com"
+
+    def account(request: Request) -> None:
+        user = {"login": "tester", "chat_enabled": True, "copilot_plan": "individual"}
+        known = request.path in ("/user", "/copilot_internal/user")
+        request.reply_json({**user, "endpoints": {"api": f"https://{host}"}}, 200 if known else 404)
+
+    def answer(request: Request) -> None:
+        if request.path == "/models":
+            limits = {"max_context_window_tokens": 128000, "max_prompt_tokens": 128000}
+            supports = {"tool_calls": True, "streaming": True}
+            capabilities = {"type": "chat", "limits": limits, "supports": supports}
+            model = {"id": "gpt-4.1", "name": "GPT-4.1", "capabilities": capabilities}
+            offer = {"model_picker_enabled": True, "policy": {"state": "enabled"}, "is_chat_default": True}
+            return request.reply_json({"data": [{**model, **offer}]})
+        if request.path != "/chat/completions":
+            return request.reply_json({}, 404)
+        done = not command or any(each["role"] == "tool" for each in request.json()["messages"])
+        arguments = json.dumps({"command": command, "description": "Write the greeting"})
+        call = {
+            "index": 0,
+            "id": "c",
+            "type": "function",
+            "function": {"name": "bash", "arguments": arguments},
+        }
+        delta = {"role": "assistant", **({"content": ANSWER} if done else {"tool_calls": [call]})}
+        choice = {"index": 0, "delta": delta, "finish_reason": "stop" if done else "tool_calls"}
+        chunk = {"id": "1", "object": "chat.completion.chunk", "model": "gpt-4.1", "choices": [choice]}
+        request.stream([f"data: {json.dumps(chunk)}\n\n", "data: [DONE]\n\n"])
+
+    net.web("api.github.com", account)
+    return net.web(host, answer)

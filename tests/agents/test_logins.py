@@ -37,18 +37,46 @@ def give_tokens(request: Request) -> None:
 
 
 @pytest.mark.parametrize("name", TOKEN_HOSTS)
-def test_a_login_serves_later_sessions(world: World, net: Network, name: str) -> None:
-    net.web(TOKEN_HOSTS[name], give_tokens)
+@pytest.mark.parametrize("where", [[], ["--inside"]], ids=["outside", "inside"])
+def test_three_sessions_outlive_their_token(world: World, net: Network, name: str, where: list[str]) -> None:
+    tokens = net.web(TOKEN_HOSTS[name], give_tokens)
     api = mocks.anthropic(net, "") if name == "claude" else mocks.openai(net, "", host="chatgpt.com")
 
-    login = world.spawn("weir", "login", name)
+    login = world.spawn("weir", "login", name, *where)
     login.wait_for("log in at ", SLOW)
     page = login.err.partition("log in at ")[2].split()[0]
     asked = dict(urllib.parse.parse_qsl(urllib.parse.urlparse(page).query))
     world.run("curl", "-sL", f"{asked['redirect_uri']}?code=code&state={asked['state']}", status=None)
     assert "is logged in" in login.wait(SLOW).err
 
-    session = world.start("s", "--agent", name)
-    assert mocks.ANSWER in session.sh(AGENTS[name].one_turn, timeout=SLOW).out
+    sessions = [world.start(each, "--agent", name, timeout=SLOW) for each in "abs"]
+    for turn in [session.spawn(AGENTS[name].one_turn) for session in sessions]:
+        assert mocks.ANSWER in turn.wait(SLOW).out
     assert api.requests[-1].headers["Authorization"].endswith(".made-up-renewed")
-    assert files_that_hold(world, "s", "made-up-") == [] and questions(world, "s") == set()
+    (renewal,) = [each for each in tokens.requests if b"refresh_token" in each.body]
+    assert not renewal.headers["User-Agent"].startswith(("weir/0", "curl"))
+    assert files_that_hold(world, "s", "made-up-refresh" if where else "made-up-") == []
+    assert questions(world, "s") == set()
+
+
+@pytest.mark.parametrize("name", TOKEN_HOSTS)
+@pytest.mark.parametrize("status, word", [(429, "tries again in"), (401, "login is dead")])
+def test_a_refusal_is_told_apart(world: World, net: Network, name: str, status: int, word: str) -> None:
+    dead = {"error": "invalid_grant" if name == "claude" else {"code": "refresh_token_expired"}}
+    net.web(TOKEN_HOSTS[name], lambda request: request.reply_json(dead if status == 401 else {}, status))
+    old = web_token({"exp": 5}, "made-up")
+    claude = {"accessToken": old, "refreshToken": "r", "expiresAt": 5, "scopes": ["user:inference"]}
+    codex = {"access_token": old, "refresh_token": "r", "id_token": old, "account_id": "account"}
+    login = {"claudeAiOauth": claude} if name == "claude" else {"auth_mode": "chatgpt", "tokens": codex}
+    world.write(world.state / f"logins/v1/{name}.json", json.dumps(login))
+    world.write(world.state / f"logins/v1/{name}.json.inside", "")
+    assert word in world.inside("true", "--agent", name, timeout=SLOW).err
+
+
+def test_opencodes_login_is_renewed_outside_the_session(world: World, net: Network) -> None:
+    tokens = net.web("auth.openai.com", give_tokens)
+    login = {"openai": {"type": "oauth", "access": "old", "refresh": "made-up-old", "expires": 5}}
+    world.write(world.state / "logins/v1/opencode.json", json.dumps(login))
+    inside = world.inside("cat ~/.local/share/opencode/auth.json", "--agent", "opencode", timeout=SLOW)
+    assert "made-up-renewed" in inside.out and "made-up-refresh" not in inside.out, inside
+    assert len(tokens.requests) == 1

@@ -9,7 +9,7 @@ from harness.network import Network
 from harness.servers import Request, Site
 from harness.world import World
 
-KEY = "made-up-key-5f1c"
+KEY = "github_pat_made-up-key-5f1c"
 SLOW = 240
 
 
@@ -36,6 +36,9 @@ AGENTS = {
         mocks.gemini, "GEMINI_API_KEY", "x-goog-api-key", "gemini --yolo -p hi", "Type your message"
     ),
     "opencode": Agent(mocks.anthropic, "ANTHROPIC_API_KEY", "x-api-key", "opencode run hi", "Ask anything"),
+    "copilot": Agent(
+        mocks.copilot, "COPILOT_GITHUB_TOKEN", "Authorization", "copilot --allow-all-tools -p hi", "Copilot"
+    ),
 }
 
 

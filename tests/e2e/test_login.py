@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,23 @@ expires    = tokens.expires
 token_url  = https://login.example/token
 client_id  = bot
 """
+BY_AGENT = HELD.partition("token_url")[0].replace("gate_allow", "allow") + "renew = bot renew\n"
 PAGE = "https://login.example/authorize?redirect_uri=http://localhost:4711/done"
 BOT = f"""#!/usr/bin/python3
-import os, socket, subprocess
+import json, os, socket, subprocess, sys, time
+if sys.argv[1:]:
+    path = os.path.expanduser("~/.bot/auth.json")
+    login = json.load(open(path))
+    asking = json.dumps(dict(refresh_token=login["tokens"]["refresh"]))
+    curl = ["curl", "-sw", " %{{http_code}}", "-d", asking, "https://login.example/token"]
+    got = subprocess.check_output(curl)
+    body, _, status = got.rpartition(b" ")
+    if status == b"200":
+        new = json.loads(body)
+        ends = int(time.time() + new["expires_in"]) * 1000
+        login["tokens"] = dict(access=new["access_token"], refresh=new["refresh_token"], expires=ends)
+    login["saw"] = [os.getcwd(), os.path.exists(os.path.expanduser("~/shop/README.md"))]
+    sys.exit(json.dump(dict() if status == b"400" else login, open(path, "w")))
 server = socket.create_server(("127.0.0.1", 4711))
 subprocess.run([os.environ["BROWSER"], "https://elsewhere.example/"])
 subprocess.run([os.environ["BROWSER"], "{PAGE}"])
@@ -46,6 +61,7 @@ class Provider:
         self.generation = 0
         self.refreshes = 0
         self.revoked = False
+        self.lifetime, self.refusal = 3600, 0
         self._lock = threading.Lock()
         net.web("login.example", self._give_tokens)
         net.web("api.example", self._check_token)
@@ -56,11 +72,13 @@ class Provider:
             return request.reply_json({"tokens": tokens, "plan": "pro", "identity": "eyJ.e30.made-up-mark"})
         with self._lock:
             self.refreshes += 1
+            if self.refusal:
+                return request.reply(status=self.refusal)
             if request.json()["refresh_token"] != f"made-up-refresh-{self.generation}":
                 return request.reply(status=400)
             self.generation, self.revoked = self.generation + 1, False
             fresh = {f"{kind}_token": f"made-up-{kind}-{self.generation}" for kind in ("access", "refresh")}
-            request.reply_json({**fresh, "expires_in": 3600})
+            request.reply_json({**fresh, "expires_in": self.lifetime})
 
     def _check_token(self, request: Request) -> None:
         good = (
@@ -75,7 +93,7 @@ def provider(net: Network) -> Provider:
     return Provider(net)
 
 
-def log_in(world: World, profile: str) -> str:
+def log_in(world: World, profile: str, *options: str) -> str:
     folder = world.home / ".config/weir/agents"
     world.write(folder / "bot.ini", profile)
     world.write(folder / "bot/login.json", "[${placeholder}, ${plan}, ${identity}, ${tokens}]")
@@ -83,7 +101,7 @@ def log_in(world: World, profile: str) -> str:
     world.env["PATH"] += f":{world.home}/bin"
     browser = world.write("/tmp/browser", '#!/bin/sh\necho "$1" >>/tmp/opened\n', 0o755)
 
-    login = world.spawn("weir", "login", "bot", cwd=world.home, env={"BROWSER": str(browser)})
+    login = world.spawn("weir", "login", "bot", *options, cwd=world.home, env={"BROWSER": str(browser)})
     login.wait_for(f"log in at {PAGE}")
     opened = Path("/tmp/opened")
     assert wait_until(lambda: opened.exists() and opened.read_text()) == PAGE + "\n"
@@ -113,11 +131,51 @@ def test_parallel_sessions_share_one_login_that_they_cannot_read(world: World, p
     assert "welcome" not in sessions[2].sh(CALL).out
 
 
-def test_a_login_that_weir_cannot_renew_is_one_shared_file(world: World, provider: Provider) -> None:
+def test_a_token_inside_is_a_copy_from_which_nothing_comes_back(world: World, provider: Provider) -> None:
     assert "they can read its token" in log_in(world, PROFILE)
-    first = world.inside("cat ~/.bot/auth.json; echo [] >~/.bot/auth.json; touch ~/.bot/x", "--agent", "bot")
-    assert json.loads(first.out)["plan"] == "pro"
-    assert world.inside("cd ~/.bot; ls; cat auth.json", "--agent", "bot").out == "auth.json\n[]\n"
+    for _ in range(2):
+        inside = world.inside("cat ~/.bot/auth.json; echo [] >~/.bot/auth.json", "--agent", "bot")
+        assert json.loads(inside.out)["plan"] == "pro"
+
+
+def test_the_agents_own_program_renews_once_and_sees_no_project(world: World, provider: Provider) -> None:
+    log_in(world, PROFILE + BY_AGENT)
+    sessions = [world.start(name, "--agent", "bot") for name in "abc"]
+    assert [call.wait().out for call in [session.spawn(CALL) for session in sessions]] == ["welcome"] * 3
+    assert provider.refreshes == 1 and [row["name"] for row in world.sessions()] == list("abc")
+    assert json.loads((world.state / "logins/v1/bot.json").read_text())["saw"] == ["/", False]
+
+
+def test_a_token_inside_is_renewed_outside_the_session(world: World, provider: Provider) -> None:
+    assert "they can read its token" in log_in(world, PROFILE + BY_AGENT, "--inside")
+    provider.lifetime = 5 * 60 + 1
+    session = world.start("s", "--agent", "bot")
+    wait_until(lambda: "made-up-access-2" in session.sh("cat ~/.bot/auth.json").out, "a second renewal")
+    provider.lifetime = 3600
+    assert "made-up-refresh" not in session.sh("cat ~/.bot/auth.json").out
+    wait_until(lambda: session.sh(CALL).out == "welcome", "a good token")
+    assert not [each for each in world.log("s") if each["event"] in ("gate", "question")]
+
+
+@pytest.mark.parametrize("how", ["HELD", "BY_AGENT"])
+@pytest.mark.parametrize("status, word", [(429, "tries again in"), (400, "login is dead")])
+def test_a_refused_renewal_backs_off(
+    world: World, provider: Provider, how: str, status: int, word: str
+) -> None:
+    log_in(world, PROFILE + globals()[how])
+    provider.refusal = status
+    stored = world.state / "logins/v1/bot.json"
+
+    def expire_in(seconds: int) -> None:
+        login = json.loads(stored.read_text())
+        login["tokens"]["expires"] = int(time.time() + seconds) * 1000
+        stored.write_text(json.dumps(login))
+
+    expire_in(200)
+    assert [world.inside(CALL, "--agent", "bot").out for _ in range(2)] == ["welcome"] * 2
+    expire_in(-1)
+    assert word in world.inside(CALL, "--agent", "bot").err
+    assert provider.refreshes == 1
 
 
 def test_a_failed_login_changes_nothing(world: World) -> None:

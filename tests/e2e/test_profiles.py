@@ -47,8 +47,8 @@ def test_a_key_for_another_server_goes_only_there(world: World, net: Network) ->
     ]
     assert usual.connections == 0
 
-    world.env["ANTHROPIC_BASE_URL"] = "http://llm.example"
-    assert "not a plain https:// URL" in world.inside("true", "--agent", "claude", status=125).err
+    world.env["ANTHROPIC_BASE_URL"] = "https://me:made-up@llm.example"
+    assert "not a plain http:// or https:// URL" in world.inside("true", "--agent", "claude", status=125).err
 
 
 def test_the_users_variables_outrank_a_profiles_but_not_a_placeholder(world: World) -> None:
@@ -77,7 +77,7 @@ def test_settings_come_in_as_copies_without_credentials(world: World) -> None:
 
     result = world.inside(
         """
-        cd ~/.claude; cat settings.json; echo; hooks/greet; cat CLAUDE.md
+        cd ~/.claude; jq -c . settings.json; hooks/greet; cat CLAUDE.md
         if grep -r made-up ~; then exit 1; fi
         echo changed | tee settings.json CLAUDE.md hooks/greet
         """,
@@ -106,19 +106,19 @@ def test_a_link_in_the_home_does_not_lead_copies_outside(world: World) -> None:
     assert list(outside.iterdir()) == []
 
 
-def test_conversations_belong_to_the_project_and_each_session_resumes_its_own(world: World) -> None:
+def test_each_session_has_and_resumes_its_own_conversations(world: World) -> None:
     install(
         world,
         "claude",
-        """echo "$*:" $(ls ~/.claude/projects)
+        """echo "$*:" $(ls ~/.claude/projects | grep -v ^-)
         touch ~/.claude/projects/$WEIR_SESSION
         echo "{\\"sessionId\\":\\"chat-$WEIR_SESSION\\"}" >>~/.claude/history.jsonl""",
     )
     other = world.new_project(world.home / "other")
     assert world.weir("run", "-n", "a", "claude", "--model", "big", "go").out == "--model big go:\n"
-    assert world.weir("run", "-n", "b", "claude").out == ": a\n"
+    assert world.weir("run", "-n", "b", "claude").out == ":\n"
     assert world.weir("run", "-n", "c", "claude", cwd=other).out == ":\n"
-    assert world.weir("resume", "a").out == "--resume chat-a --model big: a b\n"
+    assert world.weir("resume", "a").out == "--resume chat-a --model big: a\n"
 
 
 def test_a_profiles_requests_do_not_narrow_what_the_user_allows(world: World, net: Network) -> None:

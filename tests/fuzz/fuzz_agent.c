@@ -1,4 +1,4 @@
-/* Any bytes as an agent's settings, history, template, token, login page, remote and certificates. */
+/* Any bytes as an agent's history, template, token, login page, remote and certificates. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,7 +24,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct bytes bytes = {data, size};
     AUTO_BUFFER struct buffer out = {0};
-    agent_redact(bytes, &out);
     AUTO_FREE char *id = profile_conversation_id(bytes, "id");
     if (id && (id[0] == '-' || strpbrk(id, " /\n")))
         abort();

@@ -9,26 +9,6 @@
 
 #include "weir/agent.h"
 
-static void settings_lose_credentials_and_nothing_else(UNUSED void **state)
-{
-    static const char *const cases[][2] = {
-        {"{\"env\": {\"GITHUB_TOKEN\": \"a\\\"b\", \"X\": \"y\"}}",
-         "{\"env\": {\"GITHUB_TOKEN\": \"\", \"X\": \"y\"}}"},
-        {"{\"apiKey\":\"k\",\"Authorization\":\"Bearer k\"}", "{\"apiKey\":\"\",\"Authorization\":\"\"}"},
-        {"env = { API_KEY = 'k', A = 'b' }\n", "env = { API_KEY = \"\", A = 'b' }\n"},
-        {"openai-api-key: sk-1\nmodel: x\n", "openai-api-key: \"\"\nmodel: x\n"},
-        {"{\"token\": \"${TOKEN}\", \"apiKey\": \"{env:KEY}\"}", NULL},
-        {"{\"max_token\": 5, \"secret\": true, \"token\": {\"a\": null}}", NULL},
-        {"{\"command\": \"login --token=$T\", \"key\": \"ctrl+a\"}", NULL},
-        {"env_key = \"OPENAI_API_KEY\"\ntoken =", NULL},
-    };
-    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-        AUTO_BUFFER struct buffer out = {0};
-        agent_redact(bytes_of(cases[i][0]), &out);
-        assert_string_equal(buffer_text(&out), cases[i][1] ?: cases[i][0]);
-    }
-}
-
 static void template_values_stay_values(UNUSED void **state)
 {
     AUTO_DOC struct doc *values = doc_object();
@@ -48,21 +28,22 @@ static void the_last_conversation_is_found_unless_it_could_be_a_flag(UNUSED void
     assert_null(profile_conversation_id(bytes_of("{\"id\":\"cut"), "id"));
 }
 
-static void resuming_keeps_listed_flags_and_drops_the_prompt(UNUSED void **state)
+static void resuming_keeps_the_flags_and_drops_the_task(UNUSED void **state)
 {
     AUTO_PROFILE struct profile profile = {.name = str_copy("bot"), .resume.history = str_copy("history")};
     STRINGS_ADD(&profile.resume.arguments, "--resume", "${id}");
-    STRINGS_ADD(&profile.resume.keep, "--fast", "--model=", "--mode=");
+    STRINGS_ADD(&profile.resume.keep, "--fast", "--model=", "--deny...");
+    STRINGS_ADD(&profile.resume.drop, "-p=", "--resume?");
     AUTO_STRINGS struct strings first = {0}, other = {0}, again = {0};
-    STRINGS_ADD(&first, "/bin/bot", "--model", "big", "-p", "fix it", "--mode=plan", "--fast", "--",
-                "--fast");
+    STRINGS_ADD(&first, "/bin/bot", "--model", "big", "-p", "fix it", "--mode=plan", "--deny", "a", "b",
+                "--resume", "--new", "x", "--fast", "task", "--", "--fast");
     STRINGS_ADD(&other, "sh", "-c", "make && bot");
 
     assert_false(profile_resume_command(&profile, &first, NULL, &again));
     assert_false(profile_resume_command(&profile, &other, "7", &again));
     assert_true(profile_resume_command(&profile, &first, "7", &again));
     AUTO_FREE char *line = strings_join(&again, " ");
-    assert_string_equal(line, "/bin/bot --resume 7 --model big --mode=plan --fast");
+    assert_string_equal(line, "/bin/bot --resume 7 --model big --mode=plan --deny a b --new x --fast");
 }
 
 static void remotes_are_reached_over_https_without_their_credentials(UNUSED void **state)
@@ -153,10 +134,10 @@ static void a_secret_is_one_line_that_a_header_can_carry(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(settings_lose_credentials_and_nothing_else),
+
         cmocka_unit_test(template_values_stay_values),
         cmocka_unit_test(the_last_conversation_is_found_unless_it_could_be_a_flag),
-        cmocka_unit_test(resuming_keeps_listed_flags_and_drops_the_prompt),
+        cmocka_unit_test(resuming_keeps_the_flags_and_drops_the_task),
         cmocka_unit_test(remotes_are_reached_over_https_without_their_credentials),
         cmocka_unit_test(only_pages_on_login_hosts_are_opened),
         cmocka_unit_test(a_web_token_tells_when_it_expires),

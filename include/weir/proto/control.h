@@ -23,6 +23,7 @@ struct record {
 
     struct run_options options;
     struct strings workspaces; /* the state folders of the further projects that it works on */
+    char *memory;              /* the same for the agent's memory, which is its last workspace; or NULL */
     struct strings command;    /* the one in force: the options', the configuration's or the shell */
     char *directory;           /* where it starts, at or below the project's root */
     enum mode mode;

@@ -97,7 +97,11 @@ struct gate_setup {
     const char *header;      /* where the placeholder may be, besides Authorization; or NULL */
     bool other_credentials;  /* requests that carry some other credential may pass */
     enum secret_form form;
+    bool plain; /* its secret may go over HTTP */
 };
+
+/* As a gate's header: any in which services commonly take a credential. */
+#define GATE_ANY_HEADER "*"
 
 /* A GET of weir's own. It is reported, and decided, like any connection. */
 struct fetch_order {

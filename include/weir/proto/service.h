@@ -4,6 +4,7 @@
 #define WEIR_PROTO_SERVICE_H
 
 #include "weir/proto/control.h"
+#include "weir/proto/setup.h"
 
 /* What a request is about. Every request begins with one. */
 struct about {
@@ -343,6 +344,12 @@ struct scratch {
 #define LOGIN_SESSION "login"
 #define LOGIN_AGENT_SUFFIX "+login"
 
+struct login_keeping {
+    struct about about;
+    const char *text; /* the agent */
+    bool inside;      /* sessions are to get the token itself */
+};
+
 struct demo_request {
     struct about about;
     uint16_t port; /* of the demo's server */
@@ -459,8 +466,10 @@ struct session_ending {
     CALL(service_verify, "verify", launch_request, checks, \
          "Tries the boundary with those options. A failed check is no error.") \
     CALL(service_names, "names", about, known_names, "For the shells' completions.") \
+    CALL(service_agents, "agents", about_text, setup_reports, \
+         "What a session would get of that agent's set-up; for no text, of each that is installed.") \
     CALL(service_login, "login", about_text, scratch, "Makes a project in which that agent can log in.") \
-    CALL(service_keep_login, "keep_login", about_text, confirmation, \
+    CALL(service_keep_login, "keep_login", login_keeping, confirmation, \
          "Keeps the credential that the agent has left in that project.") \
     CALL(service_forget_login, "forget_login", about_text, confirmation, "Removes the agent's credential.") \
     CALL(service_demo, "demo", demo_request, scratch, "Makes the demo's project.") \

@@ -13,9 +13,9 @@ enum { EXIT_UNKNOWN = -1, SESSION_NAME_MAX_BYTES = 64, TASK_MAX_BYTES = 100 << 1
 /* Names are letters, digits, '-', '_' and inner dots, so they serve as branch and file names. */
 int session_check_name(const char *name, struct error *err);
 
-/* What a builder makes. That is a session of weir's own, whose result the project's sessions share. An
- * MCP server's sandbox is such a session too, with no result. */
-enum build_kind { BUILD_NONE, BUILD_PACKAGES, BUILD_IMAGE, BUILD_PULLS, BUILD_SERVER };
+/* What a builder makes. That is a session of weir's own, whose result the project's sessions share. The
+ * sandboxes of an MCP server and of a login's renewal are such sessions too, with no result. */
+enum build_kind { BUILD_NONE, BUILD_PACKAGES, BUILD_IMAGE, BUILD_PULLS, BUILD_SERVER, BUILD_RENEWAL };
 
 struct build_order {
     enum build_kind kind;
@@ -38,6 +38,7 @@ struct run_options {
     bool remove;   /* --rm */
     bool folder;   /* the current folder is the project */
     bool worktree; /* also in trusted mode */
+    bool acp;      /* with no command, it runs the agent's for an editor */
 };
 #define RUN_OPTIONS_EMPTY ((struct run_options){.ask = -1})
 void run_options_release(struct run_options *options);

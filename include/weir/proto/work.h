@@ -26,6 +26,7 @@ struct work_place {
     const char *id;          /* the session's: never reused, and fit for a ref's name */
     const char *name;
     size_t workspace, workspace_count; /* which of the session's this is, and how many it has; 0 for one */
+    bool memory;                       /* it is the agent's memory, in which every change is flagged */
 };
 
 /* The session against its base, as of the last snapshot. */
@@ -148,9 +149,11 @@ struct work_drift {
 /* What the configuration and the session's flags say, at the time of the request. */
 struct work_rules {
     struct strings hide, copy;
-    struct strings caches; /* patterns of build output to start with */
-    bool bare;             /* no ignored file enters, not even dependencies */
-    uint64_t store_limit;  /* bytes; 0 for none */
+    struct strings caches;  /* patterns of build output to start with */
+    bool bare;              /* no ignored file enters, not even dependencies */
+    uint64_t store_limit;   /* bytes; 0 for none */
+    struct strings local;   /* the agent's ignored files, which enter without their secrets */
+    struct strings secrets; /* of gates; an uncommitted file that holds one stays out */
 };
 
 struct work_opening {

@@ -1,5 +1,6 @@
-/* A session's workspaces: the project's, and those of `--with`. Each has its own files, base, checkpoints and
- * journal, and its helpers know only it. Here they are added up, so that a front end sees one session.
+/* A session's workspaces: the project's, those of `--with`, and the agent's memory. Each has its own files,
+ * base, checkpoints and journal, and its helpers know only it. Here they are added up, so that a front end
+ * sees one session.
  *
  * A path in a further workspace is absolute. Checkpoints share one count, and checkpoint N is each
  * workspace's newest up to N. A snapshot's id stands for the ids of all workspaces together; with one
@@ -10,7 +11,7 @@
 #include "weir/proto/control.h"
 #include "weir/work.h"
 
-enum { WORKSPACES_MAX = 16 };
+enum { WORKSPACES_MAX = 17 }; /* one is kept for the agent's memory */
 
 struct workspaces {
     struct work_place places[WORKSPACES_MAX];

@@ -1,24 +1,12 @@
 #include <stdlib.h>
 
+#include "../shared/launch.h"
 #include "../shared/relay.h"
 
 static const struct flag flags[] = {
     {"detach", 'd', NULL, "start it and return; its output is dropped"},
     {0},
 };
-
-static int run_attached(struct session_exec *request, struct error *err)
-{
-    AUTO_RELAY struct relay relay;
-    AUTO_MESSAGE struct message reply = {0};
-    bool on_pipes = !relay_terminal_size(&request->exec.extent);
-    if (relay_open(&relay, err) < 0 || (on_pipes && relay_join_streams(&relay, err) < 0))
-        return -1;
-    const struct outgoing exec = with_fds(MESSAGE_OF(service_exec, request), relay.streams,
-                                          on_pipes ? ARRAY_LENGTH(relay.streams) : 0);
-    return client_call(exec, NULL, &reply, err) < 0 ? relay_failure_status(err)
-                                                    : relay_run(&relay, &reply, err);
-}
 
 static int run(const struct arguments *arguments, struct error *err)
 {
@@ -28,7 +16,7 @@ static int run(const struct arguments *arguments, struct error *err)
     struct session_exec request = {operand_session(arguments),
                                    {arguments->tail, .detached = flag_given(arguments, "detach")}};
     if (!request.exec.detached)
-        return run_attached(&request, err);
+        return launch_inside(&request, err);
     return client_call(MESSAGE_OF(service_exec, &request), NULL, NULL, err) < 0 ? relay_failure_status(err)
                                                                                 : EXIT_DONE;
 }

@@ -41,9 +41,11 @@ static int run(const struct arguments *arguments, struct error *err)
     if (signals < 0 || client_call(MESSAGE(service_login, .text = agent), NULL, &reply, err) < 0)
         return -1;
     const struct scratch *scratch = reply.content;
-    int status = run_session(agent, scratch, signals, err) < 0
-                     ? -1
-                     : call_and_say(MESSAGE(service_keep_login, {scratch->root}, agent), err);
+    int status =
+        run_session(agent, scratch, signals, err) < 0
+            ? -1
+            : call_and_say(
+                  MESSAGE(service_keep_login, {scratch->root}, agent, flag_given(arguments, "inside")), err);
     client_call(MESSAGE(service_scrap, scratch->root), NULL, NULL, &(struct error){0});
     return status;
 }
@@ -58,7 +60,10 @@ const struct command cmd_login = {
     .details =
         "Runs the agent's own login in an empty sandbox, opens its page in your browser, and keeps only "
         "the credential. The agent's login outside weir is neither read nor changed.",
-    .flags = (const struct flag[]){{"forget", 0, NULL, "remove the stored credential"}, {0}},
+    .flags = (const struct flag[]){{"inside", 0, NULL,
+                                    "give sessions the token itself, and keep it out of weir's gateway"},
+                                   {"forget", 0, NULL, "remove the stored credential"},
+                                   {0}},
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -31,3 +31,16 @@ int launch(struct launch_request request, bool detach, struct error *err)
     print_toned(TONE_PLAIN, "%s\n", session->name);
     return EXIT_DONE;
 }
+
+int launch_inside(struct session_exec *request, struct error *err)
+{
+    AUTO_RELAY struct relay relay;
+    AUTO_MESSAGE struct message reply = {0};
+    bool on_pipes = !relay_terminal_size(&request->exec.extent);
+    if (relay_open(&relay, err) < 0 || (on_pipes && relay_join_streams(&relay, err) < 0))
+        return -1;
+    const struct outgoing exec = with_fds(MESSAGE_OF(service_exec, request), relay.streams,
+                                          on_pipes ? ARRAY_LENGTH(relay.streams) : 0);
+    return client_call(exec, NULL, &reply, err) < 0 ? relay_failure_status(err)
+                                                    : relay_run(&relay, &reply, err);
+}

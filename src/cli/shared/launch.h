@@ -8,4 +8,7 @@
  * with the command. Returns an exit status, or -1. */
 int launch(struct launch_request request, bool detach, struct error *err);
 
+/* Runs another command in a running session, with this terminal or these streams, and returns its status. */
+int launch_inside(struct session_exec *request, struct error *err);
+
 #endif

@@ -37,6 +37,7 @@ void gates_add(struct gate **gates, const struct gate_setup *setup)
     str_replace(&gate->header, setup->header);
     gate->other_credentials = setup->other_credentials;
     gate->form = setup->form;
+    gate->plain = setup->plain;
 }
 
 static void free_secret(char *secret)
@@ -164,6 +165,8 @@ static char *replace_placeholder(const char *value, const struct gate *gate, con
 
 static bool takes_secret_in(const struct gate *gate, const char *header)
 {
+    if (str_equal(gate->header, GATE_ANY_HEADER))
+        return is_among(header, credential_headers, ARRAY_LENGTH(credential_headers));
     return strcasecmp(header, "Authorization") == 0 ||
            (gate->header && strcasecmp(header, gate->header) == 0);
 }

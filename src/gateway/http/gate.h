@@ -12,7 +12,7 @@ struct gate {
     char *name;
     char *placeholder; /* or NULL */
     char *header;      /* or NULL */
-    bool other_credentials;
+    bool other_credentials, plain;
     enum secret_form form;
     char *secret;        /* or NULL */
     char *former_secret; /* still masked after a refresh */

@@ -46,7 +46,7 @@ static enum step inspect_request(struct connection *connection)
     exchange->has_credential = exchange->gate || request_has_credential(request);
     if (gates_are_strict(connection->gateway->gates, &connection->gates))
         headers_keep_own_cookies(request, &connection->site->cookies);
-    if (!connection->secure)
+    if (!connection->secure && exchange->gate && !exchange->gate->plain)
         exchange->gate = NULL;
     return asking_start(connection);
 }
@@ -111,7 +111,9 @@ enum step request_step_awaited(struct connection *connection)
         return client->ended ? STEP_FINISHED : step_of(moved);
     if (parse == PARSE_BAD)
         return connection_refuse(connection, REFUSAL_MALFORMED, "the request is not valid: %s", err.message);
-    if (!http_request_is_for(&exchange->request, &connection->target.host))
+    /* A forwarded port has one server, whichever name for the loopback a request uses. */
+    if (connection->kind == GATEWAY_OUTBOUND &&
+        !http_request_is_for(&exchange->request, &connection->target.host))
         return connection_refuse(connection, REFUSAL_FORBIDDEN,
                                  "the request names another host; connect to that name instead");
 

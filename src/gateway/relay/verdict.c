@@ -119,7 +119,7 @@ static void read_grant(struct connection *connection, const struct connection_ve
 static void proceed(struct connection *connection, const struct connection_verdict *verdict)
 {
     read_grant(connection, verdict);
-    if (connection->kind == GATEWAY_OUTBOUND) {
+    if (connection->kind == GATEWAY_OUTBOUND || connection->inspect) {
         connection->site = sites_add(connection->gateway->sites, &connection->target.host);
         if (!connection->site) {
             connection_refuse(connection, REFUSAL_UNREACHABLE, "this session has reached %d hosts, its limit",

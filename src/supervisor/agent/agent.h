@@ -4,13 +4,19 @@
 
 #include "../core/session.h"
 #include "weir/agent.h"
+#include "weir/proto/work.h"
+#include "weir/setup.h"
 
-/* In either mode: finds the profile, and gives the command its task. */
+/* In either mode, before the work begins: finds the profile and the provider, and gives the command its task.
+ */
 int agent_choose(struct session *session, struct error *err);
+/* The agent's local files, and the secrets that no file may bring in. */
+void agent_work_rules(const struct session *session, struct work_rules *out);
 
-/* Before an isolated session's container starts, in this order. The second may wait. */
+/* Before an isolated session's container starts, in this order. They may wait. */
 int agent_prepare(struct session *session, struct error *err);
 int gates_prepare(struct session *session, struct error *err);
+int agent_furnish(struct session *session, struct error *err);
 
 struct term_program agent_program(const struct session *session); /* borrows from the profile */
 void agent_hear_started(struct session *session);                 /* the command runs */
@@ -26,6 +32,8 @@ void gates_release(struct session *session);
 
 /* The profile whose gates and login serve the session, or NULL. */
 const struct profile *agent_profile(const struct session *session);
+const struct setup *
+agent_setup(const struct session *session); /* where there is one, in an isolated session */
 
 /* What `[session] env` gives the variable, or NULL. */
 const char *agent_users_variable(const struct session *session, const char *name);

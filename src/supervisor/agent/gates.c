@@ -1,7 +1,9 @@
 /* Chooses the session's gates: those that were named, and the agent's own. */
 #include "open_gates.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "../container/container.h"
 #include "../network/network.h"
@@ -28,83 +30,60 @@ static int open_named_gate(struct session *session, const char *name, struct err
 }
 
 /* Writes the agent's credential file from a template, with the gate's placeholder in it. */
-static int add_credential_file(struct session *session, const char *template, const char *gate,
-                               struct doc *values, struct error *err)
+static int add_credential_file(struct session *session, const struct gate_spec *spec, struct error *err)
 {
     const struct profile *profile = agent_profile(session);
-    AUTO_FREE char *placeholder = gate_placeholder(session->record.id, gate);
-    doc_set_string(values, "placeholder", placeholder);
-    AUTO_FREE char *text = template_load(profile, template, values, err);
-    if (!text)
+    bool is_login = str_starts_with(gate_spec_source(spec) ?: "", "login:");
+    AUTO_DOC struct doc *values = is_login ? login_public_part(profile, err) : doc_object();
+    AUTO_FREE char *placeholder = gate_placeholder(session->record.id, spec->name, spec->prefix);
+    if (!values)
         return -1;
+    doc_set_string(values, "placeholder", placeholder);
+    AUTO_FREE char *text = template_load(profile, is_login ? "login.json" : "key.json", values, err);
+    if (!text)
+        return is_login || err->code != ENOENT ? -1 : 0;
     AUTO_FREE char *target = agent_inside(profile->login.file);
     container_file(session, target, bytes_of(text));
     return 0;
 }
 
-/* A [gate.NAME-login] of the user's takes the place of the profile's hosts and requests. */
-static int open_login_gate(struct session *session, const struct profile *profile, struct error *err)
+/* A service's gate that the user has also named is opened in full, with the named ones. */
+static int open_provider_gates(struct session *session, const struct setup *setup,
+                               const struct strings *named, struct error *err)
 {
-    AUTO_GATE_SPEC struct gate_spec spec = {str_format("%s-login", profile->name)};
-    AUTO_DOC struct doc *login = login_public_part(profile, err);
-    const struct gate_config *users = config_gate(session->config, spec.name);
-    strings_addf(&spec.sources, "login:%s", profile->name);
-    strings_copy(&spec.hosts, users ? &users->hosts : &profile->login.gate_hosts);
-    strings_copy(&spec.allow, users ? &users->allow : &profile->login.gate_allow);
-    if (!users && !spec.allow.count)
-        network_model_requests(session, &spec.allow);
-    if (!login || (!gate_is_open(session, spec.name) && gate_open(session, &spec, NULL, NULL, err) < 0))
-        return -1;
-    return add_credential_file(session, "login.json", spec.name, login, err);
+    const struct gate_spec *credential = NULL;
+    for (const struct gate_spec *spec = setup->gates; spec != setup->gates + setup->gate_count; spec++) {
+        int result = !spec->hosts.count                   ? open_named_gate(session, spec->name, err)
+                     : !spec->service                     ? gate_open(session, spec, NULL, NULL, err)
+                     : strings_contain(named, spec->name) ? 0
+                                                          : gate_open_service(session, spec, err);
+        if (result < 0)
+            return spec->hosts.count ? error_wrap(err, "gate %s", spec->name) : -1;
+        const char *source = spec->service ? NULL : gate_spec_source(spec);
+        if (source && (setup->uses_login ? str_starts_with(source, "login:") : !credential))
+            credential = spec;
+    }
+    return credential && setup->profile->login.file ? add_credential_file(session, credential, err) : 0;
 }
 
-/* A key outranks a login whose tokens weir holds, as it does for the agents themselves. */
-static int provide_credential(struct session *session, const char *key_gate, const char *hint,
-                              struct error *err)
+static void keep_secrets_out_of_variables(struct session *session)
 {
-    const struct profile *profile = agent_profile(session);
-    AUTO_FREE char *login = login_path(profile->name), *key_template = path_join(profile->folder, "key.json");
-    bool logged_in = profile->login.file && path_exists(AT_FDCWD, login);
-    if (key_gate && profile->login.file && path_exists(AT_FDCWD, key_template)) {
-        AUTO_DOC struct doc *values = doc_object();
-        return add_credential_file(session, "key.json", key_gate, values, err);
-    }
-    if (logged_in && !profile->login.access) {
-        AUTO_FREE char *target = agent_inside(profile->login.file);
-        container_mount(session, SANDBOX_WRITABLE, login, target);
-        return 0;
-    }
-    if (!key_gate && logged_in)
-        return open_login_gate(session, profile, err);
-    if (!key_gate && hint && profile->login.command.count)
-        session_tell(session, "%s has no credential here: run `weir login %s`, or set %s", profile->name,
-                     profile->name, hint);
-    else if (!key_gate && hint)
-        session_tell(session, "%s has no credential here: set %s", profile->name, hint);
-    return 0;
-}
-
-static int open_profile_gates(struct session *session, const struct profile *profile, struct error *err)
-{
-    const char *key_gate = NULL;
-    AUTO_FREE char *hint = NULL;
-    for (size_t i = 0; i < profile->gates.count; i++) {
-        const char *name = profile->gates.items[i];
-        AUTO_GATE_SPEC struct gate_spec spec = {0};
-        if (!str_equal(name, GATE_GIT) && !str_equal(name, GATE_NPM) &&
-            gate_spec_find(session->config, name, &spec, err) < 0)
-            return error_wrap(err, "%s", profile->file);
-        if (spec.sources.count && !gate_spec_source(&spec)) {
-            const char *source = spec.sources.items[0];
-            hint = hint ?: str_copy(str_after(source, "env:") ?: source);
+    AUTO(stand_ins_release) struct stand_ins stand_ins = {0};
+    AUTO_STRINGS struct strings final = {0};
+    struct strings *variables = &container_plan(session)->variables;
+    gates_add_stand_ins(session, &stand_ins);
+    strings_apply_variables(&final, variables->items, stand_ins.texts.count ? variables->count : 0);
+    for (size_t i = 0; i < variables->count && stand_ins.texts.count; i++) {
+        char *variable = variables->items[i], *value = strchrnul(variable, '=');
+        AUTO_FREE char *safe = stand_ins_apply(&stand_ins, value);
+        if (str_equal(safe, value))
             continue;
-        }
-        if (open_named_gate(session, name, err) < 0)
-            return -1;
-        if (spec.sources.count && !spec.service && !key_gate)
-            key_gate = name;
+        if (strings_contain(&final, variable))
+            session_tell(session, "%.*s holds a gate's secret, which stays outside", (int)(value - variable),
+                         variable);
+        variables->items[i] = str_format("%.*s%s", (int)(value - variable), variable, safe);
+        free(variable);
     }
-    return provide_credential(session, key_gate, hint, err);
 }
 
 static bool has_request_rules(const struct policy *policy)
@@ -139,10 +118,11 @@ int gates_prepare(struct session *session, struct error *err)
     if (names.count || profile)
         secret_forbid_core_dumps();
 
+    if (profile && open_provider_gates(session, agent_setup(session), &names, err) < 0)
+        return -1;
     for (size_t i = 0; i < names.count; i++)
         if (open_named_gate(session, names.items[i], err) < 0)
             return -1;
-    if (profile && open_profile_gates(session, profile, err) < 0)
-        return -1;
+    keep_secrets_out_of_variables(session);
     return certificates_prepare(session, needs_authority(session), err);
 }

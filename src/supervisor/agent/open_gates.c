@@ -8,7 +8,7 @@
 #include "secret_source.h"
 
 struct open_gate {
-    char *name;
+    char *name, *placeholder;
     struct secret_source *source; /* or NULL */
     char *spelling;               /* of that */
     char *section; /* the user's [gate.NAME] as it was last applied; NULL while there is none */
@@ -36,6 +36,19 @@ bool gate_is_open(const struct session *session, const char *name)
 bool gates_any(const struct session *session)
 {
     return session->gates;
+}
+
+void gates_add_stand_ins(const struct session *session, struct stand_ins *out)
+{
+    AUTO_STRINGS struct strings servers = {0}, secrets = {0};
+    for (size_t i = 0; session->gates && i < session->gates->count; i++) {
+        AUTO(secret_wipe) char *secret = secret_at_hand(session->gates->items[i].spelling);
+        stand_ins_add(out, secret, session->gates->items[i].placeholder);
+    }
+    services_mcp_names(session, &servers);
+    gate_secrets_at_hand(session->config, &servers, &secrets);
+    for (size_t i = 0; i < secrets.count; i++)
+        stand_ins_add(out, secrets.items[i], "");
 }
 
 static bool secret_ready(struct session *session, const char *name)
@@ -66,17 +79,15 @@ static void set_source(struct session *session, struct open_gate *gate, const ch
 static int tell_network(struct session *session, const struct open_gate *gate, const struct gate_spec *spec,
                         const char *git_path, struct error *err)
 {
-    AUTO_FREE char *placeholder = gate->source && !gate->is_closed
-                                      ? gate_placeholder(session->record.id, gate->name)
-                                      : NULL,
-                   *ref = git_path ? services_own_ref(session) : NULL;
+    const char *placeholder = gate->source && !gate->is_closed ? gate->placeholder : NULL;
+    AUTO_FREE char *ref = git_path ? services_own_ref(session) : NULL;
     if (session_log(session, MESSAGE(event_gate, gate->name, spec->hosts)) < 0 &&
         session->phase == PHASE_STARTING)
         return error_set(err, "the audit log cannot be written");
     const struct network_gate given = {
-        gate->name,     &spec->hosts,  &spec->allow,     placeholder, spec->header, spec->other_credentials,
-        spec->form,     spec->service, spec->repository, git_path,    ref,          secret_ready,
-        secret_rejected};
+        gate->name, &spec->hosts,  &spec->allow,     placeholder, spec->header,    spec->other_credentials,
+        spec->form, spec->service, spec->repository, spec->plain, spec->host_port, git_path,
+        ref,        secret_ready,  secret_rejected};
     return network_set_gate(session, &given, err);
 }
 
@@ -95,13 +106,13 @@ int gate_open(struct session *session, const struct gate_spec *spec, const char 
     struct gates *gates = session->gates = session->gates ?: NEW(struct gates);
     struct open_gate *gate = ARRAY_PUSH(gates->items, gates->count);
     *gate = (struct open_gate){str_copy(spec->name),
+                               gate_placeholder(session->record.id, spec->name, spec->prefix),
                                .section = section_text(config_gate(session->config, spec->name))};
     set_source(session, gate, gate_spec_source(spec), spec->refresh);
     if (tell_network(session, gate, spec, git_path, err) < 0)
         return -1;
-    AUTO_FREE char *placeholder = gate_placeholder(session->record.id, spec->name);
     for (size_t i = 0; i < spec->variables.count; i++)
-        container_setenv(session, spec->variables.items[i], placeholder);
+        container_setenv(session, spec->variables.items[i], gate->placeholder);
     strings_add_all(&container_plan(session)->variables, spec->settings.items);
 
     /* A variable is read here and now: that costs nothing, and a bad one stops the start. */
@@ -168,6 +179,7 @@ void gates_release(struct session *session)
         struct open_gate *gate = &session->gates->items[i];
         set_source(session, gate, NULL, 0);
         free(gate->name);
+        free(gate->placeholder);
         free(gate->section);
     }
     free(session->gates->items);

@@ -3,6 +3,7 @@
 #define WEIR_SUPERVISOR_AGENT_OPEN_GATES_H
 
 #include "agent.h"
+#include "weir/setup.h"
 
 /* Gives the gate to the gateway, and puts its placeholder inside. `known` is its secret, if that has just
  * been read. `git_path` is NULL but for the git gate. */
@@ -10,6 +11,8 @@ int gate_open(struct session *session, const struct gate_spec *spec, const char 
               struct error *err);
 bool gate_is_open(const struct session *session, const char *name);
 bool gates_any(const struct session *session);
+/* For the secrets that are in variables and files, those of the MCP gates too. */
+void gates_add_stand_ins(const struct session *session, struct stand_ins *out);
 
 /* ready_made.c: gates that follow from the user's logins outside */
 int gate_open_git(struct session *session, struct error *err);

@@ -1,4 +1,4 @@
-/* Applies the agent's profile: its hosts, variables, home and conversations. */
+/* Finds the agent's profile and provider, and applies the profile's hosts, variables and system files. */
 #include "agent.h"
 
 #include <errno.h>
@@ -8,22 +8,21 @@
 
 #include "../container/container.h"
 #include "../services/services.h"
+#include "secret_source.h"
+#include "state.h"
 #include "weir/proto/service.h"
+#include "weir/work/workspaces.h"
 
-enum { HISTORY_TAIL_BYTES = 1 << 20, NOTE_MAX_BYTES = 64 << 10, HTTPS_PORT = 443 };
-
-/* In the session's folder, so that it outlasts the home. */
-#define HISTORY_FILE "agent-history"
-
-struct agent {
-    struct profile profile;
-    bool logging_in;
-    struct login_browser *browser;
-};
+enum { HTTPS_PORT = 443 };
 
 const struct profile *agent_profile(const struct session *session)
 {
-    return session->agent && !session->agent->logging_in ? &session->agent->profile : NULL;
+    return session->agent && session->agent->errand == ERRAND_WORK ? &session->agent->profile : NULL;
+}
+
+const struct setup *agent_setup(const struct session *session)
+{
+    return &session->agent->setup;
 }
 
 const char *agent_users_variable(const struct session *session, const char *name)
@@ -50,9 +49,12 @@ static int choose_profile(struct session *session, struct error *err)
 
     AUTO_FREE char *name = str_copy(named ?: path_base(words.items[0]));
     AUTO_FREE struct agent *agent = NEW(struct agent);
-    agent->logging_in = named && str_ends_with(name, LOGIN_AGENT_SUFFIX);
-    if (agent->logging_in)
-        name[strlen(name) - strlen(LOGIN_AGENT_SUFFIX)] = '\0';
+    agent->errand = named && str_ends_with(name, LOGIN_AGENT_SUFFIX)      ? ERRAND_LOGIN
+                    : session->record.options.build.kind == BUILD_RENEWAL ? ERRAND_RENEWAL
+                                                                          : ERRAND_WORK;
+    /* An adapter such as codex-acp has its agent's profile. */
+    if (agent->errand || (!named && str_ends_with(name, "-acp")))
+        *strchrnul(name, agent->errand ? '+' : '-') = '\0';
     if (profile_load(name, &agent->profile, err) < 0)
         return !named && err->code == ENOENT ? 0 : error_wrap(err, "choosing the agent");
     session->agent = TAKE(agent);
@@ -75,9 +77,14 @@ static int add_rules(struct session *session, struct error *err)
     for (size_t i = 0; i < policy_count(profile->hosts); i++)
         if (!would_narrow(session, policy_rule(profile->hosts, i)))
             decider_lend_rule(session->decider, policy_rule(profile->hosts, i));
-    for (size_t i = 0; session->agent->logging_in && i < profile->login.hosts.count; i++) {
+    const struct setup *setup = &session->agent->setup;
+    const struct strings *hosts = session->agent->errand ? &profile->login.hosts
+                                  : setup->uses_login && login_is_inside(profile) && !setup->gate_count
+                                      ? &profile->login.gate_hosts
+                                      : &(struct strings){0};
+    for (size_t i = 0; i < hosts->count; i++) {
         struct rule rule = {.verdict = VERDICT_ALLOW, .origin = ORIGIN_PROFILE, .via = profile->name};
-        if (pattern_parse(profile->login.hosts.items[i], VERDICT_ALLOW, &rule.pattern, err) < 0)
+        if (pattern_parse(hosts->items[i], VERDICT_ALLOW, &rule.pattern, err) < 0)
             return -1;
         decider_lend_rule(session->decider, &rule);
     }
@@ -113,7 +120,7 @@ static int add_system_files(struct session *session, const struct doc *values, s
     const struct profile *profile = &session->agent->profile;
     AUTO_FREE char *folder = path_join(profile->folder, "etc");
     AUTO_STRINGS struct strings files = {0};
-    agent_list_files(folder, &files);
+    template_list(folder, &files);
     for (size_t i = 0; i < files.count; i++) {
         AUTO_FREE char *target = path_join("/etc", files.items[i]);
         if (path_exists(AT_FDCWD, target))
@@ -128,100 +135,19 @@ static int add_system_files(struct session *session, const struct doc *values, s
     return 0;
 }
 
-static int furnish_home(struct session *session, const struct doc *values, struct error *err)
-{
-    AUTO_FREE char *user_home = path_home(), *note_path = data_path("config/agents/note.md");
-    AUTO_BUFFER struct buffer note = {0};
-    if (file_read(AT_FDCWD, note_path, NOTE_MAX_BYTES, &note, err) < 0 ||
-        dir_make(session->dir, "home", 0700, err) < 0)
-        return -1;
-    AUTO_FD int home = dir_open(session->dir, "home", err);
-    if (home < 0)
-        return -1;
-
-    AUTO_STRINGS struct strings notices = {0};
-    const struct furnishing furnishing = {&session->agent->profile, user_home, home, values,
-                                          buffer_text(&note)};
-    agent_furnish_home(&furnishing, &notices);
-    AUTO_STRINGS struct strings servers = {0};
-    services_mcp_names(session, &servers);
-    if (servers.count && furnishing.profile->mcp_file && agent_register_mcp(&furnishing, &servers, err) < 0)
-        session_tell(session, "%s was not told of its MCP gates: %s", furnishing.profile->name, err->message);
-    if (notices.count)
-        session_tell(session, "%s%s", notices.items[0], notices.count > 1 ? " (and more)" : "");
-    return 0;
-}
-
-static int share_folder(struct session *session, const char *source, const char *path, struct error *err)
-{
-    AUTO_FREE char *target = agent_inside(path);
-    if (dir_make(AT_FDCWD, source, 0700, err) < 0)
-        return -1;
-    container_mount(session, SANDBOX_WRITABLE, source, target);
-    return 0;
-}
-
-static int share_conversations(struct session *session, struct error *err)
-{
-    const struct profile *profile = &session->agent->profile;
-    for (size_t i = 0; i < profile->conversations.count; i++) {
-        /* The sources are kept side by side in one folder, so that none lies in a folder that an agent
-         * writes. */
-        AUTO_STRINGS struct strings parts = {0};
-        strings_split(&parts, profile->conversations.items[i], "/");
-        AUTO_FREE char *flat = strings_join(&parts, "-");
-        AUTO_FREE char *source =
-            str_format("%s/conversations/%s/%s", session->record.project.state, profile->name, flat);
-        if (share_folder(session, source, profile->conversations.items[i], err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static char *last_conversation(int history, const char *key)
-{
-    AUTO_FREE uint8_t *tail = mem_zeroed(HISTORY_TAIL_BYTES, 1);
-    off_t size = lseek(history, 0, SEEK_END);
-    ssize_t length =
-        pread(history, tail, HISTORY_TAIL_BYTES, size > HISTORY_TAIL_BYTES ? size - HISTORY_TAIL_BYTES : 0);
-    return length > 0 ? profile_conversation_id((struct bytes){tail, (size_t)length}, key) : NULL;
-}
-
-/* The project's sessions share their conversations, so "the latest" may be another's. Each has a history of
- * its own, which names the right one. */
-static int resume_conversation(struct session *session, struct error *err)
-{
-    const struct profile *profile = &session->agent->profile;
-    AUTO_FREE char *id = NULL;
-    if (profile->resume.history) {
-        AUTO_FREE char *source = path_join(session->record.dir, HISTORY_FILE);
-        AUTO_FREE char *target = agent_inside(profile->resume.history);
-        AUTO_FD int history = file_open_beneath(session->dir, HISTORY_FILE, O_RDONLY | O_CREAT, 0600);
-        if (history < 0)
-            return error_errno(err, "opening %s", source);
-        container_mount(session, SANDBOX_WRITABLE, source, target);
-        id = last_conversation(history, profile->resume.id_key);
-    }
-
-    struct strings command = {0};
-    if (session->resumed && !session->command_given &&
-        profile_resume_command(profile, &session->command, id, &command)) {
-        strings_release(&session->command);
-        session->command = command;
-    }
-    return 0;
-}
-
 /* `weir login` collects the credential from the session's login/ folder. */
 static int prepare_login(struct session *session, struct error *err)
 {
     struct agent *agent = session->agent;
-    if (!agent->profile.login.command.count)
+    if (agent->errand == ERRAND_LOGIN && !agent->profile.login.command.count)
         return error_set(err, "%s has no [login] command", agent->profile.file);
-    AUTO_FREE char *source = path_join(session->record.dir, "login");
+    AUTO_FREE char *source = agent->errand == ERRAND_RENEWAL ? login_renewal_folder(agent->profile.name)
+                                                             : path_join(session->record.dir, "login");
     AUTO_FREE char *folder = path_parent(agent->profile.login.file);
-    if (share_folder(session, source, folder, err) < 0)
+    if (agent_mount_folder(session, source, folder, err) < 0)
         return -1;
+    if (agent->errand == ERRAND_RENEWAL)
+        return 0;
     agent->browser = login_browser_open(session, &agent->profile, err);
     return agent->browser ? 0 : -1;
 }
@@ -244,6 +170,29 @@ static void remember(const struct session *session, const struct profile *profil
         last_agent_save(record->project.state, profile->name, &command);
 }
 
+static int choose_provider(struct session *session, struct error *err)
+{
+    struct setup *setup = &session->agent->setup;
+    AUTO_WORKSPACES struct workspaces workspaces;
+    AUTO_STRINGS struct strings checkouts = {0}, words = {0};
+    AUTO_FREE char *home = sandbox_home();
+    workspaces_of(&session->record, &workspaces);
+    for (size_t i = 0; i < workspaces.count && !workspaces.places[i].memory; i++)
+        strings_add(&checkouts, workspaces.places[i].checkout);
+    profile_command_words(&session->command, &words);
+    secret_forbid_core_dumps();
+    setup_begin(setup, &session->agent->profile, session->config, &session->record.options, home, &checkouts);
+    setup->session_id = session->record.id;
+    if (setup_choose_provider(setup, &words, err) < 0)
+        return -1;
+    if (setup->notice)
+        session_tell(session, "%s", setup->notice);
+    if (conversations_add_memory(session, err) < 0)
+        session_tell(session, "what %s remembers will stay in this session: %s", setup->profile->name,
+                     err->message);
+    return 0;
+}
+
 int agent_choose(struct session *session, struct error *err)
 {
     if (choose_profile(session, err) < 0)
@@ -251,9 +200,30 @@ int agent_choose(struct session *session, struct error *err)
     const struct profile *profile = agent_profile(session);
     if (profile && session->on_terminal && !session->resumed)
         remember(session, profile);
+    if (profile && session_is_isolated(session) && choose_provider(session, err) < 0)
+        return -1;
     if (gives_task(session))
         profile_add_task(profile, session->record.options.task, &session->command);
     return 0;
+}
+
+void agent_work_rules(const struct session *session, struct work_rules *out)
+{
+    AUTO_STRINGS struct strings gates = {0};
+    if (!session_is_isolated(session))
+        return;
+    strings_add_all(&gates, session->record.options.gates.items);
+    strings_add_all(&gates, session->config->session.gates.items);
+    services_mcp_names(session, &gates);
+    gate_secrets_at_hand(session->config, &gates, &out->secrets);
+    const struct setup *setup = agent_profile(session) ? agent_setup(session) : NULL;
+    for (size_t i = 0; setup && i < setup->gate_count; i++) {
+        char *secret = secret_at_hand(gate_spec_source(&setup->gates[i]));
+        if (secret)
+            strings_take(&out->secrets, secret);
+    }
+    if (setup && !strings_contain(&session->config->session.forbid, "copy"))
+        strings_copy(&out->local, &setup->profile->local);
 }
 
 struct term_program agent_program(const struct session *session)
@@ -270,24 +240,22 @@ int agent_prepare(struct session *session, struct error *err)
     if (!session->agent)
         return 0;
 
-    AUTO_DOC struct doc *values = doc_object();
     AUTO_FREE char *home = sandbox_home();
-    doc_set_string(values, "home", home);
-    doc_set_string(values, "project", session->record.project.root);
+    AUTO_DOC struct doc *values = setup_values(home, session->record.project.root);
     const struct profile *profile = &session->agent->profile;
-    AUTO_FREE char *login = login_path(profile->name);
     set_variables(session, &profile->variables, values);
-    if (session->agent->logging_in || path_exists(AT_FDCWD, login))
+    if (session->agent->errand || session->agent->setup.uses_login)
         set_variables(session, &profile->login.variables, values);
     if (profile->nested_namespaces && !session->config->forbids_nested)
         container_plan(session)->nested_namespaces = true;
     if (add_rules(session, err) < 0 || add_system_files(session, values, err) < 0)
         return -1;
-    if (session->agent->logging_in)
-        return prepare_login(session, err);
-    if (furnish_home(session, values, err) < 0 || share_conversations(session, err) < 0)
-        return -1;
-    return resume_conversation(session, err);
+    return session->agent->errand ? prepare_login(session, err) : conversations_prepare(session, err);
+}
+
+int agent_furnish(struct session *session, struct error *err)
+{
+    return agent_profile(session) ? home_furnish(session, err) : 0;
 }
 
 void agent_hear_started(struct session *session)
@@ -310,6 +278,9 @@ void agent_release(struct session *session)
     if (!session->agent)
         return;
     login_browser_close(session->agent->browser);
+    if (session->agent->token)
+        secret_source_free(session->agent->token);
+    setup_release(&session->agent->setup);
     profile_release(&session->agent->profile);
     free(TAKE(session->agent));
 }

@@ -36,7 +36,7 @@ static void add_rewrite(struct strings *pairs, const char *from, const char *to)
 static void lead_git_to_https(struct session *session, const struct remote *remote, bool has_credential)
 {
     AUTO_STRINGS struct strings pairs = {0};
-    AUTO_FREE char *placeholder = gate_placeholder(session->record.id, GATE_GIT);
+    AUTO_FREE char *placeholder = gate_placeholder(session->record.id, GATE_GIT, NULL);
     add_rewrite(&pairs, remote->short_form, remote->url);
     if (remote->over_ssh)
         add_rewrite(&pairs, remote->written, remote->url);
@@ -132,7 +132,7 @@ int gate_open_npm(struct session *session, struct error *err)
         return -1;
     for (size_t i = 0; i < logins.count; i++) {
         AUTO_FREE char *name = i ? str_format(GATE_NPM "-%zu", i + 1) : str_copy(GATE_NPM),
-                       *placeholder = gate_placeholder(session->record.id, name);
+                       *placeholder = gate_placeholder(session->record.id, name, NULL);
         if (open_registry(session, &logins.items[i], name, err) < 0)
             return -1;
         strings_addf(&logins.registries, "%s:%s=%s", logins.items[i].prefix, logins.items[i].key,

@@ -10,6 +10,7 @@
 
 /* The agent causes reads, which may prompt the user or spend a token. These keep it from causing many. */
 enum { FAILURE_PAUSE_SECONDS = 2, REJECTION_PAUSE_MS = 30 * 1000 };
+enum { SHORTEST_WAIT_MS = 5 * 1000, LONGEST_WAIT_MS = 2 * 60 * 1000 };
 
 /* A helper that is reading a secret, so that a slow source holds up nothing else. */
 struct reading {
@@ -64,6 +65,7 @@ struct secret_source {
 
     struct event *start; /* pending while a read waits to begin */
     struct reading reading;
+    void (*renewed)(struct session *session); /* NULL for a gate's */
 };
 
 void secret_source_set(struct secret_source *source, const char *secret)
@@ -83,12 +85,41 @@ static void fail(struct secret_source *source, const struct error *why)
     source->failed = true;
 }
 
+/* A timer does not count a suspend, so it is never set far ahead. */
+static void keep_fresh(struct secret_source *source, const struct secret *secret, const struct error *failure)
+{
+    int64_t due_in = secret && secret->expires ? secret->expires - clock_unix_ms() : LONGEST_WAIT_MS;
+    if (failure && !source->failed)
+        session_tell(source->session, "%s", failure->message);
+    source->failed = failure;
+    if (secret && !str_equal(source->secret, secret->value)) {
+        secret_wipe(&source->secret);
+        source->secret = str_copy(secret->value);
+        source->renewed(source->session);
+    }
+    timer_start(source->start, due_in > LONGEST_WAIT_MS    ? LONGEST_WAIT_MS
+                               : due_in < SHORTEST_WAIT_MS ? SHORTEST_WAIT_MS
+                                                           : due_in);
+}
+
+void secret_source_keep_fresh(struct secret_source *source, const struct secret *known,
+                              void (*renewed)(struct session *session))
+{
+    source->renewed = renewed;
+    source->secret = str_copy(known->value);
+    keep_fresh(source, known, NULL);
+}
+
 static void on_read(void *owner, struct message *reply, const struct error *failure)
 {
     struct secret_source *source = owner;
     end_reading(source->session, &source->reading);
     if (source->session->phase == PHASE_ENDING)
         return;
+    if (source->renewed) {
+        keep_fresh(source, reply ? BODY(reply, secret_order_read_reply) : NULL, failure);
+        return;
+    }
     if (failure) {
         fail(source, failure->code == EPIPE ? &(struct error){.message = "its reader ended without an answer"}
                                             : failure);

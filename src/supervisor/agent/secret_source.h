@@ -20,6 +20,11 @@ void secret_source_set(struct secret_source *source, const char *secret);
 bool secret_source_ready(struct secret_source *source);
 void secret_source_rejected(struct secret_source *source);
 
+/* For a secret that serves no gate. It is read again whenever it is due, and `renewed` hears of each new one.
+ */
+void secret_source_keep_fresh(struct secret_source *source, const struct secret *known,
+                              void (*renewed)(struct session *session));
+
 /* Reads a secret in a helper, and waits for it. */
 int secret_await(struct session *session, const char *spelling, const char *progress, struct secret *out,
                  struct error *err);

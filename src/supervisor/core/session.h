@@ -85,10 +85,10 @@ static inline bool session_is_builder(const struct session *session)
     return session->record.options.build.kind != BUILD_NONE;
 }
 
-/* The sandbox of an MCP server counts as a builder, but builds nothing. */
-static inline bool session_is_server(const struct session *session)
+/* The sandboxes of an MCP server and of a renewal count as builders, but build nothing. */
+static inline bool session_builds_nothing(const struct session *session)
 {
-    return session->record.options.build.kind == BUILD_SERVER;
+    return session->record.options.build.kind >= BUILD_SERVER;
 }
 
 /* A builder of an image needs the project's files. The other builders do not. */
@@ -100,7 +100,7 @@ static inline bool session_has_files(const struct session *session)
 static inline bool session_has_root(const struct session *session)
 {
     return session->powers.sudo || session->powers.docker ||
-           (session_is_builder(session) && !session_is_server(session));
+           (session_is_builder(session) && !session_builds_nothing(session));
 }
 
 static inline const struct strings *session_packages(const struct session *session)

@@ -123,6 +123,7 @@ int network_set_gate(struct session *session, const struct network_gate *gate, s
                                .git_ref = str_copy(gate->git_ref),
                                .service = str_copy(gate->service),
                                .repository = str_copy(gate->repository),
+                               .host_port = gate->host_port,
                                .has_secret = place && place->has_secret,
                                .secret_ready = gate->secret_ready,
                                .secret_rejected = gate->secret_rejected};
@@ -136,7 +137,7 @@ int network_set_gate(struct session *session, const struct network_gate *gate, s
     *place = entry;
     lend_rules(session, place);
     gateway_send(session, MESSAGE(order_gate, gate->name, gate->placeholder, gate->header,
-                                  gate->other_credentials, gate->form));
+                                  gate->other_credentials, gate->form, gate->plain));
     return 0;
 }
 

@@ -31,30 +31,6 @@ void known_list(struct network *network, const char *section, const char *key, s
     ini_split(ini_get(&network->known, section, key) ?: "", out);
 }
 
-void network_model_requests(struct session *session, struct strings *out)
-{
-    known_list(session->network, "bodies", "model", out);
-    known_list(session->network, "sockets", "model", out);
-}
-
-bool url_split(const char *url, struct target *target, char **path)
-{
-    const char *secure = str_after(url, "https://"), *rest = secure ?: str_after(url, "http://");
-    if (!rest)
-        return false;
-    size_t length = strcspn(rest, "/?#");
-    AUTO_FREE char *authority = str_copy_n(rest, length),
-                   *given = str_format("/%s", rest + length + (rest[length] == '/'));
-    const char *port = strrchr(authority, ':');
-    AUTO_FREE char *whole = port && !strchr(port, ']')
-                                ? str_copy(authority)
-                                : str_format("%s:%s", authority, secure ? "443" : "80");
-    if (strpbrk(authority, "@\\% \t") || target_parse(whole, target, &(struct error){0}) < 0)
-        return false;
-    *path = request_path_normalise(given, strcspn(given, "#"));
-    return *path;
-}
-
 void judge_free(struct session *session)
 {
     AUTO_FREE struct judge *judge = TAKE(session->network->judge);

@@ -50,6 +50,9 @@ struct network_gate {
     const char *service;    /* the file in config/services by which its requests are judged, or NULL */
     const char *repository; /* the project's on that service, as OWNER/NAME; or NULL */
 
+    bool plain;         /* its secret may go over HTTP */
+    uint16_t host_port; /* of the host's loopback, which it serves and the start forwards; or 0 */
+
     /* For a git gate, else NULL. Fetches from this repository ("/acme/shop.git") are allowed, and so are
      * pushes that touch only this ref. */
     const char *git_path;
@@ -90,10 +93,6 @@ void network_cancel_ask(struct ask *ask);
 int network_permit(struct session *session, const char *gate, const char *action, const struct target *target,
                    struct error *err);
 void refusals_add(struct session *session, const char *sentence); /* to SANDBOX_REFUSALS */
-
-bool url_split(const char *url, struct target *target,
-               char **path); /* http or https; the path is normalised */
-void network_model_requests(struct session *session, struct strings *out); /* as patterns */
 
 /* What a push would do, to be freed; or NULL if it changes only `own_ref`, which may be NULL. */
 char *push_sentence(const struct filtered_call *push, const char *own_ref);

@@ -199,6 +199,12 @@ int ports_start(struct session *session, struct error *err)
         add_all(session, GATEWAY_PUBLISHED, &options->publish, false, err) < 0 ||
         add_configured(session, err) < 0)
         return -1;
+    for (size_t i = 0; i < session->network->gate_count; i++) {
+        uint16_t port = session->network->gates[i].host_port;
+        if (port && add_all(session, GATEWAY_HOST_PORT,
+                            &(struct port_pairs){&(struct port_pair){port, port}, 1}, false, err) < 0)
+            return -1;
+    }
     while (any_is_opening(session->network) && !session->over)
         event_base_loop(session->loop, EVLOOP_ONCE);
     return session->over ? error_set(err, "the start was interrupted") : 0;

@@ -96,6 +96,7 @@ struct gate_entry {
     bool has_secret;
     bool (*secret_ready)(struct session *session, const char *gate);
     void (*secret_rejected)(struct session *session, const char *gate);
+    uint16_t host_port;
 };
 
 struct forward_entry {

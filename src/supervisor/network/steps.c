@@ -94,8 +94,11 @@ static void find_command(struct connection *connection, uint32_t inode)
 
 static bool needs_opening(const struct connection *connection, const struct ruling *ruling)
 {
-    return connection->kind == GATEWAY_OUTBOUND &&
-           (ruling->inspect || packages_guard(connection->session, &connection->target));
+    AUTO_STRINGS struct strings gates = {0};
+    if (connection->kind == GATEWAY_OUTBOUND)
+        return ruling->inspect || packages_guard(connection->session, &connection->target);
+    gate_names_for(connection->session->network, &connection->target, &gates);
+    return connection->kind == GATEWAY_HOST_PORT && gates.count;
 }
 
 static void go_on(struct connection *connection, const struct ruling *ruling)

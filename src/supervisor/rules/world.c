@@ -95,11 +95,11 @@ struct decide_world rules_world(struct session *session)
                                  make_known, preset_for, preset_load, add_to_file, remove_from_file};
 }
 
-/* An MCP server may reach its own `hosts`, and nothing that the files allow to agents. */
+/* An MCP server or a renewal may reach its own hosts, and nothing that the files allow to agents. */
 static const struct policy *policy_of(const struct session *session)
 {
     const struct policy *files = session->config->policy;
-    if (!session_is_server(session))
+    if (!session_builds_nothing(session))
         return files;
     struct policy **kept = &session->rules->restrictions;
     policy_free(*kept);

@@ -82,7 +82,7 @@ int system_prepare(struct session *session, struct error *err)
 {
     session->system = NEW(struct system);
     enum build_kind builds = session->record.options.build.kind;
-    if (builds == BUILD_SERVER)
+    if (session_builds_nothing(session))
         return 0;
     if (builds == BUILD_IMAGE)
         return image_prepare_builder(session, err);
@@ -100,7 +100,7 @@ void system_finish(struct session *session, int status)
 {
     struct error err;
     enum build_kind builds = session->record.options.build.kind;
-    if (!session->system || !session->command_started || builds == BUILD_SERVER)
+    if (!session->system || !session->command_started || session_builds_nothing(session))
         return;
     if (!builds && session->powers.docker)
         pulls_note(session);

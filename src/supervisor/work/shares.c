@@ -36,7 +36,7 @@ static int share(struct session *session, const char *path, struct strings *noti
 int work_add_shares(struct session *session, struct error *err)
 {
     AUTO_STRINGS struct strings paths = {0};
-    if (session_is_builder(session) && !session_is_server(session))
+    if (session_is_builder(session) && session->record.options.build.kind != BUILD_SERVER)
         return 0;
     strings_add_all(&paths, session->config->files.read.items);
     strings_add_all(&paths, session->record.options.read.items);

@@ -58,11 +58,12 @@ static bool has_own_files(const struct workspace *workspace)
 }
 
 /* The first workspace owns the policy, but each project's own file says what is hidden and denied. */
-static int open_workspace(struct workspace *workspace, struct error *err)
+static int open_workspace(struct workspace *workspace, const struct work_rules *agents, struct error *err)
 {
     struct session *session = workspace->session;
     const struct work_place place = workspace_place(workspace);
-    AUTO_CONFIG struct config *own = workspace->index ? config_load(place.checkout, err) : NULL;
+    AUTO_CONFIG struct config *own =
+        workspace->index ? config_load(place.memory ? NULL : place.checkout, err) : NULL;
     if ((workspace->index && (!own || dir_make(AT_FDCWD, place.session_dir, 0700, err) < 0)) ||
         (session->other_ids && work_mark_other_ids(place.session_dir, err) < 0) ||
         writer_start(workspace, err) < 0)
@@ -82,12 +83,15 @@ static int open_workspace(struct workspace *workspace, struct error *err)
                                    work_rules_of(own ?: session->config, options),
                                    .on_host = has_own_files(workspace) && !session_is_isolated(session),
                                    .own_store = true};
+    strings_copy(&opening.rules.secrets, &agents->secrets);
+    if (!workspace->index)
+        strings_copy(&opening.rules.local, &agents->local);
     work_ask_writer(workspace, MESSAGE_OF(writer_open, &opening), on_opened, workspace);
     RELEASE(work_rules, &opening.rules);
     return 0;
 }
 
-int work_begin(struct session *session, struct error *err)
+int work_begin(struct session *session, const struct work_rules *agents, struct error *err)
 {
     struct work *work = session->work;
     workspaces_of(&session->record, &work->places);
@@ -96,7 +100,7 @@ int work_begin(struct session *session, struct error *err)
     while (work->count < work->places.count)
         add_workspace(session);
     for (size_t i = 0; i < work->count; i++)
-        if (open_workspace(work->each[i], err) < 0)
+        if (open_workspace(work->each[i], agents, err) < 0)
             return -1;
     return 0;
 }
@@ -134,7 +138,9 @@ static int add_mounts(struct workspace *workspace, struct error *err)
     const struct work_report *report = workspace->mounts.content;
     if (!report && workspace->opening_failure.code != ENOTDIR)
         session_tell(session, "there will be no checkpoints: %s", workspace->opening_failure.message);
-    for (size_t i = 0; report && session_is_isolated(session) && i < report->mount_count; i++) {
+    /* The agent's profile says where its memory goes. */
+    bool is_mounted = session_is_isolated(session) && !workspace_place(workspace).memory;
+    for (size_t i = 0; report && is_mounted && i < report->mount_count; i++) {
         const struct work_mount *mount = &report->mounts[i];
         container_mount(session, mount->writable ? SANDBOX_WRITABLE : SANDBOX_READ_ONLY, mount->source,
                         mount->target);

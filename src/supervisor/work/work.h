@@ -7,7 +7,8 @@
 /* The start, in order. All but the first two wait. */
 void work_preload(
     struct session *session); /* before the session is known: the writer is the slowest to load */
-int work_begin(struct session *session, struct error *err);
+/* Of `agents`, the local files and the secrets count. */
+int work_begin(struct session *session, const struct work_rules *agents, struct error *err);
 int work_add_mounts(struct session *session, struct error *err); /* the files may still be being written */
 int work_add_shares(struct session *session, struct error *err); /* [files] read, and the home's caches */
 /* Starts the container, as soon as the writer has come far enough. */

@@ -36,6 +36,8 @@ int reader_list_changes(const struct reader *reader, const struct work_compariso
     if (run_flags_load(reader->state.hooks_path, &flags, err) < 0 ||
         diff_snapshots(reader, request, GIT_DIFF_INCLUDE_TYPECHANGE, &diff, err) < 0)
         return -1;
+    if (request->place.memory)
+        run_flags_add_memory(&flags);
     git_oid to = oid_parse(request->to.hex);
     out->count = (int64_t)git_diff_num_deltas(diff);
     for (size_t i = 0; i < git_diff_num_deltas(diff) && i < CHANGES_MAX_LISTED; i++) {

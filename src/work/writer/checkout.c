@@ -34,6 +34,7 @@ int session_adopt_rules(struct task *task, struct error *err)
     free(state->excludes);
     state->excludes = user_repo_rules(task->repo, "core.excludesfile", "git/ignore", "info/exclude");
     strings_copy(&state->hide, &task->rules.hide);
+    strings_add_all(&state->hide, state->guarded.items);
     state->store_limit = task->rules.store_limit;
     return 0;
 }
@@ -109,8 +110,8 @@ static bool show_progress(struct scan *scan, UNUSED const char *path)
     return false;
 }
 
-int checkout_snapshot(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
-                      struct error *err)
+static int scan_checkout(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
+                         struct error *err)
 {
     AUTO_FD int root = dir_open(AT_FDCWD, task->place.checkout, err);
     if (root < 0 || user_repo_ask_settings(task->repo, err) < 0)
@@ -144,6 +145,17 @@ int checkout_snapshot(struct task *task, enum checkout_use use, git_oid *out, st
     for (size_t i = 0; leavings && i < omissions.count; i++)
         task_note(task, "in the checkout, %s", omissions.items[i]);
     return 0;
+}
+
+int checkout_snapshot(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
+                      struct error *err)
+{
+    if (scan_checkout(task, use, out, leavings, err) < 0)
+        return -1;
+    if (use != CHECKOUT_TO_ENTER || !leavings || !secrets_hide_files(task, *out, leavings))
+        return 0;
+    leavings_release(leavings);
+    return scan_checkout(task, use, out, leavings, err);
 }
 
 /* A file that git has come to ignore leaves the session, unless it is the agent's work. Then it stays as it

@@ -94,7 +94,7 @@ void copy_ignored_advise(const struct task *task, const struct leavings *leaving
     for (size_t i = 0; i < leavings->ignored.count && missed.count < MAX_ADVISED; i++) {
         const char *path = leavings->ignored.items[i];
         if (!str_ends_with(path, "/") && globs_judge(&likely, path, false) == GLOB_MATCHED &&
-            !strings_contain(&task->state.copied, path))
+            !strings_contain(&task->state.copied, path) && !strings_contain(&task->rules.local, path))
             strings_add(&missed, path);
     }
     AUTO_FD int first_time = missed.count ? open(marker, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) : -1;

@@ -145,6 +145,7 @@ static int create(struct task *task, struct error *err)
         strings_add_all(&empty, oid_is_set(base) ? NULL : leavings.empty_folders.items);
         if (make_files(task, oid_is_set(base), &empty, err) < 0)
             return -1;
+        secrets_bring_local_files(task, &leavings);
         if (task->rules.caches.count)
             times_follow_checkout(task, oid_is_set(base) ? 0 : begun_ms);
     }

@@ -53,6 +53,8 @@ static int check_flags(struct task *task, struct move files, struct move head, s
     AUTO_STRINGS struct strings paths = {0};
     AUTO_BUFFER struct buffer digest = {0};
     struct move committed;
+    if (task->place.memory)
+        run_flags_add_memory(&flags);
     if (run_flags_load(task->state.hooks_path, &flags, err) < 0 ||
         commit_tree_id(task->repo, head.from, &committed.from, err) < 0 ||
         commit_tree_id(task->repo, head.to, &committed.to, err) < 0 ||

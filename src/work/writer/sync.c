@@ -79,9 +79,9 @@ int task_sync(struct task *task, struct error *err)
     struct work_state *state = &task->state;
     struct change change = change_of(task, "sync");
     AUTO_FREE char *old_excludes = str_copy(state->excludes), *old_hide = strings_join(&state->hide, "\n");
-    AUTO_FREE char *hide = strings_join(&task->rules.hide, "\n");
     AUTO_LEAVINGS struct leavings leavings = {0};
     int go = session_adopt_rules(task, err) < 0 ? -1 : plan_sync(task, &change, &leavings, err);
+    AUTO_FREE char *hide = strings_join(&state->hide, "\n");
     if (go > 0 && task->options.dry)
         return journal_change_session(task, &change, err);
     if (go <= 0 || private_git_update(task, old_excludes, err) < 0)

@@ -209,6 +209,14 @@ int copy_ignored_again(struct task *task, const char *destination, int64_t copie
 int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err);
 void copy_ignored_advise(const struct task *task, const struct leavings *leavings); /* once for a project */
 
+/* Files that hold secrets (secrets.c) */
+
+/* Hides each uncommitted file of the snapshot, and each that `copy` names, that holds a gate's secret.
+ * Returns whether it has found a new one. */
+bool secrets_hide_files(struct task *task, git_oid snapshot, const struct leavings *leavings);
+/* Brings the agent's ignored files in, without their secrets. */
+void secrets_bring_local_files(struct task *task, const struct leavings *leavings);
+
 /* Returns 1 when the project's spare has become the session's files, and 0 when there is none to use. */
 int spare_take(struct task *task, struct error *err);
 void spare_prepare(struct task *task);

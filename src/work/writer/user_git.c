@@ -73,6 +73,8 @@ int user_repo_open_project(const struct work_place *place, git_repository **out,
 {
     AUTO_FREE char *own = path_join(place->checkout, ".git"),
                    *kept = path_join(place->project_dir, PROJECT_REPOSITORY), *head = path_join(kept, "HEAD");
+    if (place->memory && dir_make(AT_FDCWD, place->checkout, 0700, err) < 0)
+        return -1;
     if (!path_is_dir(AT_FDCWD, place->checkout))
         return error_set(err, "%s is no longer there; if it has moved, run `weir ls` in it once",
                          place->checkout);

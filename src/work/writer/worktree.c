@@ -25,6 +25,8 @@ static char *admin_path(const struct task *task, const char *file)
 /* In place, because a new file would take away the mount that covers this one inside. */
 int worktree_link(const struct task *task, struct error *err)
 {
+    if (task->place.memory)
+        return 0;
     AUTO_FREE char *target =
         task->state.on_host ? task_path(task, WORK_GIT_FOLDER, (size_t)0) : admin_path(task, "");
     AUTO_FREE char *text = str_format("gitdir: %s\n", target);

@@ -1,0 +1,82 @@
+/* Finding the files that settings and instructions name. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "private.h"
+#include "weir/sys.h"
+
+static void add_path(const char *word, struct strings *out)
+{
+    const char *in_home = str_after(word, "~/") ?: str_after(word, "$HOME/") ?: str_after(word, "${HOME}/");
+    AUTO_FREE char *home = users_home();
+    AUTO_FREE char *path = in_home ? path_join(home, in_home) : str_copy(str_after(word, "file://") ?: word);
+    if (*path && !strchr(path, '$'))
+        strings_add_once(out, path);
+}
+
+/* The text may be one path, with blanks in it, or a command line. Of that, only absolute paths count, since
+ * it runs in the project. */
+static void add_paths(const char *text, struct strings *out)
+{
+    for (const char *start, *rest = text; (start = strstr(rest, "{file:")); rest = start + 1) {
+        AUTO_FREE char *path = str_copy_n(start + strlen("{file:"), strcspn(start + strlen("{file:"), "}"));
+        add_path(path, out);
+    }
+    add_path(text, out);
+    AUTO_BUFFER struct buffer word = {0};
+    char quote = '\0';
+    for (const char *at = text; at == text || at[-1]; at++) {
+        if (*at && (quote ? *at == quote : *at == '"' || *at == '\'')) {
+            quote = (char)(quote ? '\0' : *at);
+        } else if (*at && (quote || !strchr(" \t\n;|&()=<>", *at))) {
+            buffer_add_char(&word, *at);
+        } else {
+            if (word.length && strchr("/~$", *word.data))
+                add_path(word.data, out);
+            buffer_truncate(&word, 0);
+        }
+    }
+}
+
+static void search(const struct strings *keys, const struct doc *value, struct strings *into,
+                   struct strings *files, struct strings *folders)
+{
+    if (into && doc_type(value) == DOC_STRING)
+        add_paths(doc_as_string(value, ""), into);
+    for (size_t i = 0; i < doc_length(value); i++)
+        search(keys, doc_at(value, i), into, files, folders);
+    for (const char *key = NULL; (key = doc_next_key(value, key));) {
+        AUTO_FREE char *as_folder = str_format("%s/", key);
+        search(keys, doc_get(value, key),
+               strings_contain(keys, key)         ? files
+               : strings_contain(keys, as_folder) ? folders
+                                                  : NULL,
+               files, folders);
+    }
+}
+
+void references_in_settings(const struct strings *keys, const struct doc *settings, struct strings *files,
+                            struct strings *folders)
+{
+    search(keys, settings, NULL, files, folders);
+}
+
+/* An import is a word that starts with @, outside code. */
+void references_in_instructions(const char *text, struct strings *files)
+{
+    AUTO_STRINGS struct strings lines = {0};
+    bool in_code = false;
+    strings_split(&lines, str_after(text, "\xef\xbb\xbf") ?: text, "\r\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_STRINGS struct strings words = {0};
+        in_code ^= str_starts_with(str_trim(lines.items[i]), "```");
+        strings_split(&words, in_code ? "" : lines.items[i], " \t");
+        for (size_t word = 0; word < words.count; word++) {
+            char *path = words.items[word];
+            for (size_t end = strlen(path); end > 1 && strchr(".,;:)", path[end - 1]); end--)
+                path[end - 1] = '\0';
+            if (*path == '@')
+                add_path(path + 1, files);
+        }
+    }
+}
