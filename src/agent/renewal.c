@@ -108,6 +108,7 @@ struct renewal {
     int control, input, output;
     struct doc *script; /* the profile's renew.json, or NULL */
     struct buffer printed;
+    struct doc *result; /* as it was first seen, since the stop may cut a second writing short */
 };
 
 static void renewal_release(struct renewal *renewal)
@@ -116,6 +117,7 @@ static void renewal_release(struct renewal *renewal)
     fd_close(&renewal->input);
     fd_close(&renewal->output);
     doc_free(renewal->script);
+    doc_free(renewal->result);
     buffer_release(&renewal->printed);
 }
 
@@ -158,8 +160,8 @@ static bool has_printed(const struct renewal *renewal, const char *key)
 static void watch(const struct profile *profile, const struct doc *login, struct renewal *renewal)
 {
     for (int64_t deadline = clock_steady_ms() + RENEW_TIMEOUT_MS; clock_ms_until(deadline);) {
-        AUTO_DOC struct doc *result = renewal_result(profile, login);
-        if (result || has_printed(renewal, "done"))
+        renewal->result = renewal_result(profile, login);
+        if (renewal->result || has_printed(renewal, "done"))
             return;
         if (fd_wait(renewal->output, POLLIN, LOOK_EVERY_MS) <= 0)
             continue;
@@ -197,7 +199,7 @@ struct doc *renew_by_agent(const struct profile *profile, const struct doc *logi
         return NULL;
     watch(profile, login, &renewal);
     int finished = finish(&renewal, err);
-    struct doc *renewed = renewal_result(profile, login);
+    struct doc *renewed = renewal_result(profile, login) ?: TAKE(renewal.result);
     AUTO_DOC struct doc *left = read_copy(profile);
     if (renewed || finished < 0)
         return renewed;

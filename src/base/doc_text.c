@@ -105,12 +105,31 @@ static int append(const char *text, size_t length, void *buffer)
     return 0;
 }
 
+/* jansson refuses a string that is not UTF-8, but writes such a key cut short. */
+static bool has_raw_key(json_t *json)
+{
+    const char *key;
+    json_t *value;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        if (has_raw_key(json_array_get(json, i)))
+            return true;
+    json_object_foreach (json, key, value) {
+        size_t length = 1;
+        for (struct bytes rest = bytes_of(key); length && rest.length; rest = bytes_from(rest, length))
+            length = rest.data[0] < 0x80 ? 1 : utf8_decode(rest, &(uint32_t){0});
+        if (!length || has_raw_key(value))
+            return true;
+    }
+    return false;
+}
+
 void doc_write(const struct doc *doc, enum doc_layout layout, struct buffer *out)
 {
     size_t flags =
         JSON_ENSURE_ASCII | JSON_ENCODE_ANY | (layout == DOC_INDENTED ? JSON_INDENT(2) : JSON_COMPACT);
     size_t start = out->length;
-    if (json_dump_callback(doc ? json_of(doc) : json_null(), append, out, flags) == 0 &&
+    if (!has_raw_key(json_of(doc)) &&
+        json_dump_callback(doc ? json_of(doc) : json_null(), append, out, flags) == 0 &&
         !may_hold_stand_ins(bytes_from(buffer_bytes(out), start)))
         return;
     buffer_truncate(out, start);

@@ -37,8 +37,8 @@ static void scan(struct usage *usage, struct bytes text)
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++) {
         size_t length = strlen(keys[i].key);
         for (const char *at = start; (at = memmem(at, (size_t)(end - at), keys[i].key, length));) {
-            at += length;
-            const char *colon = at + strspn(at, " \t\r\n"),
+            at += length - 1; /* its closing quote might open the next */
+            const char *colon = at + 1 + strspn(at + 1, " \t\r\n"),
                        *digits = *colon == ':' ? colon + 1 + strspn(colon + 1, " \t\r\n") : "";
             uint64_t number = 0;
             for (size_t j = 0; j < MAX_DIGITS && digits[j] >= '0' && digits[j] <= '9'; j++)

@@ -110,7 +110,7 @@ def copilot(net: Network, command: str = COMMAND) -> Site:
     host = "api.individual.githubcopilot.com"
 
     def account(request: Request) -> None:
-        user = {"login": "tester", "chat_enabled": True, "copilot_plan": "individual"}
+        user = {"login": "tester", "chat_enabled": True, "is_mcp_enabled": True, "copilot_plan": "individual"}
         known = request.path in ("/user", "/copilot_internal/user")
         request.reply_json({**user, "endpoints": {"api": f"https://{host}"}}, 200 if known else 404)
 
@@ -119,7 +119,12 @@ def copilot(net: Network, command: str = COMMAND) -> Site:
             limits = {"max_context_window_tokens": 128000, "max_prompt_tokens": 128000}
             supports = {"tool_calls": True, "streaming": True}
             capabilities = {"type": "chat", "limits": limits, "supports": supports}
-            model = {"id": "gpt-4.1", "name": "GPT-4.1", "capabilities": capabilities}
+            model = {
+                "id": "gpt-5.4",
+                "name": "GPT",
+                "supported_endpoints": ["/chat/completions"],
+                "capabilities": capabilities,
+            }
             offer = {"model_picker_enabled": True, "policy": {"state": "enabled"}, "is_chat_default": True}
             return request.reply_json({"data": [{**model, **offer}]})
         if request.path != "/chat/completions":
@@ -134,7 +139,7 @@ def copilot(net: Network, command: str = COMMAND) -> Site:
         }
         delta = {"role": "assistant", **({"content": ANSWER} if done else {"tool_calls": [call]})}
         choice = {"index": 0, "delta": delta, "finish_reason": "stop" if done else "tool_calls"}
-        chunk = {"id": "1", "object": "chat.completion.chunk", "model": "gpt-4.1", "choices": [choice]}
+        chunk = {"id": "1", "object": "chat.completion.chunk", "model": "gpt-5.4", "choices": [choice]}
         request.stream([f"data: {json.dumps(chunk)}\n\n", "data: [DONE]\n\n"])
 
     net.web("api.github.com", account)

@@ -49,11 +49,13 @@ def test_three_sessions_outlive_their_token(world: World, net: Network, name: st
     world.run("curl", "-sL", f"{asked['redirect_uri']}?code=code&state={asked['state']}", status=None)
     assert "is logged in" in login.wait(SLOW).err
 
+    tokens.requests.clear()
     sessions = [world.start(each, "--agent", name, timeout=SLOW) for each in "abs"]
     for turn in [session.spawn(AGENTS[name].one_turn) for session in sessions]:
         assert mocks.ANSWER in turn.wait(SLOW).out
     assert api.requests[-1].headers["Authorization"].endswith(".made-up-renewed")
-    (renewal,) = [each for each in tokens.requests if b"refresh_token" in each.body]
+    assert len(tokens.requests) == 1, [each.body for each in tokens.requests]
+    renewal = tokens.requests[0]
     assert not renewal.headers["User-Agent"].startswith(("weir/0", "curl"))
     assert files_that_hold(world, "s", "made-up-refresh" if where else "made-up-") == []
     assert questions(world, "s") == set()

@@ -185,7 +185,7 @@ def test_the_chosen_host_alone_sees_the_prompt(world: World, net: Network, name:
     sites = {host: net.web(host, refuse) for host in HOSTS}
     sites["local"] = net.web("local.example", refuse, address="127.0.0.1", http=11434, https=None)
     world.write(world.home / "bin/gcloud", f"#!/bin/sh\necho {KEY[:4]}''{KEY[4:]}\n", 0o755)
-    world.env["PATH"] += f":{world.home}/bin"
+    world.env["PATH"] = f"{world.home}/bin:{world.env['PATH']}"
     env = {variable: value or None for variable, value in {**USUAL, **way.env}.items()}
     for path, text in way.files.items():
         world.write(world.home / path, text)

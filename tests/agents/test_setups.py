@@ -74,14 +74,14 @@ def claude(world: World) -> dict[str, object]:
 def codex(world: World) -> dict[str, object]:
     base = world.write(world.home / "prompts/base.md", "planted_base")
     settings = f'developer_instructions = """\nplanted_setting"""\nmodel_instructions_file = "{base}"\n'
-    settings += 'model = "gpt-4.1"\n'
+    settings += 'model = "gpt-4.1"\n'  # A newer model has to search for its tools.
     for name, server in servers(world).items():
         settings += f"[mcp_servers.{name}]\ncommand = 'python3'\nargs = {server['args']}\nrequired = true\n"
     return {
         ".codex/config.toml": settings + "env = { KEYED_TOKEN = 'made-up' }\n",
         ".codex/AGENTS.md": "planted_instructions",
-        ".codex/skills/skill/SKILL.md": described("skill"),
-        ".agents/skills/shared/SKILL.md": described("shared"),
+        ".codex/skills/skill/SKILL.md": "---\nname: planted_skill\ndescription: One\n---\n",
+        ".agents/skills/shared/SKILL.md": "---\nname: planted_shared\ndescription: Two\n---\n",
         "shop/AGENTS.override.md": "planted_local",
     }
 
@@ -176,7 +176,7 @@ def test_gemini_logs_in_with_a_cloud_project(world: World, net: Network) -> None
         request.reply_json({})
 
     def give_token(request: Request) -> None:
-        request.reply_json({"access_token": "made-up-new", "expires_in": 3600})
+        request.reply_json({"access_token": "made-up-new", "expires_in": 3600, "scope": "email"})
 
     api, tokens = net.web("cloudcode-pa.googleapis.com", serve), net.web("oauth2.googleapis.com", give_token)
     stored = world.state / "logins/v1/gemini.json"
@@ -198,6 +198,8 @@ def editor_turn(world: World, *arguments: str) -> dict:
 def test_an_editor_on_the_sdk_has_a_turn(world: World, net: Network, name: str) -> None:
     AGENTS[name].mock(net, mocks.COMMAND)
     world.env[AGENTS[name].variable] = KEY
+    world.env["COPILOT_MODEL"] = "gpt-5.4"
+    world.write(world.home / ".config/opencode/opencode.json", '{"model": "anthropic/claude-sonnet-4-5"}')
     seen = editor_turn(world, "--agent", name)
     assert seen["end"]["stopReason"] == "end_turn" and mocks.ANSWER in json.dumps(seen["updates"])
     assert "+hello" in world.weir("diff", "s").out and not seen["forbidden"] and not questions(world, "s")

@@ -37,7 +37,11 @@ AGENTS = {
     ),
     "opencode": Agent(mocks.anthropic, "ANTHROPIC_API_KEY", "x-api-key", "opencode run hi", "Ask anything"),
     "copilot": Agent(
-        mocks.copilot, "COPILOT_GITHUB_TOKEN", "Authorization", "copilot --allow-all-tools -p hi", "Copilot"
+        mocks.copilot,
+        "COPILOT_GITHUB_TOKEN",
+        "Authorization",
+        "copilot --model gpt-5.4 --allow-all-tools -p hi",
+        "Copilot",
     ),
 }
 

@@ -75,7 +75,7 @@ def test_the_npm_gate_lends_each_login_for_reading(world: World, net: Network) -
         world.home / ".npmrc",
         "registry = https://mirror.example/\r\n//mirror.example/:username=me\r\n"
         f"//mirror.example/:_password=\"{base64.b64encode(b'made-up-word').decode()}\"\r\n"
-        b"@acme:registry=https://npm.corp.example/repo/\n//npm.corp.example/repo/:_authToken=${CORP}\n",
+        "@acme:registry=https://npm.corp.example/repo/\n//npm.corp.example/repo/:_authToken=${CORP}\n",
     )
     world.write("package.json", '{"name": "@acme/shop", "version": "2.0.0"}')
     world.config("[packages]\nmin_age = 3d\n")

@@ -146,6 +146,13 @@ static int prepare_login(struct session *session, struct error *err)
     AUTO_FREE char *folder = path_parent(agent->profile.login.file);
     if (agent_mount_folder(session, source, folder, err) < 0)
         return -1;
+    /* An agent may not start without them. */
+    for (size_t i = 0; i < agent->profile.conversations.count; i++) {
+        AUTO_FREE char *empty =
+            conversations_folder(session->record.dir, &agent->profile, agent->profile.conversations.items[i]);
+        if (agent_mount_folder(session, empty, agent->profile.conversations.items[i], err) < 0)
+            return -1;
+    }
     if (agent->errand == ERRAND_RENEWAL)
         return 0;
     agent->browser = login_browser_open(session, &agent->profile, err);
