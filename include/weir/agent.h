@@ -43,6 +43,7 @@ struct profile {
     struct strings parents;       /* files that it reads in each folder above the project */
     struct strings followed;      /* keys of settings that name files; with a final slash, folders too */
     char *memory;                 /* a template of the folder that it remembers in */
+    char *memory_key;             /* the setting that moves it */
     struct strings acp;           /* the command that speaks the Agent Client Protocol */
     char *instructions;           /* the file that gains weir's note */
     bool nested_namespaces;

@@ -44,6 +44,7 @@ static const struct key {
     KEY("agent.moved", VARIABLES, moved),
     KEY("agent.named", LIST, named),
     KEY("agent.pass", LIST, passed),
+    KEY("agent.memory_key", TEXT, memory_key),
     KEY("agent.local", INNER_PATHS, local),
     KEY("agent.parents", INNER_PATHS, parents),
     KEY("agent.follow", LIST, followed),

@@ -101,8 +101,9 @@ static size_t count_values(const struct strings *words, size_t at, enum flag_val
     while (at + count + 1 < words->count && words->items[at + count + 1][0] != '-' &&
            (!count || kind == FLAG_SEVERAL))
         count++;
-    return count -
-           (kind == FLAG_UNLISTED && count && at + 2 == words->count && strchr(words->items[at + 1], ' '));
+    const char *next = words->items[at + 1];
+    return count - (kind == FLAG_UNLISTED && count && at + 2 == words->count && strchr(next, ' ') &&
+                    !strchr("/.~", *next));
 }
 
 /* What belongs to no flag is the task, or a subcommand. */

@@ -119,6 +119,29 @@ static bool url_holds_secret(const char *text)
     return colon && colon < host && colon[1] != '$';
 }
 
+/* As in `curl -H 'Authorization: Bearer K'` and `notify --token K`. Returns whether it starred any out. */
+static bool clean_command_line(struct buffer *line)
+{
+    static const char separators[] = " \t'\"";
+    bool found = false, follows_name = false;
+    for (size_t at = 0, length; at < line->length; at += length + 1) {
+        char *start = line->data + at;
+        length = strcspn(start, separators);
+        AUTO_FREE char *word = str_copy_n(start, length);
+        if (!length)
+            continue;
+        if (follows_name && length >= MASK_SECRET_MIN_BYTES && !strpbrk(word, "$`{") &&
+            !strchr("-/~", *word)) {
+            memset(start, '*', length);
+            found = true;
+        }
+        follows_name =
+            str_equal(word, "Bearer") || ((*word == '-' || str_ends_with(word, ":")) && !strchr(word, '=') &&
+                                          name_is_credential(word, NAME_OF_SETTING));
+    }
+    return found;
+}
+
 struct cleaning {
     const struct stand_ins *stand_ins;
     struct strings *taken;
@@ -141,7 +164,8 @@ static struct doc *cleaned_string(const struct cleaning *cleaning, const char *t
     if (!is_secret)
         buffer_addf(&kept, "%.*s%s", assignment ? (int)assignment : (int)strlen(text), text, after);
     clean_text(&kept, stand_ins, true, &kinds);
-    if (is_secret || assignment || kinds.count)
+    if ((str_ends_with(pointer, "/command") && clean_command_line(&kept)) || is_secret || assignment ||
+        kinds.count)
         strings_add(cleaning->taken, pointer);
     return doc_of_string(buffer_text(&kept));
 }

@@ -14,7 +14,7 @@
 #include "weir/config/ini.h"
 #include "weir/sys.h"
 
-enum { USERS_DEPTH = 1, IMPORTS_MAX_DEPTH = 5, PACKAGE_MAX_LEVELS = 3 };
+enum { USERS_DEPTH = 1, IMPORTS_MAX_DEPTH = 5, PACKAGE_MAX_LEVELS = 3, SCRIPT_MAX_BYTES = 1 << 20 };
 
 struct gathering {
     struct setup *setup;
@@ -106,6 +106,40 @@ static void go_up(char **path)
     *path = path_parent(child);
 }
 
+static bool is_a_script(const char *real)
+{
+    return !path_is_dir(AT_FDCWD, real) &&
+           (access(real, X_OK) == 0 ||
+            has_ending(real, "*.sh *.bash *.zsh *.py *.js *.mjs *.cjs *.ts *.rb *.pl"));
+}
+
+/* The scripts beside a script whose names it holds, as for one that it sources. */
+static void bring_neighbours(struct gathering *gathering, const char *source, const char *target)
+{
+    AUTO_FREE char *folder = path_parent(source), *inside = path_parent(target);
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_STRINGS struct strings names = {0};
+    file_read(AT_FDCWD, source, SCRIPT_MAX_BYTES, &text, &(struct error){0});
+    dir_list(AT_FDCWD, folder, &names, &(struct error){0});
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *named = str_format("/%s", names.items[i]), *from = path_join(folder, names.items[i]),
+                       *to = path_join(inside, names.items[i]);
+        if (strstr(buffer_text(&text), named) && is_a_script(from))
+            bring_whole(gathering, from, to, USERS_DEPTH, 0);
+    }
+}
+
+/* A .txt file that a command names is as likely to be a token or a diary. */
+static bool is_a_text(const struct gathering *gathering, const char *source)
+{
+    const struct profile *profile = gathering->setup->profile;
+    AUTO_FREE char *instructions = setup_source(profile, profile->instructions ?: "."),
+                   *agents_folder = path_parent(instructions);
+    return has_ending(source, "*.md *.mdc *.toml") ||
+           (has_ending(source, "*.txt") && path_below(source, agents_folder) &&
+            !path_below(gathering->home, agents_folder));
+}
+
 enum reference_kind { NAMES_FILE, NAMES_FOLDER, NAMES_IMPORT };
 
 /* A command can name a key or a database as well as a script, so only scripts and texts are taken. */
@@ -116,10 +150,8 @@ static void follow_to(struct gathering *gathering, const char *given_source, con
                    *real = realpath(source, NULL);
     if (!real || is_shared(gathering, target) || doc_get(gathering->seen, target) || str_equal(real, "/"))
         return;
-    bool is_folder = path_is_dir(AT_FDCWD, real), is_text = has_ending(real, "*.md *.mdc *.txt *.toml");
-    bool is_script =
-        !is_folder && (access(real, X_OK) == 0 ||
-                       has_ending(real, "*.sh *.bash *.zsh *.py *.js *.mjs *.cjs *.ts *.rb *.pl"));
+    bool is_folder = path_is_dir(AT_FDCWD, real), is_text = is_a_text(gathering, source),
+         is_script = is_a_script(real);
     if (is_private(gathering, real))
         leave(gathering, source, "your set-up names it, but it is private", false);
     else if (is_folder ? kind != NAMES_FOLDER : kind == NAMES_FILE && !is_script && !is_text)
@@ -132,6 +164,8 @@ static void follow_to(struct gathering *gathering, const char *given_source, con
             go_up(&target);
         }
         bring_whole(gathering, source, target, USERS_DEPTH, imports);
+        if (is_script && !path_is_dir(AT_FDCWD, source))
+            bring_neighbours(gathering, source, target);
     }
 }
 

@@ -25,14 +25,16 @@ static void add_paths(const char *text, struct strings *out)
     add_path(text, out);
     AUTO_BUFFER struct buffer word = {0};
     char quote = '\0';
+    bool is_written = false;
     for (const char *at = text; at == text || at[-1]; at++) {
         if (*at && (quote ? *at == quote : *at == '"' || *at == '\'')) {
             quote = (char)(quote ? '\0' : *at);
         } else if (*at && (quote || !strchr(" \t\n;|&()=<>", *at))) {
             buffer_add_char(&word, *at);
         } else {
-            if (word.length && strchr("/~$", *word.data))
+            if (word.length && strchr("/~$", *word.data) && !is_written)
                 add_path(word.data, out);
+            is_written = *at == '>' || (is_written && !word.length);
             buffer_truncate(&word, 0);
         }
     }
@@ -61,6 +63,18 @@ void references_in_settings(const struct strings *keys, const struct doc *settin
     search(keys, settings, NULL, files, folders);
 }
 
+static void add_import(const char *text, struct strings *files)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    for (; *text && !strchr(" \t#", *text); text++) {
+        text += str_starts_with(text, "\\ ");
+        buffer_add_char(&path, *text);
+    }
+    while (path.length && strchr(".,;:)*_", path.data[path.length - 1]))
+        buffer_truncate(&path, path.length - 1);
+    add_path(buffer_text(&path), files);
+}
+
 /* An import is a word that starts with @, outside code. */
 void references_in_instructions(const char *text, struct strings *files)
 {
@@ -68,15 +82,10 @@ void references_in_instructions(const char *text, struct strings *files)
     bool in_code = false;
     strings_split(&lines, str_after(text, "\xef\xbb\xbf") ?: text, "\r\n");
     for (size_t i = 0; i < lines.count; i++) {
-        AUTO_STRINGS struct strings words = {0};
+        const char *line = lines.items[i];
         in_code ^= str_starts_with(str_trim(lines.items[i]), "```");
-        strings_split(&words, in_code ? "" : lines.items[i], " \t");
-        for (size_t word = 0; word < words.count; word++) {
-            char *path = words.items[word];
-            for (size_t end = strlen(path); end > 1 && strchr(".,;:)", path[end - 1]); end--)
-                path[end - 1] = '\0';
-            if (*path == '@')
-                add_path(path + 1, files);
-        }
+        for (const char *at = line; !in_code && (at = strchr(at, '@')); at++)
+            if (at == line || strchr(" \t*_(", at[-1]))
+                add_import(at + 1, files);
     }
 }

@@ -106,8 +106,10 @@ static char *as_value(const char *text)
 
 static char *offer(const struct server *server, const struct strings *places, const struct strings *variables)
 {
-    const char *place = places->count ? places->items[0] : NULL,
-               *variable = place ? NULL : variables->items[0];
+    const char *place = places->count ? places->items[0] : NULL, *variable = place ? NULL
+                                                                             : variables->count
+                                                                                 ? variables->items[0]
+                                                                                 : "";
     const char *carrier = places->count + variables->count == 1 ? carrier_of(server, place, variable) : NULL;
     AUTO_FREE char *name = gate_name(server->name), *file = config_path(ORIGIN_USER, NULL),
                    *shown = shown_path(file), *source = shown_path(server->source);

@@ -37,7 +37,8 @@ static void take_variables(struct doc *view)
 static void apply_flags(const struct strings *flags, const struct strings *words, struct doc *settings)
 {
     for (size_t i = 1; i < words->count && !str_equal(words->items[i], "--"); i++) {
-        const char *word = words->items[i], *given = str_after(strchrnul(word, '='), "=") ?: words->items[i + 1] ?: "";
+        const char *word = words->items[i], *given = str_after(strchrnul(word, '='), "=")
+                                                         ?: (i + 1 < words->count ? words->items[i + 1] : "");
         AUTO_FREE char *start = str_format("%.*s:", (int)strcspn(word, "="), word);
         for (size_t each = 0; each < flags->count; each++) {
             const char *setting = str_after(flags->items[each], start);
@@ -140,6 +141,25 @@ static int load_dotenv(struct setup *setup, const char *path, struct error *err)
     return 0;
 }
 
+/* The command line may have come from the repository, so what it names is not copied. */
+static void report_named_files(struct setup *setup, const struct strings *words)
+{
+    AUTO_FREE char *home = users_home();
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i],
+                   *path = *word == '-' ? str_after(strchrnul(word, '='), "=") : word;
+        bool outside =
+            path && path_below(path, home) && path_exists(AT_FDCWD, path) && !is_in_workspace(setup, path);
+        for (size_t each = 0; outside && each < setup->shared.count; each++)
+            outside = !path_below(path, setup->shared.items[each]);
+        if (!outside)
+            continue;
+        AUTO_FREE char *shown = shown_path(path),
+                       *why = str_format("only the command names it; add --read %s", shown);
+        setup_leave(setup, shown, why, NULL);
+    }
+}
+
 struct doc *view_load(struct setup *setup, const struct strings *words, struct error *err)
 {
     const struct profile *profile = setup->profile;
@@ -155,6 +175,11 @@ struct doc *view_load(struct setup *setup, const struct strings *words, struct e
             return NULL;
     }
     apply_flags(&profile->provider.flags, words, settings);
+    report_named_files(setup, words);
+    if (profile->memory_key && dotted_get(settings, profile->memory_key))
+        setup_leave(setup, "your memory folder",
+                    "your settings have moved it, so the session starts without it",
+                    "[files] with = that folder");
     const struct doc *variables = dotted_get(settings, profile->provider.variables ?: "");
     for (const char *name = NULL; (name = doc_next_key(variables, name));) {
         AUTO_FREE char *template = str_format("${%s}", name),

@@ -1,4 +1,4 @@
-"""Every way to choose a provider, with the real programs: that host alone sees the prompt, or nothing starts."""
+"""Each way to choose a provider, with the real programs: only it sees the prompt, or nothing starts."""
 
 import json
 from typing import NamedTuple

@@ -244,3 +244,44 @@ class TestMemory:
         assert world.weir("run", "claude").out == ""
         assert world.weir("run", "claude", "--resume", "chat").out == "earlier\n"
         assert str(released) in left(world, "claude")["the memory that sessions of weir 0.1 shared"]
+
+
+def test_what_git_ignores_of_the_projects_set_up_comes_in(world: World) -> None:
+    world.write(".git/info/exclude", "CLAUDE.md\n.claude/\n")
+    paths = ["CLAUDE.md", ".claude/settings.json", ".claude/skills/pdf/SKILL.md"]
+    for path in paths:
+        world.write(path, "{}\n")
+    world.write(world.home / ".claude/CLAUDE.md", "**@~/bold.md** @~/my\\ notes.md @~/part.md#top\n")
+    for name in ("bold.md", "my notes.md", "part.md"):
+        world.write(world.home / name, "")
+    result = world.inside(f"ls {' '.join(paths)} ~/bold.md ~/my*notes.md ~/part.md", "--agent", "claude")
+    assert len(result.out.splitlines()) == 6
+
+
+def test_a_hook_brings_its_scripts_but_not_its_data_or_tokens(world: World) -> None:
+    commands = ["sh ~/.claude/line.sh", "date >> ~/diary.md", "cat ~/token.txt"]
+    commands += ["curl -H 'Authorization: Bearer tk_made_up_one'", "notify --token tk_made_up_two"]
+    world.write(
+        world.home / ".claude/settings.json", json.dumps({"hooks": [{"command": c} for c in commands]})
+    )
+    world.write(world.home / ".claude/line.sh", ". ${0%/*}/colours.sh\n")
+    world.write(world.home / ".claude/colours.sh", "echo green\n")
+    for name in ("diary.md", "token.txt"):
+        world.write(world.home / name, "tk_made_up_three\n")
+    assert (
+        world.inside("sh ~/.claude/line.sh; grep -r tk_made ~/.claude ~/*.* || :", "--agent", "claude").out
+        == "green\n"
+    )
+
+
+def test_a_resume_keeps_to_its_provider(world: World) -> None:
+    key = {"ANTHROPIC_API_KEY": "made-up-key"}
+    world.write(world.home / ".claude.json", '{"env": {"ANTHROPIC_BASE_URL": "https://llm.example"}}')
+    assert (
+        "llm.example"
+        in world.inside("touch a; echo $ANTHROPIC_BASE_URL", "-n", "q", "--agent", "claude", env=key).out
+    )
+    world.weir("resume", "q", "--", "true", env=key)
+    (world.home / ".claude.json").unlink()
+    refused = world.weir("resume", "q", "--", "true", env=key, status=1)
+    assert "has talked with llm.example" in refused.err

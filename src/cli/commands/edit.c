@@ -61,9 +61,12 @@ static int run(const struct arguments *arguments, struct error *err)
                          session.name, session.name);
     if (editor)
         return open_desktop_editor(arguments, editor, &session, err);
-    AUTO_FREE char *line = str_format("exec %s \"$@\"", visual && *visual ? visual
-                                                        : plain && *plain ? plain
-                                                                          : "vi");
+    AUTO_FREE char *line = str_format(
+        "%s \"$@\"; s=$?; [ $s != 127 ] || echo 'weir: that editor is not installed inside; set EDITOR, or "
+        "[session] packages' >&2; exit $s",
+        visual && *visual ? visual
+        : plain && *plain ? plain
+                          : "vi");
     STRINGS_ADD(&command, "sh", "-c", line, "weir edit");
     strings_add_all(&command, arguments->tail.count ? arguments->tail.items : (char *[]){".", NULL});
     return launch_inside(&(struct session_exec){about_session(&session), {command}}, err);

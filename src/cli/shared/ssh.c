@@ -38,7 +38,8 @@ char *ssh_stanza(struct error *err)
                       "    CanonicalizeHostname no\n"
                       "    StrictHostKeyChecking no\n"
                       "    UserKnownHostsFile /dev/null\n"
-                      "    LogLevel ERROR\n",
+                      "    LogLevel ERROR\n"
+                      "Host *\n",
                       quoted, key);
 }
 

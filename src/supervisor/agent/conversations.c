@@ -11,11 +11,14 @@
 
 #include "../container/container.h"
 #include "state.h"
+#include "weir/sys/git.h"
+#include "weir/sys/versioned.h"
 #include "weir/work/workspaces.h"
 
 enum { HISTORY_TAIL_BYTES = 1 << 20, COPY_TIMEOUT_MS = 10 * 60 * 1000, COPY_OUTPUT_MAX_BYTES = 1 << 20 };
 
 #define HISTORY_FILE "agent-history"
+#define PROVIDER_FILE "provider.json"
 
 int agent_mount_folder(struct session *session, const char *source, const char *path, struct error *err)
 {
@@ -26,10 +29,24 @@ int agent_mount_folder(struct session *session, const char *source, const char *
     return 0;
 }
 
+/* An agent keeps one memory for all of a repository's worktrees, under the main one's name. */
+static char *main_checkout(const char *root)
+{
+    AUTO_FREE char *own = path_join(root, ".git");
+    AUTO_BUFFER struct buffer common = {0};
+    const struct git_run ask = {root,
+                                GIT_ARGUMENTS("rev-parse", "--path-format=absolute", "--git-common-dir")};
+    if (!path_exists(AT_FDCWD, own) || path_is_dir(AT_FDCWD, own) ||
+        git_run(&ask, &common, &(struct error){0}) < 0 || !str_ends_with(buffer_text(&common), "/.git\n"))
+        return str_copy(root);
+    return path_parent(common.data);
+}
+
 int conversations_add_memory(struct session *session, struct error *err)
 {
     const struct setup *setup = &session->agent->setup;
-    AUTO_FREE char *path = setup_memory(setup->profile, session->record.project.root);
+    AUTO_FREE char *checkout = setup->profile->memory ? main_checkout(session->record.project.root) : NULL;
+    AUTO_FREE char *path = setup_memory(setup->profile, checkout);
     AUTO_FREE char *folder = path ? setup_source(setup->profile, path) : NULL;
     AUTO_PROJECT struct project project = {0};
     if (!folder || session->record.memory)
@@ -42,6 +59,30 @@ int conversations_add_memory(struct session *session, struct error *err)
             return error_set(err, "%s lies in a workspace", project.root);
     session->record.memory = str_copy(project.state);
     return 0;
+}
+
+int conversations_check_provider(struct session *session, struct error *err)
+{
+    const struct setup *setup = &session->agent->setup;
+    AUTO_FREE char *path = path_join(session->record.dir, PROVIDER_FILE);
+    AUTO_DOC struct doc *saved = session->resumed ? versioned_load(path, RECORD_FORMAT(1), err) : NULL,
+                        *record = doc_object();
+    AUTO_STRINGS struct strings earlier = {0}, hosts = {0};
+    doc_strings(saved, "hosts", &earlier);
+    for (size_t i = 0; i < setup->gate_count; i++)
+        strings_add_all(&hosts, setup->gates[i].hosts.items);
+    bool same = !earlier.count;
+    for (size_t i = 0; i < earlier.count; i++)
+        same |= strings_contain(&hosts, earlier.items[i]);
+    if (!hosts.count)
+        return 0;
+    if (!same)
+        return error_set(err,
+                         "%s has talked with %s, and its conversation would now go to %s; resume it with "
+                         "that provider's variables set, or move it on purpose with `weir fork %s`",
+                         session->record.name, earlier.items[0], hosts.items[0], session->record.name);
+    doc_set_strings(record, "hosts", &hosts);
+    return versioned_save(path, RECORD_FORMAT(1), record, DURABLE_ACROSS_KILL, err);
 }
 
 static bool asks_for_earlier_conversation(const struct session *session)

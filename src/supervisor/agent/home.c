@@ -38,7 +38,7 @@ static void tell_of_left_parts(struct session *session, const struct setup_repor
         return;
     strings_remove(&fresh, 0);
     AUTO_FREE char *others = strings_join(&fresh, ", ");
-    session_tell(session, "%s goes without %s (%s)%s%.300s; `weir agents %s` has the remedies", report->agent,
+    session_tell(session, "%s goes without %s (%s)%s%.300s; `weir agents %s` says more", report->agent,
                  first->what, first->why, *others ? ", and without " : "", others, report->agent);
     file_replace(AT_FDCWD, path, buffer_bytes(&now), 0600, DURABLE_ACROSS_KILL, &ignored);
 }

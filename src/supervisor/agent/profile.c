@@ -190,7 +190,7 @@ static int choose_provider(struct session *session, struct error *err)
     secret_forbid_core_dumps();
     setup_begin(setup, &session->agent->profile, session->config, &session->record.options, home, &checkouts);
     setup->session_id = session->record.id;
-    if (setup_choose_provider(setup, &words, err) < 0)
+    if (setup_choose_provider(setup, &words, err) < 0 || conversations_check_provider(session, err) < 0)
         return -1;
     if (setup->notice)
         session_tell(session, "%s", setup->notice);

@@ -16,6 +16,8 @@ struct agent {
 
 /* conversations.c */
 
+/* Refuses a resume that would take the conversation to another provider. */
+int conversations_check_provider(struct session *session, struct error *err);
 int conversations_add_memory(struct session *session, struct error *err); /* before the work begins */
 int conversations_prepare(struct session *session, struct error *err);
 /* Mounts a folder of the host's, which it makes, at ~/PATH. */

@@ -3,13 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../globs.h"
 #include "task.h"
 #include "weir/parse/mask.h"
 #include "weir/setup.h"
 
-enum { SEARCHED_MAX_BYTES = 1 << 20 };
+enum { SEARCHED_MAX_BYTES = 1 << 20, LOCAL_MAX_FILES = 2000 };
 
 static int read_checkout_file(const struct task *task, const char *path, struct buffer *out,
                               struct error *err)
@@ -76,15 +77,32 @@ static int bring_local_file(struct task *task, const char *path, const struct st
 {
     AUTO_BUFFER struct buffer text = {0}, clean = {0};
     AUTO_STRINGS struct strings taken = {0};
+    AUTO_FREE char *original = path_join(task->place.checkout, path);
     AUTO_FD int files = task_open_files(task, err);
     if (files < 0 || read_checkout_file(task, path, &text, err) < 0 ||
         setup_clean_file(path, buffer_bytes(&text), stand_ins, &clean, &taken, err) < 0 ||
-        setup_write_file(files, path, buffer_bytes(&clean), 0600, err) < 0)
+        setup_write_file(files, path, buffer_bytes(&clean), access(original, X_OK) == 0 ? 0700 : 0600, err) <
+            0)
         return -1;
     AUTO_FREE char *list = strings_join(&taken, ", ");
     if (taken.count)
         task_note(task, "%s comes in without its secrets: %.300s", path, list);
     return 0;
+}
+
+/* Of a folder, each file that git ignores. */
+static void list_local_files(const struct task *task, const char *path, struct strings *out)
+{
+    AUTO_FD int checkout = dir_open(AT_FDCWD, task->place.checkout, &(struct error){0});
+    AUTO_FD int folder = file_open_beneath(checkout, path, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_STRINGS struct strings names = {0};
+    if (folder < 0 || dir_list(folder, ".", &names, &(struct error){0}) < 0)
+        strings_add(out, path);
+    for (size_t i = 0; i < names.count && out->count < LOCAL_MAX_FILES; i++) {
+        AUTO_FREE char *child = path_join(path, names.items[i]);
+        if (!str_equal(names.items[i], "node_modules") && names.items[i][0] != '.')
+            list_local_files(task, child, out);
+    }
 }
 
 void secrets_bring_local_files(struct task *task, const struct leavings *leavings)
@@ -95,8 +113,14 @@ void secrets_bring_local_files(struct task *task, const struct leavings *leaving
     globs_add_all(&hidden, &task->rules.hide);
     for (size_t i = 0; i < task->rules.secrets.count; i++)
         stand_ins_add(&stand_ins, task->rules.secrets.items[i], "");
-    for (size_t i = 0; i < task->rules.local.count; i++) {
-        const char *path = task->rules.local.items[i];
+    AUTO_STRINGS struct strings files = {0};
+    for (size_t i = 0; i < task->rules.local.count && leavings->ignored.count; i++)
+        list_local_files(task, task->rules.local.items[i], &files);
+    if (files.count >= LOCAL_MAX_FILES)
+        task_note(task, "only %d of the agent's ignored files come in; [files] copy takes more",
+                  LOCAL_MAX_FILES);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *path = files.items[i];
         if (is_ignored(leavings, path) && !globs_cover(&hidden, path, false) &&
             bring_local_file(task, path, &stand_ins, &err) < 0 && err.code != ENOENT && err.code != EEXIST)
             task_note(task, "%s stays outside: %s", path, err.message);
