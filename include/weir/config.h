@@ -94,7 +94,7 @@ struct config {
         char *image;
         enum mode mode; /* the user's default: see project_mode_load() */
         enum runtime_kind runtime;
-        bool nested_namespaces, sudo, docker;
+        bool nested_namespaces, sudo, docker, hooks;
         struct strings packages; /* names */
         struct strings devices;  /* paths below /dev */
     } session;
@@ -113,6 +113,9 @@ struct config {
         struct strings copy, hide, worktreeinclude; /* gitignore patterns; never negated */
         struct strings caches;                      /* such patterns, or folders that start with ~/ */
     } files;
+    struct {
+        char *check; /* a shell line */
+    } land;
     struct {
         uint64_t memory, processes, time, checkpoints, tokens; /* 0 for no limit */
     } limits;

@@ -111,4 +111,10 @@ void records_release(struct records *records);
 
 #define AUTO_RECORDS AUTO(records_release)
 
+/* What a session's folder holds that a fork takes along. */
+#define SESSION_RULES_FILE \
+    "rules.json" /* it appears with the first answer, and then stands for the flags too */
+#define SESSION_HISTORY_FILE "agent-history"
+#define SESSION_CONVERSATIONS_FOLDER "conversations"
+
 #endif

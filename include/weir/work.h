@@ -52,6 +52,14 @@ void work_saved_release(struct work_saved *saved);
 
 #define AUTO_WORK_SAVED AUTO(work_saved_release)
 
+/* Changing how far the review has come. The first loads it, and returns a lock to hold until it is saved. */
+int work_review_open(const char *session_dir, struct work_review *out, struct error *err);
+int work_review_save(const char *session_dir, const struct work_review *review, struct error *err);
+void work_review_load(const char *session_dir, struct work_review *out); /* empty if it cannot be read */
+void work_review_release(struct work_review *review);
+
+#define AUTO_WORK_REVIEW AUTO(work_review_release)
+
 /* Release it with RELEASE(). */
 struct work_rules work_rules_of(const struct config *config, const struct run_options *options);
 

@@ -7,11 +7,14 @@
 
 #define PAYLOAD_TYPE "application/vnd.in-toto+json"
 
+static const char *const directions[] = {"sent", "received"};
+
 /* The log so far. */
 struct summary {
     struct doc *predicate;
     struct doc *run;   /* the newest, inside the predicate */
     struct doc *hosts; /* by "HOST:PORT" */
+    struct doc *open;  /* likewise: the bytes of connections that have not closed */
     size_t host_count;
     struct doc *packages; /* by "ECOSYSTEM:NAME@VERSION" */
     size_t package_count;
@@ -132,8 +135,19 @@ static void take_close(struct summary *summary, const struct doc *entry)
     AUTO_FREE char *key = host_key(entry);
     if (!doc_get(summary->hosts, key) || is_inbound(entry))
         return;
-    count(doc_child_object(summary->hosts, key), "sent", doc_int(entry, "sent", 0));
-    count(doc_child_object(summary->hosts, key), "received", doc_int(entry, "received", 0));
+    for (size_t i = 0; i < ARRAY_LENGTH(directions); i++) {
+        struct doc *open = doc_child_object(summary->open, key);
+        int64_t bytes = doc_int(entry, directions[i], 0), known = doc_int(open, directions[i], 0);
+        count(doc_child_object(summary->hosts, key), directions[i], bytes);
+        doc_set_int(open, directions[i], bytes >= 0 && known > bytes ? known - bytes : 0);
+    }
+}
+
+static void take_traffic(struct summary *summary, const struct doc *entry)
+{
+    AUTO_FREE char *key = host_key(entry);
+    if (doc_get(summary->hosts, key))
+        COPY_FIELDS(doc_child_object(summary->open, key), entry, "sent", "received");
 }
 
 static void take_gate(struct summary *summary, const struct doc *entry)
@@ -211,8 +225,12 @@ static struct doc *statement_of(const struct summary *summary, const struct doc 
     doc_merge(predicate, summary->predicate);
     doc_set_bool(doc_child_object(predicate, "log"), "complete", !summary->gap);
     struct doc *hosts = doc_child_array(predicate, "hosts");
-    for (const char *key = doc_next_key(summary->hosts, NULL); key; key = doc_next_key(summary->hosts, key))
-        doc_append(hosts, doc_copy(doc_get(summary->hosts, key)));
+    for (const char *key = doc_next_key(summary->hosts, NULL); key; key = doc_next_key(summary->hosts, key)) {
+        struct doc *host = doc_copy(doc_get(summary->hosts, key));
+        for (size_t i = 0; i < ARRAY_LENGTH(directions); i++)
+            count(host, directions[i], doc_int(doc_get(summary->open, key), directions[i], 0));
+        doc_append(hosts, host);
+    }
     for (const char *key = NULL; (key = doc_next_key(summary->packages, key));)
         doc_append(doc_child_array(predicate, "packages"), doc_copy(doc_get(summary->packages, key)));
     if (landing)
@@ -226,12 +244,11 @@ static void take_land(struct summary *summary, const struct doc *entry)
     *ARRAY_PUSH(summary->landings, summary->landing_count) = statement;
 }
 
-/* A landing on a branch leaves the checkout alone, and so is not what `weir undo` takes back. */
-static void take_undo(struct summary *summary, UNUSED const struct doc *entry)
+static void take_undo(struct summary *summary, const struct doc *entry)
 {
     for (size_t i = summary->landing_count; i-- > 0;) {
         const struct doc *landing = doc_get(doc_get(summary->landings[i], "predicate"), "landing");
-        if (landing && !doc_get(landing, "branch")) {
+        if (landing && str_equal(doc_string(landing, "branch", ""), doc_string(entry, "branch", ""))) {
             doc_release(&summary->landings[i]);
             return;
         }
@@ -250,7 +267,7 @@ static void take_entry(void *context, const struct doc *entry, const struct audi
         {"host_port", take_notable},   {"publish", take_notable}, {"checkpoint", take_checkpoint},
         {"recovered", take_recovered}, {"land", take_land},       {"image", take_image},
         {"system", take_system},       {"undo", take_undo},       {"package", take_package},
-        {"tokens", take_tokens},
+        {"tokens", take_tokens},       {"traffic", take_traffic},
     };
     struct summary *summary = context;
     struct doc *log = doc_child_object(summary->predicate, "log");
@@ -265,6 +282,7 @@ static void summary_release(struct summary *summary)
 {
     doc_free(summary->predicate);
     doc_free(summary->hosts);
+    doc_free(summary->open);
     doc_free(summary->packages);
     doc_free(summary->checkpoint);
     for (size_t i = 0; i < summary->landing_count; i++)
@@ -275,7 +293,8 @@ static void summary_release(struct summary *summary)
 struct doc *audit_receipt_statement(const struct audit_check *check, struct error *err)
 {
     AUTO(summary_release)
-    struct summary summary = {.predicate = doc_object(), .hosts = doc_object(), .packages = doc_object()};
+    struct summary summary = {
+        .predicate = doc_object(), .hosts = doc_object(), .open = doc_object(), .packages = doc_object()};
     doc_child_object(summary.predicate, "session");
     doc_set_string(doc_child_object(summary.predicate, "log"), "key", audit_key_id(check->key).hex);
     doc_set_int(summary.predicate, "refused", 0);

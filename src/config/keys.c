@@ -23,6 +23,7 @@ const struct key config_keys[] = {
     {FIELD(session, nested_namespaces, type_bool), EFFECT_NONE, ORDER_LOWER, "no"},
     {FIELD(session, sudo, type_bool), EFFECT_WIDENS, ORDER_NONE, "no"},
     {FIELD(session, docker, type_bool), EFFECT_WIDENS, ORDER_NONE, "no"},
+    {FIELD(session, hooks, type_bool), EFFECT_WIDENS, ORDER_NONE, "no"},
     {FIELD(session, packages, type_packages), EFFECT_WIDENS},
     {FIELD(session, devices, type_devices), EFFECT_NONE},
 
@@ -40,6 +41,8 @@ const struct key config_keys[] = {
     {FIELD(files, caches, type_caches), EFFECT_WIDENS},
     {FIELD(files, with, type_paths), EFFECT_WIDENS},
     {FIELD(files, hide, type_globs), EFFECT_RESTRICTS},
+
+    {FIELD(land, check, type_shell), EFFECT_WIDENS},
 
     {FIELD(limits, memory, type_size), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},
     {FIELD(limits, processes, type_count), EFFECT_DEPENDS, ORDER_LOWER_BUT_ZERO, "off"},

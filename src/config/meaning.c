@@ -22,6 +22,8 @@ char *setting_meaning(const struct setting *setting)
     } meanings[] = {
         {"session", "command", "what `weir run` starts; in trusted mode, on the host"},
         {"session", "setup", "runs inside, before the command"},
+        {"session", "hooks", "your git hooks for this project are copied in, and run there"},
+        {"land", "check", "runs inside, before each land"},
         {"session", "gates", "lets the session use that gate's credential"},
         {"session", "mcp", "lets the session call that server's listed tools"},
         {"session", "image", "is pulled or built, and becomes the session's system"},

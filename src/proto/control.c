@@ -6,9 +6,11 @@ SHAPE(record, REQUIRED(id), REQUIRED(name), REQUIRED_AS(options, run_options), R
       REQUIRED(created), REQUIRED(started), REQUIRED(ended), REQUIRED(pid), REQUIRED(exit),
       REQUIRED_AS(status, json), OPTIONAL(workspaces), OPTIONAL(interrupted), OPTIONAL(layers),
       OPTIONAL(memory))
+SHAPE(fork_order, REQUIRED(stem), REQUIRED(folder), OPTIONAL(resumes),
+      LIST(sources, source_count, work_source))
 SHAPE(start_request, POINTER(options, run_options), OPTIONAL(name), OPTIONAL(directory), OPTIONAL(project),
       OPTIONAL(resume), OPTIONAL(command), OPTIONAL(sandboxed, .restricts = true),
-      INLINE(extent, terminal_extent), INLINE(powers, powers))
+      INLINE(extent, terminal_extent), INLINE(powers, powers), POINTER(fork, fork_order, .restricts = true))
 SHAPE(session_report, REQUIRED_AS(record, record), REQUIRED(frozen), REQUIRED(starting), OPTIONAL(ending),
       INLINE(hello, hello), OPTIONAL(project), OPTIONAL(dir))
 SHAPE(last_word, INLINE(ending, ending), POINTER(record, record))

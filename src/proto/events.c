@@ -44,6 +44,9 @@ SHAPE(checkpoint_event, REQUIRED(n), REQUIRED_AS(commit, work_id), REQUIRED(file
       OPTIONAL(tracked))
 SHAPE(land_event, REQUIRED_AS(tree, work_id), REQUIRED_AS(commits, work_ids), REQUIRED_AS(head, work_id),
       REQUIRED(files), OPTIONAL(branch))
+SHAPE(branch_event, OPTIONAL(branch), OPTIONAL(remote))
+SHAPE(check_event, REQUIRED_AS(id, work_id), REQUIRED(command), REQUIRED(status))
+SHAPE(fork_event, REQUIRED(from))
 SHAPE(sync_event, REQUIRED_AS(commit, work_id))
 SHAPE(rewind_event, REQUIRED(n))
 SHAPE(discard_event, REQUIRED(files))

@@ -88,11 +88,20 @@ SHAPE(policy_report, REQUIRED_AS(rules, rule_entries), LIST(sessions, session_co
       REQUIRED(notices), REQUIRED(ignored), OPTIONAL(file), OPTIONAL(file_text))
 SHAPE(review_request, INLINE(about, about), OPTIONAL_AS(from, work_id), OPTIONAL_AS(to, work_id),
       OPTIONAL(listed), OPTIONAL(most_files), OPTIONAL(with_diff), OPTIONAL(path), OPTIONAL(old_path),
-      OPTIONAL(binary))
+      OPTIONAL(binary), OPTIONAL(paths), OPTIONAL(other, .restricts = true), OPTIONAL(marks_new),
+      OPTIONAL(of_commit), OPTIONAL(workspace))
 SHAPE(work_changes, REQUIRED_AS(from, work_id), REQUIRED_AS(to, work_id), REQUIRED_AS(files, work_files),
       OPTIONAL(unlisted), REQUIRED(omissions), OPTIONAL(diff_path), OPTIONAL(diff_problem),
       REQUIRED_AS(diff, work_diff))
-SHAPE(session_transfer, INLINE(about, about), INLINE(options, work_options))
+SHAPE(session_transfer, INLINE(about, about), INLINE(options, work_options),
+      OPTIONAL_AS(shown, work_versions, .key = "versions", .restricts = true), OPTIONAL(unchecked))
+SHAPE(session_look, INLINE(about, about), REQUIRED_AS(id, work_id), REQUIRED_AS(tree, work_id))
+SHAPE(session_remark, INLINE(about, about), INLINE(remark, work_remark))
+SHAPE(fork_request, INLINE(about, about), OPTIONAL(name), OPTIONAL(checkpoint), OPTIONAL(command),
+      INLINE(extent, terminal_extent))
+SHAPE(push_request, INLINE(about, about), REQUIRED(branch), OPTIONAL(title), OPTIONAL(pull_request),
+      OPTIONAL(draft, .restricts = true), OPTIONAL(receipt), OPTIONAL(no_prompts))
+SHAPE(undo_request, INLINE(about, about), OPTIONAL(branch, .restricts = true))
 SHAPE(session_drift, INLINE(behind, work_drift), REQUIRED(disk))
 SHAPE(clearing_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(dry, .restricts = true))
 SHAPE(cleared, REQUIRED(what), REQUIRED(size), OPTIONAL(unlanded), OPTIONAL(problem))

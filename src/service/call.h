@@ -73,6 +73,10 @@ int session_start(const struct service_call *call, const struct start_request *r
 int session_end(const struct service_call *call, const struct record *record, struct ending *out,
                 struct error *err);
 
+/* terminal.c */
+
+int session_send(const struct service_call *call, struct bytes text, struct error *err); /* a follow-up */
+
 /* log.c, evidence.c */
 
 /* Dashboards are woken, but a running supervisor's features do not hear of these. */
@@ -80,6 +84,9 @@ int log_for_session(const struct record *record, const struct doc *event, struct
 int log_for_project(const struct project *project, struct outgoing event, struct error *err);
 char *log_path(const char *dir); /* `dir` is a record's `dir` or a project's `state` */
 int log_verify(const char *path, const char *key_pem, struct audit_report *out, struct error *err);
+char *log_receipt(const struct record *record, bool markdown, struct error *err);
+/* A connection's bytes are logged when it closes. Before a receipt, this logs those of the open ones. */
+void log_open_connections(const struct record *record);
 /* Adds the newest land's receipt to the git note of `commit`. The land stands even if this fails. */
 int log_attach_receipt(const struct record *record, const char *commit, struct error *err);
 

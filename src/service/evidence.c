@@ -96,7 +96,7 @@ int serve_check_log(struct service_call *call, struct error *err)
     return 0;
 }
 
-static char *make_receipt(const struct record *record, bool markdown, struct error *err)
+char *log_receipt(const struct record *record, bool markdown, struct error *err)
 {
     AUTO_FREE char *path = log_path(record->dir);
     AUTO(evidence_release) struct evidence evidence = {0};
@@ -118,10 +118,44 @@ static char *make_receipt(const struct record *record, bool markdown, struct err
     return buffer_take(&text);
 }
 
+static bool hear_network(void *session, UNUSED size_t index, struct message *reply,
+                         const struct error *failure)
+{
+    if (failure)
+        return false;
+    const struct network_report *report = reply->content;
+    for (size_t i = 0; i < report->host_count; i++) {
+        struct close_event open = {{report->hosts[i].target}};
+        for (const struct network_connection *each = report->connections;
+             each < report->connections + report->connection_count; each++) {
+            bool counts = each->kind != GATEWAY_PUBLISHED &&
+                          each->target.port == open.connection.target.port &&
+                          str_equal(each->target.host.text, open.connection.target.host.text);
+            open.sent += counts ? each->sent : 0;
+            open.received += counts ? each->received : 0;
+        }
+        AUTO_DOC struct doc *entry =
+            open.sent || open.received ? message_encode(&log_events, MESSAGE_OF(event_traffic, &open)) : NULL;
+        if (entry)
+            log_for_session(session, entry, &(struct error){0});
+    }
+    return false;
+}
+
+void log_open_connections(const struct record *record)
+{
+    struct record session = *record;
+    if (record->mode == MODE_SANDBOXED && record_is_running(record))
+        supervisors_ask(
+            &(struct records){&session, 1},
+            &(struct round){MESSAGE(control_network), STATUS_TIMEOUT_MS, .hear = hear_network, &session});
+}
+
 int serve_receipt(struct service_call *call, struct error *err)
 {
+    log_open_connections(call->session);
     const char *text = REPLY(call, service_receipt)->text =
-        make_receipt(call->session, REQUEST(call, service_receipt)->chosen, err);
+        log_receipt(call->session, REQUEST(call, service_receipt)->chosen, err);
     return text ? 0 : -1;
 }
 
@@ -135,7 +169,7 @@ int log_attach_receipt(const struct record *record, const char *commit, struct e
                                      "GIT_COMMITTER_EMAIL=weir@localhost",
                                      "GIT_COMMITTER_DATE",
                                      NULL};
-    AUTO_FREE char *receipt = make_receipt(record, false, err);
+    AUTO_FREE char *receipt = log_receipt(record, false, err);
     if (!receipt)
         return -1;
     const struct git_run run = {

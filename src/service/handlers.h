@@ -23,8 +23,15 @@ service_handler serve_answer, serve_take_back, serve_dismiss, serve_open, serve_
 service_handler serve_policy, serve_add_rule, serve_revoke, serve_trust;
 /* review.c */
 service_handler serve_work, serve_changes, serve_patch, serve_drift;
+/* remarks.c */
+service_handler serve_looked, serve_remark, serve_send_remarks;
+/* fork.c */
+service_handler serve_fork, serve_check;
+/* push.c */
+service_handler serve_push;
 /* work.c */
-service_handler serve_land, serve_sync, serve_discard, serve_rewind, serve_undo, serve_remove, serve_gc;
+service_handler serve_preview, serve_land, serve_sync, serve_discard, serve_rewind, serve_undo, serve_remove,
+    serve_gc;
 /* log.c */
 service_handler serve_log, serve_log_path;
 /* evidence.c */

@@ -25,6 +25,11 @@ int serve_work(struct service_call *call, struct error *err)
 struct review {
     struct workspaces workspaces;
     struct work_id from[WORKSPACES_MAX], to[WORKSPACES_MAX];
+    struct work_id seen[WORKSPACES_MAX];
+    const struct strings *paths;
+    struct record other; /* whose snapshots `to` are, when two sessions are compared */
+    struct workspaces others;
+    const char *other_dirs[WORKSPACES_MAX];
     struct work_call readers[WORKSPACES_MAX]; /* started on first use */
 };
 
@@ -33,16 +38,76 @@ static void review_release(struct review *review)
     for (size_t i = 0; i < review->workspaces.count; i++)
         work_call_close(&review->readers[i]);
     workspaces_release(&review->workspaces);
+    workspaces_release(&review->others);
+    record_release(&review->other);
 }
 
 #define AUTO_REVIEW AUTO(review_release)
+
+static int newest_tree(const struct service_call *call, const struct record *session,
+                       const struct work_place *place, bool refresh, struct work_id *out, struct error *err)
+{
+    AUTO_MESSAGE struct message reply = {0};
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    if ((refresh && writer_ask(call, session, MESSAGE_OF(writer_refresh, place), -1, &reply, err) < 0) ||
+        work_saved_load(place->session_dir, &saved, err) < 0)
+        return -1;
+    *out = saved.summary.tree;
+    return saved.exists ? 0 : error_set(err, "'%s' has no files of its own", session->name);
+}
+
+/* Only the workspaces that both have are compared. */
+static int aim_at_other(const struct service_call *call, struct review *review, struct error *err)
+{
+    const struct review_request *request = call->request.body;
+    if (session_find(&(struct about){call->project->root, request->other}, &review->other, err) < 0)
+        return -1;
+    if (!str_equal(review->other.project.state, call->project->state))
+        return error_set(err, "'%s' belongs to another project than '%s'", review->other.name,
+                         call->session->name);
+    workspaces_of(&review->other, &review->others);
+    bool refresh = call->request.kind == &service_changes && !request->listed;
+    for (size_t i = 0; i < review->workspaces.count * review->others.count; i++) {
+        size_t index = i / review->others.count;
+        const struct work_place *own = &review->workspaces.places[index],
+                                *theirs = &review->others.places[i % review->others.count];
+        if (!str_equal(own->project_dir, theirs->project_dir) || !workspace_is_there(own) ||
+            !workspace_is_there(theirs))
+            continue;
+        review->other_dirs[index] = theirs->session_dir;
+        if (newest_tree(call, call->session, own, refresh, &review->from[index], err) < 0 ||
+            newest_tree(call, &review->other, theirs, refresh, &review->to[index], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void recall_look(const struct service_call *call, struct review *review)
+{
+    AUTO_WORK_REVIEW struct work_review saved = {0};
+    work_review_load(call->session->dir, &saved);
+    for (size_t i = 0; i < saved.look.trees.count && i < WORKSPACES_MAX; i++)
+        review->seen[i] = saved.look.trees.items[i];
+}
 
 static int review_open(const struct service_call *call, struct review *out, struct error *err)
 {
     const struct review_request *request = call->request.body;
     workspaces_of(call->session, &out->workspaces);
+    out->paths = &request->paths;
     for (size_t i = 0; i < WORKSPACES_MAX; i++)
         out->readers[i] = WORK_NO_CALL;
+    if (request->other)
+        return aim_at_other(call, out, err);
+    if (request->of_commit) {
+        if (request->workspace >= out->workspaces.count)
+            return error_set(err, "the session has no such workspace");
+        out->from[request->workspace] = request->from;
+        out->to[request->workspace] = request->to;
+        return 0;
+    }
+    if (request->marks_new)
+        recall_look(call, out);
     return workspaces_split(&out->workspaces, request->from, out->from, err) < 0
                ? -1
                : workspaces_split(&out->workspaces, request->to, out->to, err);
@@ -50,7 +115,9 @@ static int review_open(const struct service_call *call, struct review *out, stru
 
 static struct work_comparison comparison_of(const struct review *review, size_t index)
 {
-    return (struct work_comparison){review->workspaces.places[index], review->from[index], review->to[index]};
+    return (struct work_comparison){
+        review->workspaces.places[index], review->from[index], review->to[index],
+        .seen = review->seen[index],      *review->paths,      review->other_dirs[index]};
 }
 
 static int ask_reader(struct review *review, size_t index, struct outgoing request, struct message *reply,
@@ -149,7 +216,7 @@ int serve_changes(struct service_call *call, struct error *err)
     if (review_open(call, &review, err) < 0)
         return -1;
     for (size_t i = 0; i < review.workspaces.count; i++)
-        if ((!*request->to.hex && take_snapshot(call, &review, i, changes, err) < 0) ||
+        if ((!*request->to.hex && !request->other && take_snapshot(call, &review, i, changes, err) < 0) ||
             (!request->listed && list_files(&review, i, request->most_files, changes, err) < 0))
             return -1;
     if (request->with_diff)

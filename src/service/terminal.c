@@ -122,10 +122,9 @@ int serve_screen(struct service_call *call, struct error *err)
     return 0;
 }
 
-int serve_send(struct service_call *call, struct error *err)
+int session_send(const struct service_call *call, struct bytes text, struct error *err)
 {
     enum { RETRY_MS = 200 };
-    struct bytes text = bytes_of(REQUEST(call, service_send)->text ?: "");
     if (text.length > SEND_MAX_BYTES)
         return error_set(err, "a follow-up may have %s at most; `weir cp` takes a file in",
                          size_label(SEND_MAX_BYTES).text);
@@ -134,4 +133,9 @@ int serve_send(struct service_call *call, struct error *err)
             return error_wrap(err, "nothing was sent to %s", call->session->name);
     }
     return 0;
+}
+
+int serve_send(struct service_call *call, struct error *err)
+{
+    return session_send(call, bytes_of(REQUEST(call, service_send)->text ?: ""), err);
 }

@@ -24,6 +24,7 @@ struct transfer {
     struct service_call *call;
     const struct message_kind *order;
     int hold;
+    const struct session_transfer *asked; /* NULL for an undo */
     struct part {
         struct work_transfer request;
         struct work_outcome outcome;
@@ -56,6 +57,17 @@ static int ask(struct transfer *transfer, struct part *part, bool dry, struct er
     return 0;
 }
 
+static void add_files(struct work_files *sum, const struct work_place *place, const struct work_files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        struct work_file *file = ARRAY_PUSH(sum->items, sum->count);
+        *file = files->items[i];
+        file->path = workspace_path(place, file->path);
+        file->old_path = workspace_path(place, file->old_path);
+        file->flag = str_copy(file->flag);
+    }
+}
+
 static void add_outcome(struct work_outcome *sum, const struct part *part)
 {
     const struct work_place *place = &part->request.place;
@@ -72,13 +84,7 @@ static void add_outcome(struct work_outcome *sum, const struct part *part)
     work_id_add(&sum->confirmation, outcome->confirmation, place->workspace);
     for (size_t i = 0; i < outcome->paths.count; i++)
         strings_take(&sum->paths, workspace_path(place, outcome->paths.items[i]));
-    for (size_t i = 0; i < outcome->flagged.count; i++) {
-        struct work_file *file = ARRAY_PUSH(sum->flagged.items, sum->flagged.count);
-        *file = outcome->flagged.items[i];
-        file->path = workspace_path(place, file->path);
-        file->old_path = workspace_path(place, file->old_path);
-        file->flag = str_copy(file->flag);
-    }
+    add_files(&sum->flagged, place, &outcome->flagged);
 }
 
 /* Makes the reply of the parts that ended so, and returns whether there were any. */
@@ -184,7 +190,7 @@ static int select_in(const struct workspaces *workspaces, size_t index, const st
     return 0;
 }
 
-static int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err)
+int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err)
 {
     AUTO_WORK_SAVED struct work_saved saved = {0};
     if (workspaces_load(workspaces, &saved, err) < 0)
@@ -199,8 +205,8 @@ static int check_checkpoint(const struct workspaces *workspaces, int64_t n, stru
 
 static int split(struct transfer *transfer, const struct workspaces *workspaces, struct error *err)
 {
-    const struct work_options *options =
-        &((const struct session_transfer *)transfer->call->request.body)->options;
+    const struct work_options *options = &transfer->asked->options;
+    const struct work_versions *shown = &transfer->asked->shown;
     if (workspaces->count > 1 && transfer->order == &writer_rewind &&
         check_checkpoint(workspaces, options->checkpoint, err) < 0)
         return -1;
@@ -208,18 +214,21 @@ static int split(struct transfer *transfer, const struct workspaces *workspaces,
         struct work_transfer *request = &transfer->parts[transfer->count++].request;
         *request = (struct work_transfer){workspaces->places[i], *options};
         request->options.selection = (struct selection){0};
+        request->options.shown = i < shown->count ? shown->items[i] : (struct work_version){0};
         if (request->place.memory) {
             request->options.branch = NULL;
             request->options.squash = false;
+            request->options.message = NULL;
         }
         if (select_in(workspaces, i, &options->selection, &request->options.selection, err) < 0)
             return -1;
         if (options->selection.count ? !request->options.selection.count
                                      : !workspace_is_there(&request->place))
             transfer->count--;
-        /* Only a sync brings files in, so only it needs the configuration. */
-        else if (transfer->order == &writer_sync &&
-                 rules_of(transfer->call->session, &request->place, &request->rules, err) < 0)
+        /* A sync brings files in, so it needs the configuration. A land only looks for secrets by it. */
+        else if (transfer->order != &writer_rewind && transfer->order != &writer_discard &&
+                 rules_of(transfer->call->session, &request->place, &request->rules, err) < 0 &&
+                 transfer->order == &writer_sync)
             return -1;
     }
 
@@ -248,11 +257,11 @@ static int remember_places(const struct transfer *transfer, struct error *err)
     return versioned_save(path, RECORD_FORMAT(LANDED_PLACES_VERSION), record, DURABLE_ACROSS_POWER_LOSS, err);
 }
 
-static int transfer_work(struct service_call *call, const struct message_kind *order, int hold,
-                         struct error *err)
+static int transfer_work(struct service_call *call, const struct message_kind *order,
+                         const struct session_transfer *request, int hold, struct error *err)
 {
     AUTO_WORKSPACES struct workspaces workspaces;
-    AUTO_TRANSFER struct transfer transfer = {call, order, hold};
+    AUTO_TRANSFER struct transfer transfer = {call, order, hold, request};
     workspaces_of(call->session, &workspaces);
     if (split(&transfer, &workspaces, err) < 0 || run(&transfer, err) < 0)
         return -1;
@@ -267,15 +276,114 @@ static int transfer_while_paused(struct service_call *call, const struct message
     if ((hold < 0 || supervisor_exchange(call, hold, MESSAGE(control_hold), NULL, err) < 0) &&
         err->code != ESRCH)
         return -1;
-    int result = transfer_work(call, order, hold, err);
+    int result = transfer_work(call, order, call->request.body, hold, err);
     if (hold >= 0)
         supervisor_exchange(call, hold, MESSAGE(control_let_go), NULL, &(struct error){0});
     return result;
 }
 
+static void add_arrival(struct work_arrival *sum, const struct work_place *place,
+                        const struct work_arrival *part)
+{
+    work_id_add(&sum->id, part->id, place->workspace);
+    work_id_add(&sum->base, part->base, place->workspace);
+    work_id_add(&sum->tree, part->tree, place->workspace);
+    if (part->versions.count)
+        sum->versions.items[place->workspace] = part->versions.items[0];
+    for (size_t i = 0; i < part->commit_count; i++)
+        COPY(work_commit, &part->commits[i], ARRAY_PUSH(sum->commits, sum->commit_count));
+    sum->counts.files += part->counts.files;
+    sum->counts.added += part->counts.added;
+    sum->counts.removed += part->counts.removed;
+    for (size_t i = 0; i < part->counts.paths.count; i++)
+        strings_take(&sum->counts.paths, workspace_path(place, part->counts.paths.items[i]));
+    add_files(&sum->flagged, place, &part->flagged);
+    if (place->workspace)
+        return;
+    sum->branch = str_copy(part->branch);
+    sum->started_on = str_copy(part->started_on);
+    sum->landed_on = str_copy(part->landed_on);
+}
+
+int session_preview(struct service_call *call, const struct session_transfer *request,
+                    struct work_arrival *out, struct error *err)
+{
+    AUTO_WORKSPACES struct workspaces workspaces;
+    AUTO_TRANSFER struct transfer transfer = {call, &writer_preview, -1, request};
+    workspaces_of(call->session, &workspaces);
+    AUTO_CONFIG struct config *config = config_load(call->project->root, err);
+    AUTO_WORK_REVIEW struct work_review review = {0};
+    work_review_load(call->session->dir, &review);
+    *out = (struct work_arrival){
+        .looked = review.look.id,
+        .check = config && config->land.check && *config->land.check ? str_copy(config->land.check) : NULL};
+    while (out->versions.count < workspaces.count)
+        *ARRAY_PUSH(out->versions.items, out->versions.count) = (struct work_version){0};
+    if (split(&transfer, &workspaces, err) < 0)
+        return -1;
+    for (size_t i = 0; i < transfer.count; i++) {
+        const struct work_transfer *part = &transfer.parts[i].request;
+        AUTO_MESSAGE struct message reply = {0};
+        if (writer_ask(call, call->session, MESSAGE_OF(writer_preview, part), -1, &reply, err) < 0)
+            return part->place.workspace ? error_wrap(err, "%s", part->place.checkout) : -1;
+        add_arrival(out, &part->place, BODY(&reply, writer_preview_reply));
+    }
+    return 0;
+}
+
+void work_arrival_release(struct work_arrival *arrival)
+{
+    RELEASE(work_arrival, arrival);
+}
+
+int serve_preview(struct service_call *call, struct error *err)
+{
+    return session_preview(call, REQUEST(call, service_preview), REPLY(call, service_preview), err);
+}
+
+/* Returns 1 to go on, with `request` tied to what was checked; or 0 with the reply. */
+static int pass_check(struct service_call *call, struct session_transfer *request,
+                      struct work_arrival *arrival, struct error *err)
+{
+    AUTO_WORKSPACES struct workspaces workspaces;
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    AUTO(work_check_release) struct work_check check = {0};
+    workspaces_of(call->session, &workspaces);
+    if (session_preview(call, request, arrival, err) < 0 || workspaces_load(&workspaces, &saved, err) < 0)
+        return -1;
+    if (request->shown.count == arrival->versions.count && !request->options.selection.count)
+        memcpy(arrival->versions.items, request->shown.items,
+               request->shown.count * sizeof *request->shown.items);
+    request->shown = request->shown.count ? request->shown : arrival->versions;
+    const struct work_check *last = &saved.review.check;
+    if (!arrival->check || saved.in_place || !saved.summary.unlanded ||
+        (!last->status && str_equal(last->command, arrival->check) &&
+         str_equal(last->id.hex, work_versions_id(&arrival->versions).hex)))
+        return 1;
+    if (session_check(call, arrival, &check, err) < 0)
+        return error_wrap(err, "[land] check could not run (`weir land --no-check` does without)");
+    if (check.status)
+        *REPLY(call, service_land) = (struct work_outcome){
+            WORK_CHECK_FAILED,
+            str_format("the check of '%s' failed with status %d, so nothing has landed", call->session->name,
+                       check.status),
+            str_copy("`weir land --no-check` lands it all the same"), .output = TAKE(check.output)};
+    return !check.status;
+}
+
 int serve_land(struct service_call *call, struct error *err)
 {
-    return transfer_work(call, &writer_land, -1, err);
+    struct session_transfer request = *REQUEST(call, service_land);
+    AUTO(work_arrival_release) struct work_arrival arrival = {0};
+    AUTO_CONFIG struct config *config = config_load(call->project->root, err);
+    /* A configuration that cannot be read does not keep work from landing. */
+    if (!config) {
+        error_format_wrap(err, "no [land] check runs, and gates' secrets are not looked for");
+        call_notice(call, err->message);
+    }
+    int go =
+        config && config->land.check && !request.unchecked ? pass_check(call, &request, &arrival, err) : 1;
+    return go <= 0 ? go : transfer_work(call, &writer_land, &request, -1, err);
 }
 
 int serve_sync(struct service_call *call, struct error *err)
@@ -298,14 +406,25 @@ static void places_release(struct places *places)
     RELEASE(places, places);
 }
 
-static void log_undo(const struct service_call *call, const char *workspace_id)
+static void log_undo(const struct service_call *call, const char *workspace_id, const char *branch)
 {
     AUTO_FREE char *id = str_copy_n(workspace_id, strcspn(workspace_id, "-"));
     AUTO_RECORD struct record session = {0};
-    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo));
+    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo, branch));
     struct error err;
     if (record_load(call->project, id, &session, &err) == 0 && log_for_session(&session, entry, &err) < 0)
         call_notice(call, err.message);
+}
+
+static int undo_on_branch(struct service_call *call, const char *branch, struct error *err)
+{
+    AUTO_TRANSFER struct transfer transfer = {
+        call, &writer_undo, -1, NULL, {{{{call->project->root, call->project->state}, {.branch = branch}}}},
+        1};
+    if (run(&transfer, err) < 0)
+        return -1;
+    log_undo(call, REPLY(call, service_undo)->session_id, branch);
+    return 0;
 }
 
 int serve_undo(struct service_call *call, struct error *err)
@@ -313,11 +432,13 @@ int serve_undo(struct service_call *call, struct error *err)
     const struct project *project = call->project;
     if (!path_exists(AT_FDCWD, project->state))
         return error_set(err, "there is no land to take back in this project");
+    if (REQUEST(call, service_undo)->branch)
+        return undo_on_branch(call, REQUEST(call, service_undo)->branch, err);
     AUTO_FREE char *path = path_join(project->state, LANDED_PLACES_FILE);
     AUTO_DOC struct doc *record = versioned_load(path, RECORD_FORMAT(LANDED_PLACES_VERSION), err);
     AUTO(places_release) struct places places = {0};
     AUTO_TRANSFER struct transfer transfer = {
-        call, &writer_undo, -1, {{{{project->root, project->state}}}}, 1};
+        call, &writer_undo, -1, NULL, {{{{project->root, project->state}}}}, 1};
     if (record ? DECODE(places, record, &places, err) < 0 : err->code != ENOENT)
         return -1;
     for (size_t i = 0; i < places.count && i < WORKSPACES_MAX; i++) {
@@ -339,6 +460,6 @@ int serve_undo(struct service_call *call, struct error *err)
             unlink(theirs);
     }
     if (outcome->result == WORK_DONE && outcome->session_id)
-        log_undo(call, outcome->session_id);
+        log_undo(call, outcome->session_id, NULL);
     return 0;
 }

@@ -23,6 +23,8 @@ static void log_event(const struct writing *writing, const struct doc *entry)
     AUTO_MESSAGE struct message event = {.body = doc_copy(entry)};
     message_decode(&event, &log_events, NULL, &err);
     const struct land_event *land = BODY_IF(&event, event_land);
+    if (land)
+        log_open_connections(writing->session);
     if (log_for_session(writing->session, entry, &err) < 0 ||
         (land && !writing->further && *land->head.hex &&
          log_attach_receipt(writing->session, land->head.hex, &err) < 0))

@@ -18,4 +18,15 @@ int writer_ask(const struct service_call *call, const struct record *session, st
 int rules_of(const struct record *session, const struct work_place *place, struct work_rules *out,
              struct error *err);
 
+/* transfer.c: what a land with these options would bring. */
+int session_preview(struct service_call *call, const struct session_transfer *request,
+                    struct work_arrival *out, struct error *err);
+int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err); /* that it exists */
+void work_arrival_release(struct work_arrival *arrival);
+
+/* fork.c: runs the arrival's check on its versions. Unless a part was selected, the result is kept. */
+int session_check(const struct service_call *call, const struct work_arrival *arrival, struct work_check *out,
+                  struct error *err);
+void work_check_release(struct work_check *check);
+
 #endif

@@ -6,6 +6,7 @@
 #include "work/work.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -245,6 +246,21 @@ static void mark_running(struct record *record)
     record->exit = EXIT_UNKNOWN;
 }
 
+static int take_over(struct session *session, const struct fork_order *fork, struct error *err)
+{
+    AUTO_FD int folder = dir_open(AT_FDCWD, fork->folder, err);
+    AUTO_STRINGS struct strings names = {0};
+    COPY(fork_order, fork, &session->fork);
+    if (folder < 0 || dir_list(folder, ".", &names, err) < 0)
+        return -1;
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = path_join(session->record.dir, names.items[i]);
+        if (renameat(folder, names.items[i], AT_FDCWD, path) < 0)
+            return error_errno(err, "cannot take %s over", names.items[i]);
+    }
+    return 0;
+}
+
 static int create(struct session *session, const struct start_request *request, struct error *err)
 {
     struct record *record = &session->record;
@@ -265,9 +281,11 @@ static int create(struct session *session, const struct start_request *request, 
         choose_command(session, err) < 0)
         return -1;
     mark_running(record);
-    AUTO_FREE char *stem = record->options.task ? name_for_task(record->options.task) : NULL;
+    AUTO_FREE char *stem = request->fork          ? str_copy(request->fork->stem)
+                           : record->options.task ? name_for_task(record->options.task)
+                                                  : NULL;
     session->lock = record_create(record, request->name, stem ?: path_base(record->command.items[0]), err);
-    return session->lock;
+    return session->lock >= 0 && request->fork ? take_over(session, request->fork, err) : session->lock;
 }
 
 /* Read again under the lock, since it may have changed until then. */

@@ -289,6 +289,7 @@ static void release(struct session *session)
     fd_close(&session->dir);
     record_release(&session->record);
     config_free(session->config);
+    RELEASE(fork_order, &session->fork);
     strings_release(&session->command);
     free(session->exit_summary);
     free(session->failure);

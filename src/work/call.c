@@ -46,6 +46,7 @@ struct work_rules work_rules_of(const struct config *config, const struct run_op
     rules.bare = options->build.kind != BUILD_NONE;
     if (rules.bare)
         return rules;
+    rules.hooks = config->session.hooks;
     for (size_t i = 0; i < config->files.caches.count; i++)
         if (!str_starts_with(config->files.caches.items[i], "~/"))
             strings_add(&rules.caches, config->files.caches.items[i]);

@@ -48,6 +48,24 @@ void run_flags_add_memory(struct run_flags *flags)
     globs_add(&flag->paths, bytes_of("*"));
 }
 
+void run_flags_add_linked(struct run_flags *flags, const struct strings *paths)
+{
+    struct run_flag *flag = ARRAY_PUSH(flags->items, flags->count);
+    flag->why = str_copy("a hook, or a file that tools obey, is a link to it");
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_FREE char *pattern = glob_of_path(paths->items[i]);
+        globs_add(&flag->paths, bytes_of(pattern));
+    }
+}
+
+const char *run_flags_by_name(const struct run_flags *flags, const char *link)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        if (globs_cover(&flags->items[i].paths, link, true))
+            return flags->items[i].why;
+    return NULL;
+}
+
 void run_flags_release(struct run_flags *flags)
 {
     for (size_t i = 0; i < flags->count; i++) {

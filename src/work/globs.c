@@ -62,6 +62,15 @@ void globs_add_all(struct globs *globs, const struct strings *patterns)
         globs_add(globs, bytes_of(patterns->items[i]));
 }
 
+char *glob_of_path(const char *path)
+{
+    struct buffer pattern = {0};
+    buffer_add_char(&pattern, '/');
+    for (const char *at = path; *at; at++)
+        buffer_addf(&pattern, "%s%c", strchr("*?[\\ ", *at) ? "\\" : "", *at == '\n' ? '?' : *at);
+    return buffer_take(&pattern);
+}
+
 void globs_release(struct globs *globs)
 {
     for (size_t i = 0; i < globs->count; i++)

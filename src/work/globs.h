@@ -18,6 +18,7 @@ enum glob_match { GLOB_UNMATCHED, GLOB_MATCHED, GLOB_NEGATED };
 /* Adds each line of `text`. As in git, a malformed pattern matches nothing. */
 void globs_add(struct globs *globs, struct bytes text);
 void globs_add_all(struct globs *globs, const struct strings *patterns);
+char *glob_of_path(const char *path); /* a pattern for just that one */
 void globs_release(struct globs *globs);
 
 #define AUTO_GLOBS AUTO(globs_release)

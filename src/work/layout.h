@@ -12,6 +12,8 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_PREVIOUS_FILE "work/previous.json" /* the state before the last save */
 #define WORK_UNREADY_FILE "work/unready.json"   /* the state, while the files are being made or removed */
 #define WORK_JOURNAL_FILE "work/journal.json"
+#define WORK_REVIEW_FILE "work/review.json"
+#define WORK_REVIEW_LOCK_FILE "work/review.lock"
 #define WORK_TREE_FOLDER "work/tree"        /* the agent's */
 #define WORK_GIT_FOLDER "work/git-%zu"      /* the agent's */
 #define WORK_GIT_LINK "work/git-%zu.link"   /* bound over .git */

@@ -187,3 +187,8 @@ struct work_ids oids_text(const struct oids *list)
         *ARRAY_PUSH(ids.items, ids.count) = oid_text(list->items[i]);
     return ids;
 }
+
+git_oid commit_first_parent(const git_commit *commit)
+{
+    return git_commit_parentcount(commit) ? *git_commit_parent_id(commit, 0) : NO_OID;
+}

@@ -36,6 +36,7 @@ DEFINE_GIT_RELEASE(reference)
 DEFINE_GIT_RELEASE(reference_iterator)
 DEFINE_GIT_RELEASE(reflog)
 DEFINE_GIT_RELEASE(repository)
+DEFINE_GIT_RELEASE(signature)
 DEFINE_GIT_RELEASE(tree)
 DEFINE_GIT_RELEASE(tree_entry)
 DEFINE_GIT_RELEASE(worktree)
@@ -77,6 +78,7 @@ int blob_load(git_repository *repo, git_oid id, git_blob **out, struct error *er
 struct bytes blob_bytes(const git_blob *blob);                                      /* empty for NULL */
 int tree_load(git_repository *repo, git_oid id, git_tree **out, struct error *err); /* NULL for none */
 int commit_tree_id(git_repository *repo, git_oid commit, git_oid *out, struct error *err);
+git_oid commit_first_parent(const git_commit *commit); /* or none */
 
 /* A file, a link or a submodule in a tree. A mode of 0 is "absent". */
 struct leaf {

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define REVIEW_FORMAT RECORD_FORMAT(1)
+
 static const struct file_format record_format = {WORK_FORMAT_VERSION, WORK_MAX_RECORD_BYTES, DOC_ONE_LINE};
 
 struct work_id work_id_read(const struct doc *object, const char *key)
@@ -84,6 +86,7 @@ int work_saved_load(const char *session_dir, struct work_saved *out, struct erro
     if (!state)
         return err->code == ENOENT ? 0 : -1;
     out->exists = true;
+    work_review_load(session_dir, &out->review);
     out->in_place = doc_bool(state, "in_place");
     if (DECODE(work_summary, doc_get(state, "summary"), &out->summary, err) < 0)
         return error_wrap(err, "the state in %s is damaged", session_dir);
@@ -104,15 +107,52 @@ int work_saved_load(const char *session_dir, struct work_saved *out, struct erro
     return 0;
 }
 
-uint64_t work_saved_stamp(const char *session_dir)
+static uint64_t stamp_of(const char *session_dir, const char *name)
 {
-    AUTO_FREE char *path = path_join(session_dir, WORK_STATE_FILE);
+    AUTO_FREE char *path = path_join(session_dir, name);
     struct stat status;
     if (stat(path, &status) < 0)
         return 0;
     const int64_t parts[] = {(int64_t)status.st_ino, status.st_size, status.st_mtim.tv_sec,
                              status.st_mtim.tv_nsec};
     return bytes_hash((struct bytes){(const uint8_t *)parts, sizeof parts});
+}
+
+uint64_t work_saved_stamp(const char *session_dir)
+{
+    uint64_t stamp = stamp_of(session_dir, WORK_STATE_FILE);
+    return stamp ? stamp ^ stamp_of(session_dir, WORK_REVIEW_FILE) : 0;
+}
+
+void work_review_load(const char *session_dir, struct work_review *out)
+{
+    struct error ignored;
+    AUTO_FREE char *path = path_join(session_dir, WORK_REVIEW_FILE);
+    AUTO_DOC struct doc *saved = versioned_load(path, REVIEW_FORMAT, &ignored);
+    *out = (struct work_review){0};
+    if (saved && DECODE(work_review, saved, out, &ignored) < 0)
+        work_review_release(out);
+}
+
+int work_review_open(const char *session_dir, struct work_review *out, struct error *err)
+{
+    AUTO_FREE char *path = path_join(session_dir, WORK_REVIEW_LOCK_FILE);
+    int lock = file_lock(AT_FDCWD, path, true, err);
+    if (lock >= 0)
+        work_review_load(session_dir, out);
+    return lock;
+}
+
+int work_review_save(const char *session_dir, const struct work_review *review, struct error *err)
+{
+    AUTO_FREE char *path = path_join(session_dir, WORK_REVIEW_FILE);
+    AUTO_DOC struct doc *record = ENCODE(work_review, review);
+    return versioned_save(path, REVIEW_FORMAT, record, DURABLE_ACROSS_POWER_LOSS, err);
+}
+
+void work_review_release(struct work_review *review)
+{
+    RELEASE(work_review, review);
 }
 
 void work_saved_release(struct work_saved *saved)

@@ -68,6 +68,12 @@ git_oid work_state_head(const struct work_state *state)
     return state->origin_count ? state->origins[0].head : NO_OID;
 }
 
+git_oid work_state_review_id(const struct work_state *state, git_oid tree, git_oid head)
+{
+    const git_oid parts[] = {state->merge_base.base, state->merge_base.base_head, tree, head};
+    return blob_id_of((struct bytes){(const uint8_t *)parts, sizeof parts});
+}
+
 const char *work_state_changed_submodule(const struct work_state *state)
 {
     for (size_t origin = 1; origin < state->origin_count; origin++)
@@ -117,6 +123,7 @@ struct work_summary work_state_summary(const struct work_state *state)
         .set_aside = work_state_guards_checkpoints(state),
         .tree = oid_text(state->tree),
         .base = oid_text(state->merge_base.base),
+        .id = oid_text(work_state_review_id(state, state->tree, work_state_head(state))),
     };
 }
 
@@ -145,6 +152,7 @@ static void read_lists(const struct doc *in, struct work_state *state)
         };
     }
     doc_strings(in, "borrowed", &state->borrowed);
+    doc_strings(in, "linked", &state->linked);
     doc_strings(in, "hide", &state->hide);
     doc_strings(in, "guarded", &state->guarded);
     doc_strings(in, "brought", &state->copied);
@@ -177,6 +185,7 @@ static void write_lists(struct doc *out, const struct work_state *state)
         doc_set_bool(each, "of_commit", checkpoint->of_commit);
     }
     doc_set_strings(out, "borrowed", &state->borrowed);
+    doc_set_strings(out, "linked", &state->linked);
     doc_set_strings(out, "hide", &state->hide);
     if (state->guarded.count)
         doc_set_strings(out, "guarded", &state->guarded);
@@ -212,6 +221,7 @@ int work_state_load_from(const char *session_dir, const char *name, struct work_
         .name = str_copy(doc_string(in, "name", "")),
         .hooks_path = str_copy(doc_string(in, "hooks_path", NULL)),
         .branch = str_copy(doc_string(in, "branch", NULL)),
+        .followed = str_copy(doc_string(in, "followed", NULL)),
         .branch_tip = oid_read(in, "branch_tip"),
         .given = oid_read(in, "given"),
         .merge_base = merge_base_read(in, "footing"),
@@ -257,6 +267,7 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
     doc_set_string(out, "name", state->name);
     doc_set_string(out, "hooks_path", state->hooks_path);
     doc_set_string(out, "branch", state->branch);
+    doc_set_string(out, "followed", state->followed);
     oid_write(out, "branch_tip", state->branch_tip);
     oid_write(out, "given", state->given);
     merge_base_write(out, "footing", &state->merge_base);
@@ -289,10 +300,11 @@ void work_state_release(struct work_state *state)
     free(state->epoch);
     free(state->name);
     free(state->hooks_path);
+    free(state->followed);
     free(state->branch);
     free(state->export.branch);
-    struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->guarded, &state->copied,
-                               &state->omissions, &state->paths, &state->stranded};
+    struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->guarded,  &state->copied,
+                               &state->omissions, &state->paths, &state->stranded, &state->linked};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         strings_release(lists[i]);
     tips_release(&state->kept);

@@ -75,12 +75,14 @@ struct work_state {
 
     char *excludes;         /* the user's ignore rules from outside the tree */
     char *hooks_path;       /* the user's core.hooksPath, if it is in the project */
+    struct strings linked;  /* files that a hook, or a file that tools obey, is a link to */
     struct strings hide;    /* patterns */
     struct strings guarded; /* those of them that name a file with a gate's secret */
     struct strings copied;  /* paths that were copied in, and stay out of snapshots */
 
     char *name;         /* the session's, when the branch was named */
     char *branch;       /* in the user's repository, without refs/heads/ */
+    char *followed;     /* the checkout's HEAD, as a ref, at the start or the last sync or land; or NULL */
     git_oid branch_tip; /* where weir last put it */
     git_oid given;      /* a commit whose parents are the commits that the session was given */
 
@@ -113,6 +115,8 @@ void work_state_release(struct work_state *state);
 
 #define AUTO_WORK_STATE AUTO(work_state_release)
 
+/* The id of a review of this snapshot and this HEAD. */
+git_oid work_state_review_id(const struct work_state *state, git_oid tree, git_oid head);
 git_oid work_state_head(const struct work_state *state);
 const char *work_state_changed_submodule(const struct work_state *state); /* the first one's path, or NULL */
 bool work_state_is_exported(const struct work_state *state);

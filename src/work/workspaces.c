@@ -74,6 +74,17 @@ void work_id_add(struct work_id *sum, struct work_id id, size_t index)
         sum->hex[at] = "0123456789abcdef"[digit_at(&before, at) ^ digit_at(&id, at + index)];
 }
 
+struct work_id work_versions_id(const struct work_versions *versions)
+{
+    struct work_id sum = {0};
+    for (size_t i = 0; i < versions->count; i++) {
+        if (!str_equal(versions->items[i].tree.hex, versions->items[i].selected.hex))
+            return (struct work_id){0};
+        work_id_add(&sum, versions->items[i].id, i);
+    }
+    return sum;
+}
+
 void work_summary_add(struct work_summary *sum, const struct work_summary *summary, size_t index)
 {
     sum->files += summary->files;
@@ -84,6 +95,7 @@ void work_summary_add(struct work_summary *sum, const struct work_summary *summa
     sum->set_aside |= summary->set_aside;
     work_id_add(&sum->tree, summary->tree, index);
     work_id_add(&sum->base, summary->base, index);
+    work_id_add(&sum->id, summary->id, index);
 }
 
 struct all_saved {
@@ -149,6 +161,7 @@ int workspaces_load(const struct workspaces *workspaces, struct work_saved *out,
         return -1;
     out->exists = all.each[0].exists;
     out->in_place = all.each[0].in_place;
+    COPY(work_review, &all.each[0].review, &out->review);
     for (size_t i = 0; i < all.count; i++) {
         work_summary_add(&out->summary, &all.each[i].summary, i);
         for (size_t path = 0; path < all.each[i].paths.count; path++)

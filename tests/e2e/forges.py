@@ -5,6 +5,7 @@ import email.parser
 import hashlib
 import subprocess
 from pathlib import Path
+from typing import Any
 
 from harness import machine
 from harness.servers import Request
@@ -77,3 +78,41 @@ def start_sshd(world: World, host: str) -> None:
     world.write(keys / "known_hosts", f"[{host}]:2222 " + (keys / "host.pub").read_text())
     world.write(keys / "config", f"Host work\nHostName {host}\nPort 2222\nUser {machine.USER}\n", 0o600)
     world.git("config", "--global", "core.sshCommand", f"ssh -i {keys}/id")
+
+
+def add_github(world: World) -> tuple[Path, list[dict[str, Any]]]:
+    """Gives the project an origin on github.com. Returns that, and the pull requests that its API gets."""
+    root, opened = world.home / "forge", []
+    world.git("clone", "-q", "--bare", ".", root / "acme/shop.git")
+    world.net.web("github.com", lambda request: serve_git(request, root))
+    world.write(world.home / ".git-credentials", "https://me:made-up-token@github.com\n", 0o600)
+    world.write(
+        world.home / ".config/gh/hosts.yml", "github.com:\n  user: me\n  oauth_token: made-up-token\n"
+    )
+    world.sh(
+        """git config --global credential.helper store; git remote add origin https://github.com/acme/shop.git
+                git fetch -q origin; git branch -qu origin/main"""
+    )
+
+    def serve_api(request: Request) -> None:
+        asked = request.json()
+        pull = {
+            "id": "PR_1",
+            "url": "https://github.com/acme/shop/pull/1",
+            "state": "OPEN",
+            "baseRefName": "main",
+        }
+        repository = {"id": "R_shop", "name": "shop", "owner": {"login": "acme"}, "viewerPermission": "WRITE"}
+        repository["defaultBranchRef"] = {"name": "main"}
+        if "createPullRequest" in asked["query"]:
+            opened.append(asked["variables"]["input"])
+            return request.reply_json({"data": {"createPullRequest": {"pullRequest": pull}}})
+        if "pullRequests" in asked["query"]:
+            repository = {
+                "pullRequests": {"nodes": [pull | {"headRefName": each["headRefName"]} for each in opened]}
+            }
+        key = "repo_000" if "repo_000" in asked["query"] else "repository"
+        request.reply_json({"data": {key: repository}})
+
+    world.net.web("api.github.com", serve_api)
+    return root / "acme/shop.git", opened

@@ -2,7 +2,8 @@
 
 import re
 
-from dashboard import answer
+from dashboard import answer, install_agent
+from forges import add_github
 from harness.terminal import Terminal
 from harness.wait import wait_until
 from harness.world import Session, World
@@ -89,3 +90,86 @@ def test_checkpoints_can_be_stepped_through_and_rewound_to(world: World) -> None
     confirm(terminal, "Rewind to checkpoint")
     terminal.wait_gone("Checkpoint ")
     assert session.sh("cat note").out == "first\n"
+
+
+def test_from_review_to_a_pull_request_at_80_by_24(world: World) -> None:
+    install_agent(world)
+    origin, opened = add_github(world)
+    world.config('[land]\ncheck = "grep -q mended a"\n')
+    world.weir(
+        "run", "-d", "-n", "job", "--", "bot", "printf 'kept\\nbroken\\n' >a; git add a; git commit -qm Add"
+    )
+    session = Session(world, "job")
+    terminal = world.terminal("weir", size=(80, 24))
+    terminal.wait_for("job")
+    terminal.press("2", "Enter")
+    assert "Sessions" not in terminal.wait_for("+broken", "1 commit for main", " Add (")
+    terminal.press("T")
+    answer(terminal, "the check failed", "a")
+    wait_until(lambda: "failed with status 1" in world.weir("screen", "job").out, "the agent to hear of it")
+
+    terminal.press("Enter", "j", "j", "c")
+    terminal.wait_for("Remark for job", "a:2")
+    terminal.type("Mend this")
+    terminal.press("Enter")
+    terminal.wait_for("1 remark", '"Mend this"')
+    terminal.press("M")
+    wait_until(lambda: "a:2\n> broken\nMend this" in world.weir("screen", "job").out, "the remark")
+    terminal.wait_gone("1 remark ")
+    session.sh("sed -i s/broken/mended/ a")
+    terminal.wait_for("*+mended", " +kept", " new")
+    terminal.press("Escape")
+    terminal.press_until("Escape", "check failed, stale")
+    terminal.press("T")
+    terminal.wait_for("check passed")
+
+    terminal.press("l")
+    answer(terminal, "on main", "b")
+    terminal.wait_for("Branch")
+    terminal.type("mend\tMend it\r")
+    answer(terminal, "push it?", "r")
+    terminal.wait_for("acme/shop/pull/1", "landed")
+    assert world.git("log", "--format=%s", "main..mend", cwd=origin).split("\n") == ["Mend it", "Add"]
+    assert opened[0]["title"] == "Mend it" and "weir" in opened[0]["body"]
+
+
+def test_only_what_the_dialog_lists_lands(world: World) -> None:
+    session, terminal = review(world, "echo seen >a; git add a; git commit -qm Seen")
+    terminal.wait_for("+seen")
+    terminal.press("l")
+    terminal.wait_for("Its work goes into")
+    session.sh("echo late >>a; git commit -qam Late; touch b")
+    confirm(terminal, "Its work goes into")
+    terminal.wait_for("landed 1 file and 1 commit", "+late")
+    assert world.git("status", "--porcelain") == "" and world.git("show", "HEAD:a") == "seen"
+    world.weir("land", "job")
+    assert (
+        world.git("log", "-2", "--format=%s").split() == ["Late", "Seen"] and (world.project / "b").exists()
+    )
+
+
+def test_commits_are_read_and_a_fork_is_compared(world: World) -> None:
+    _, terminal = review(world, "echo UNSEEN >a; git add a; git commit -qm Tidy; echo fine >a")
+    terminal.wait_for("+fine", "has other lines")
+    terminal.press("C")
+    terminal.wait_for("Commit 1 of 1", "+UNSEEN")
+    terminal.press("C", "Y")
+    terminal.wait_for("Fork job")
+    terminal.press("Enter")
+    terminal.wait_for("job-fork-1 is a copy of job")
+    Session(world, "job-fork-1").sh("echo other >a")
+    terminal.press_until("=", "From here to job-fork-1")
+    terminal.wait_for("-fine", "+other")
+
+
+def test_a_conflict_is_handed_to_the_agent(world: World) -> None:
+    install_agent(world)
+    world.weir("run", "-d", "-n", "job", "--", "bot", "echo agent >a")
+    world.write("a", "mine\n")
+    terminal = world.terminal("weir", size=(110, 40))
+    terminal.wait_for("Changes 1")
+    terminal.press("l")
+    confirm(terminal, "Its work goes into")
+    answer(terminal, "job: conflicts", "a")
+    terminal.wait_for("Please resolve")
+    assert "<<<<<<<" in Session(world, "job").sh("cat a").out

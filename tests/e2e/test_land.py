@@ -86,7 +86,7 @@ def test_commits_land_on_top_of_newer_ones_and_only_once(world: World) -> None:
     session = world.start("s")
     session.sh("sed -i 's/line 28/agent/' f; git commit -qam Agent --author 'A <a@b>'; echo 1 >later")
     commit(world, {"f": numbered(l2="user")}, "User")
-    world.weir("land", "s")
+    world.weir("land", "s", "--yes")
     session.sh("echo 2 >>later; git add later; git commit -qm Later")
     world.weir("land", "s")
     assert subjects(world)[:4] == ["Later", "Agent", "User", "Add files"]
@@ -244,7 +244,7 @@ def test_what_would_run_on_the_host_needs_a_confirmation(world: World) -> None:
     world.inside(script, "-n", "s")
     before = everything(world)
     refusal = world.weir("land", "s", status=1).err
-    flagged = {line.split(":")[0].strip() for line in refusal.splitlines() if line.startswith("  ")}
+    flagged = {line.split(":")[0].strip() for line in refusal.splitlines() if line.startswith("    ")}
     assert {path for path in flagged if not path.startswith("tools/hooks/")} == set(
         ".envrc .github/workflows/ci.yml .VSCode/tasks.json CLAUDE.md .weir.ini "
         "package.json escape absolute .cargo bin/git".split()

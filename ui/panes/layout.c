@@ -8,6 +8,9 @@ enum { FULL_ROWS = 16, FULL_COLS = 64, LEAST_ROWS = 2, LEAST_COLS = 36 };
 
 enum { SESSIONS_LEAST_COLS = 26, SESSIONS_MOST_COLS = 44 };
 
+/* Below this, a diff that has the focus takes the list's room. */
+enum { REVIEW_COLS = 100 };
+
 static char *tab_label(const struct ui *ui, const struct row *row, enum tab tab, bool numbered,
                        const char *key)
 {
@@ -102,7 +105,8 @@ static void draw_panes(struct ui *ui, const struct inbox_list *list, const struc
     int cols = screen->cols,
         inbox_rows = list->count || ui->focus == FOCUS_INBOX ? inbox_pane_rows(ui, list, screen) : 0;
     int rows = screen->rows - 2 - inbox_rows;
-    int left = ui->rows.count ? MIN(MAX(cols / 4, SESSIONS_LEAST_COLS), SESSIONS_MOST_COLS) : 0;
+    bool reviewing = ui->tab == TAB_CHANGES && ui->focus == FOCUS_VIEW && cols < REVIEW_COLS;
+    int left = ui->rows.count && !reviewing ? MIN(MAX(cols / 4, SESSIONS_LEAST_COLS), SESSIONS_MOST_COLS) : 0;
     struct canvas header = canvas_part(screen, 0, 0, 1, cols);
     struct canvas sessions = canvas_part(screen, 1, 0, rows, left);
     struct canvas main = canvas_part(screen, 1, left, rows, cols - left);

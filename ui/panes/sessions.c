@@ -8,7 +8,16 @@
 
 enum { SPARKLINE_SECONDS = 8 };
 
-enum line_kind { LINE_PROJECT, LINE_NAME, LINE_STATE, LINE_TASK, LINE_MESSAGE, LINE_TOKENS, LINE_PORTS };
+enum line_kind {
+    LINE_PROJECT,
+    LINE_NAME,
+    LINE_STATE,
+    LINE_CHECK,
+    LINE_TASK,
+    LINE_MESSAGE,
+    LINE_TOKENS,
+    LINE_PORTS
+};
 
 struct line {
     enum line_kind kind;
@@ -55,6 +64,7 @@ static struct lines lay_out(const struct ui *ui)
         project = row->session.project;
         const bool has[] = {[LINE_NAME] = true,
                             [LINE_STATE] = true,
+                            [LINE_CHECK] = row->work.review.check.command && row->work.summary.unlanded,
                             [LINE_TASK] = row->session.task,
                             [LINE_MESSAGE] = row->session.live.turn.turn.message,
                             [LINE_TOKENS] = tokens_used(row) > 0,
@@ -98,6 +108,10 @@ void draw_line_counts(struct pen *pen, const struct row *row)
     const struct work_summary *work = &row->work.summary;
     if (work->files == 0)
         return;
+    if (!work->unlanded && !row->work.in_place) {
+        pen_text(pen, ROLE_GOOD, "landed");
+        return;
+    }
     draw_number(pen, ROLE_ADDED, "+", work->added);
     pen->col++;
     draw_number(pen, ROLE_REMOVED, canvas_glyph(&pen->canvas, GLYPH_MINUS), work->removed);
@@ -150,6 +164,17 @@ static void draw_ports(struct pen *pen, const struct network_status *network)
         pen_printf(pen, ROLE_MUTED, ":%u ", network->servers[i]);
 }
 
+static void draw_check(struct pen *pen, const struct work_saved *work)
+{
+    const struct work_check *check = &work->review.check;
+    bool stale = !str_equal(check->id.hex, work->summary.id.hex);
+    pen_printf(pen,
+               stale           ? ROLE_MUTED
+               : check->status ? ROLE_DANGER
+                               : ROLE_GOOD,
+               "check %s%s", check->status ? "failed" : "passed", stale ? ", stale" : "");
+}
+
 static void draw_detail(struct pen *pen, const struct line *line)
 {
     const struct session_status *session = &line->row->session;
@@ -157,6 +182,8 @@ static void draw_detail(struct pen *pen, const struct line *line)
     pen->col += 2;
     if (line->kind == LINE_PORTS)
         draw_ports(pen, &session->live.network);
+    else if (line->kind == LINE_CHECK)
+        draw_check(pen, &line->row->work);
     else if (line->kind == LINE_TOKENS)
         pen_printf(pen, ROLE_MUTED, "%s tokens", count_label(tokens_used(line->row)).text);
     else if (line->kind == LINE_TASK)

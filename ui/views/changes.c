@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "../state/ui.h"
 #include "../tty/input.h"
 #include "views.h"
 
@@ -21,6 +22,10 @@ static void open_tab(struct view *view)
 static void close_tab(struct view *view)
 {
     struct changes_tab *tab = tab_of(view);
+    if (tab->focused)
+        changes_note_look(tab);
+    RELEASE(work_arrival, &tab->arrival);
+    free(tab->other);
     RELEASE(work_changes, &tab->changes);
     shown_diff_release(&tab->diff);
     RELEASE(selection, &tab->marks);
@@ -34,6 +39,8 @@ static void close_tab(struct view *view)
 static void shown(struct view *view, bool visible, bool focused)
 {
     struct changes_tab *tab = tab_of(view);
+    if (tab->focused && !(visible && focused))
+        changes_note_look(tab);
     tab->focused = visible && focused;
 
     free(TAKE(tab->problem));
@@ -58,6 +65,13 @@ static void move(struct view *view, enum motion motion)
     changes_choose(tab);
 }
 
+static void show_work(struct changes_tab *tab)
+{
+    tab->stepping = tab->reading = false;
+    tab->commit = 0;
+    free(TAKE(tab->other));
+}
+
 static bool back(struct view *view)
 {
     struct changes_tab *tab = tab_of(view);
@@ -65,8 +79,8 @@ static bool back(struct view *view)
         tab->reading = false;
     else if (tab->marks.count)
         RELEASE(selection, &tab->marks);
-    else if (tab->stepping)
-        tab->stepping = false;
+    else if (changes_is_aside(tab))
+        show_work(tab);
     else
         return false;
     return true;
@@ -134,11 +148,21 @@ static void previous_hunk(struct view *view)
 }
 
 /* Only the session's own work can be picked, and a hunk only once it is on the screen. */
-static bool can_pick(const struct view *view)
+static bool can_remark(const struct view *view)
 {
     const struct changes_tab *tab = tab_of(view);
-    return changes_chosen_file(tab) && !tab->stepping && !tab->shows_step && !tab->working && !tab->problem &&
-           tab->saved->exists && !tab->saved->in_place && (!tab->reading || changes_chosen_diff(tab));
+    return changes_chosen_file(tab) && !changes_is_aside(tab) && !tab->shows_step && !tab->problem &&
+           tab->saved->exists && (!tab->reading || changes_chosen_diff(tab));
+}
+
+static bool can_pick(const struct view *view)
+{
+    return can_remark(view) && !tab_of(view)->working && !tab_of(view)->saved->in_place;
+}
+
+static bool has_remarks(const struct view *view)
+{
+    return tab_of(view)->saved->review.remark_count > 0;
 }
 
 static void toggle_mark(struct view *view)
@@ -167,9 +191,9 @@ static size_t step_index(const struct changes_tab *tab)
 
 static void step_to(struct changes_tab *tab, size_t index)
 {
+    show_work(tab);
     tab->stepping = index < tab->saved->checkpoint_count;
     tab->checkpoint = tab->stepping ? tab->saved->checkpoints[index].n : 0;
-    tab->reading = false;
 }
 
 static bool has_older(const struct view *view)
@@ -192,14 +216,62 @@ static void step_newer(struct view *view)
     step_to(tab_of(view), step_index(tab_of(view)) + 1);
 }
 
+static bool has_commits(const struct view *view)
+{
+    return !has_marks(view) && tab_of(view)->arrival.commit_count > 0;
+}
+
+/* After the last comes the work as a whole again. */
+static void next_commit(struct view *view)
+{
+    struct changes_tab *tab = tab_of(view);
+    size_t next = (tab->commit + 1) % (tab->arrival.commit_count + 1);
+    show_work(tab);
+    tab->commit = next;
+}
+
+/* The first session of the same project after `previous`, or NULL. */
+static const struct row *next_other(const struct view *view, const char *previous)
+{
+    const struct rows *rows = &view->ui->rows;
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row *row = rows->items[i];
+        if (!previous && row != view_row(view) && row->work.exists &&
+            str_equal(row->session.project, view->session->project))
+            return row;
+        previous = str_equal(previous, row->session.id) ? NULL : previous;
+    }
+    return NULL;
+}
+
+static bool can_compare(const struct view *view)
+{
+    return !has_marks(view) && tab_of(view)->saved->exists && next_other(view, NULL);
+}
+
+static void compare(struct view *view)
+{
+    const struct row *next = next_other(view, tab_of(view)->other);
+    show_work(tab_of(view));
+    tab_of(view)->other = next ? str_copy(next->session.id) : NULL;
+}
+
 static const struct action actions[] = {
     {"read_diff", "enter", "hunks", "move in the file's diff", .run_in = read_diff, can_read},
+    {"send_remarks", "M", "send", "send the remarks to the agent, as one message",
+     .run_in = changes_send_remarks, has_remarks},
+    {"remark", "c", "remark", "write a remark on this line, hunk or file", .run_in = changes_remark,
+     can_remark},
     {"mark_change", "space", "mark", "mark the file, or in the diff the hunk", .run_in = toggle_mark,
      can_pick},
     {"land_marked", "l", "land marked", "land what is marked", .run_in = land_marked, has_marks,
      .yields = true},
     {"discard", "x", "discard", "undo what is marked, or under the cursor", .run_in = changes_discard,
      can_pick},
+    {"next_commit", "C", "commits", "show each commit that would land, in turn", .run_in = next_commit,
+     has_commits},
+    {"compare", "=", NULL, "compare with each other session of the project, in turn", .run_in = compare,
+     can_compare},
     {"next_hunk", "n", NULL, "the next hunk", .run_in = next_hunk, has_hunks},
     {"previous_hunk", "N", NULL, "the previous hunk", .run_in = previous_hunk, has_hunks},
     {"older_checkpoint", "[", "older", "step back through the checkpoints", .run_in = step_older, has_older},

@@ -1,6 +1,6 @@
 /* The Changes tab: the files that the session changed, and the diff of one. changes.c has the keys,
- * changes_load.c the reading, changes_work.c the marks and what is done with them, and
- * changes_draw.c the drawing. */
+ * changes_load.c the reading, changes_work.c the marks and what is done with them, changes_remarks.c the
+ * remarks, and changes_draw.c the drawing. */
 #ifndef WEIR_UI_VIEWS_CHANGES_H
 #define WEIR_UI_VIEWS_CHANGES_H
 
@@ -22,6 +22,7 @@ struct diff_line {
     int64_t number;
     size_t hunk;
     const char *counterpart; /* the text that it replaces or is replaced by, or NULL */
+    bool fresh;              /* it has come since the user's last look */
 };
 
 /* As much of a line as fits on a row. */
@@ -49,10 +50,17 @@ struct changes_tab {
     const struct work_saved *saved; /* the row's */
     bool stepping;                  /* a checkpoint is on show, in place of the session's work */
     int64_t checkpoint;             /* its number */
+    size_t commit;                  /* counted from 1: the one of `arrival` that is on show instead; or 0 */
+    char *other;                    /* the id of a session that it is compared with instead; or NULL */
     struct work_id from, to;        /* what should be on show */
 
+    struct work_arrival arrival;
+    struct work_id previewed; /* the review that `arrival` was last asked for */
+    bool previewing;
+    struct work_id looked; /* the look against which what is on show is marked */
+
     struct work_changes changes; /* what is on show */
-    bool shows_step;             /* whether that is a checkpoint's */
+    bool shows_step;             /* whether that is something else than its work */
 
     struct shown_diff diff;
     bool loading;
@@ -85,6 +93,18 @@ const struct work_file *changes_chosen_file(const struct changes_tab *tab);
 const struct shown_diff *changes_chosen_diff(const struct changes_tab *tab);
 const struct diff_line *changes_chosen_line(const struct changes_tab *tab); /* only while reading */
 const struct work_checkpoint *changes_checkpoint(const struct changes_tab *tab);
+
+const struct work_commit *changes_commit(const struct changes_tab *tab);
+const struct row *changes_other(const struct changes_tab *tab);
+bool changes_is_aside(const struct changes_tab *tab); /* something else than its work should be on show */
+
+/* Remarks, and looks */
+
+const struct work_remark *changes_remark_on(const struct changes_tab *tab,
+                                            const struct diff_line *line); /* NULL: the file */
+void changes_remark(struct view *view);
+void changes_send_remarks(struct view *view);
+void changes_note_look(struct changes_tab *tab); /* the user has seen what is on show */
 
 /* Marks, and work */
 

@@ -6,7 +6,7 @@
 #include "changed_words.h"
 #include "changes.h"
 
-enum { SIDE_BY_SIDE_COLS = 120, SLOW_MS = 400, LEAST_TEXT_COLS = 8 };
+enum { SIDE_BY_SIDE_COLS = 120, SLOW_MS = 400, LEAST_TEXT_COLS = 8, COMMIT_ROWS = 3 };
 
 static void write_counts(struct pen *pen, int64_t added, int64_t removed)
 {
@@ -21,11 +21,13 @@ static void draw_summary(const struct changes_tab *tab, struct pen pen)
 {
     const struct work_files *files = &tab->changes.files;
     const struct work_checkpoint *step = changes_checkpoint(tab);
-    int64_t added = 0, removed = 0, flagged = 0, count = (int64_t)files->count + tab->changes.unlisted;
+    int64_t added = 0, removed = 0, flagged = 0, fresh = 0,
+            count = (int64_t)files->count + tab->changes.unlisted;
     for (size_t i = 0; i < files->count; i++) {
         added += files->items[i].added;
         removed += files->items[i].removed;
         flagged += files->items[i].flag != NULL;
+        fresh += files->items[i].fresh;
     }
 
     write_counts(&pen, added, removed);
@@ -34,7 +36,22 @@ static void draw_summary(const struct changes_tab *tab, struct pen pen)
         pen_printf(&pen, ROLE_MUTED, " %s, %s ago ", step->why,
                    duration_label(MAX(clock_unix_ms() - step->time, 0) / 1000).text);
     }
+    if (changes_commit(tab))
+        pen_printf(&pen, ROLE_ACCENT, " Commit %zu of %zu ", tab->commit, tab->arrival.commit_count);
+    if (changes_other(tab))
+        pen_printf(&pen, ROLE_ACCENT, " From here to %s ", changes_other(tab)->session.name);
     pen_printf(&pen, ROLE_STRONG, " %lld file%s", (long long)count, plural(count));
+    size_t commits = changes_is_aside(tab) ? 0 : tab->arrival.commit_count,
+           remarks = tab->saved->review.remark_count;
+    if (commits)
+        pen_printf(&pen, ROLE_STRONG, ", %zu commit%s", commits, plural((int64_t)commits));
+    if (tab->arrival.branch && !changes_is_aside(tab))
+        pen_printf(&pen, tab->arrival.started_on ? ROLE_WARNING : ROLE_MUTED, " for %s", tab->arrival.branch);
+    if (fresh)
+        pen_printf(&pen, ROLE_KEY, "  %lld new", (long long)fresh);
+    if (remarks)
+        pen_printf(&pen, ROLE_ACCENT, "  %zu remark%s", remarks, plural((int64_t)remarks));
+    flagged += changes_is_aside(tab) ? 0 : (int64_t)tab->arrival.flagged.count;
     if (tab->changes.unlisted)
         pen_printf(&pen, ROLE_WARNING, "  %lld not listed", (long long)tab->changes.unlisted);
     if (flagged)
@@ -45,6 +62,29 @@ static void draw_summary(const struct changes_tab *tab, struct pen pen)
         pen_text(&pen, ROLE_WARNING, "  unmark to see newer changes");
     if (tab->changes.omissions.count)
         pen_printf(&pen, ROLE_WARNING, "  %s", tab->changes.omissions.items[0]);
+}
+
+static void draw_commit(struct pen pen, const struct work_commit *commit)
+{
+    AUTO_FREE char *line = work_commit_line(commit);
+    if (commit->beyond)
+        pen_right(&pen, ROLE_WARNING, " has other lines ");
+    pen_column(&pen, ROLE_MUTED, line, pen_room(&pen), FIT_LEFT);
+}
+
+/* The newest few, or the one on show. Returns the rows that they take. */
+static int draw_commits(const struct changes_tab *tab, const struct canvas *canvas)
+{
+    const struct work_arrival *arrival = &tab->arrival;
+    if (changes_commit(tab)) {
+        draw_commit(pen_at(canvas, 1, 1), changes_commit(tab));
+        return 1;
+    }
+    int rows = tab->reading || changes_is_aside(tab) ? 0 : (int)MIN(arrival->commit_count, COMMIT_ROWS);
+    for (int row = 0; row < rows; row++)
+        draw_commit(pen_at(canvas, 1 + row, 1),
+                    &arrival->commits[arrival->commit_count - (size_t)(rows - row)]);
+    return rows;
 }
 
 static void draw_file(const struct changes_tab *tab, struct pen pen, const struct work_file *file,
@@ -69,6 +109,8 @@ static void draw_file(const struct changes_tab *tab, struct pen pen, const struc
         pen_right(&pen, ROLE_MUTED, " binary ");
     else
         write_counts(&pen, file->added, file->removed);
+    if (file->fresh)
+        pen_right(&pen, ROLE_KEY, " new");
     if (file->flag) {
         pen_glyph(&pen, ROLE_WARNING, GLYPH_WARNING);
         pen_text(&pen, ROLE_TEXT, " ");
@@ -106,6 +148,14 @@ static size_t fitting(const struct pen *pen, const char *text, int width)
     return at;
 }
 
+/* The same, but it ends after a blank where that leaves the row half full. */
+static size_t fitting_words(const struct pen *pen, const char *text, int width)
+{
+    size_t length = fitting(pen, text, width);
+    const char *blank = text[length] && text[length] != ' ' ? memrchr(text, ' ', length) : NULL;
+    return blank && (size_t)(blank - text) >= length / 2 ? (size_t)(blank - text) + 1 : length;
+}
+
 /* Long lines wrap, so that nothing can hide past the edge. */
 static void wrap_lines(struct shown_diff *diff, const struct pen *pen, int width)
 {
@@ -116,8 +166,8 @@ static void wrap_lines(struct shown_diff *diff, const struct pen *pen, int width
         const struct diff_line *line = &diff->lines[i];
         size_t offset = 0;
         do {
-            size_t length =
-                line->origin == ORIGIN_HUNK ? strlen(line->text) : fitting(pen, line->text + offset, width);
+            size_t length = line->origin == ORIGIN_HUNK ? strlen(line->text)
+                                                        : fitting_words(pen, line->text + offset, width);
             *ARRAY_PUSH(diff->rows, diff->row_count) = (struct diff_row){line, offset, length};
             offset += length;
         } while (line->text[offset]);
@@ -159,7 +209,8 @@ static void draw_row(const struct changes_tab *tab, struct pen pen, int index, i
     }
     pen_printf(&pen, at_cursor ? ROLE_SELECTED : ROLE_MUTED, "%*.0lld", digits,
                first ? (long long)line->number : 0);
-    pen_printf(&pen, role, " %c", line->origin);
+    pen_text(&pen, ROLE_KEY, first && changes_remark_on(tab, line) ? "\"" : line->fresh ? "*" : " ");
+    pen_printf(&pen, role, "%c", line->origin);
     write_words(&pen, row, line->origin == '\\' ? ROLE_MUTED : role,
                 line->origin == '+' ? ROLE_ADDED_WORD : ROLE_REMOVED_WORD);
 }
@@ -214,7 +265,8 @@ static struct canvas draw_diff(struct changes_tab *tab, const struct canvas *can
     if (read && diff->cut)
         top = draw_warning(canvas, top, "Only the start is shown. `weir diff` prints all of it.");
 
-    struct canvas body = canvas_part(canvas, top, 0, canvas->rows - top, canvas->cols);
+    const struct work_remark *remark = changes_remark_on(tab, changes_chosen_line(tab));
+    struct canvas body = canvas_part(canvas, top, 0, canvas->rows - top - (remark != NULL), canvas->cols);
     struct pen pen = pen_at(canvas, 0, 0);
     int digits = MAX(snprintf(NULL, 0, "%lld", (long long)diff->highest_number), 3);
     int width = MAX(body.cols - digits - 3, LEAST_TEXT_COLS);
@@ -231,6 +283,10 @@ static struct canvas draw_diff(struct changes_tab *tab, const struct canvas *can
         canvas_notice(&body, file->binary ? "A binary or very large file" : "No line has changed", "");
     for (int i = tab->rows.first; read && i < list_end(&tab->rows); i++)
         draw_row(tab, pen_at(&body, i - tab->rows.first, 0), i, digits);
+    if (remark) {
+        struct pen foot = pen_at(canvas, canvas->rows - 1, 1);
+        pen_printf(&foot, ROLE_ACCENT, "\"%.*s\"", (int)strcspn(remark->text, "\n"), remark->text);
+    }
     return body;
 }
 
@@ -247,7 +303,11 @@ static void draw_absence(const struct changes_tab *tab, const struct canvas *can
         canvas_notice(canvas, "No file matches the filter", "Esc clears it.");
     else if (is_slow(tab))
         canvas_notice(canvas, "Reading the changes", "");
-    else if (!tab->loading && tab->stepping)
+    else if (!tab->loading && changes_other(tab))
+        canvas_notice(canvas, "The two have the same files", "Esc goes back to the session's work.");
+    else if (!tab->loading && !changes_is_aside(tab) && tab->arrival.commit_count)
+        canvas_notice(canvas, "No file differs, but its commits would land", "");
+    else if (!tab->loading && changes_is_aside(tab))
         canvas_notice(canvas, "No file changed in this step", "Esc goes back to the session's work.");
     else if (!tab->loading)
         canvas_notice(canvas, "No changes to land", hint);
@@ -266,8 +326,9 @@ void changes_draw(struct view *view, const struct canvas *canvas, bool focused)
     changes_refresh(tab);
 
     bool empty = tab->problem || !tab->saved->exists || tab->files.count == 0;
-    if (!empty || tab->stepping)
+    if (!empty || changes_is_aside(tab) || tab->arrival.commit_count)
         draw_summary(tab, pen_at(canvas, 0, 0));
+    int top = 1 + draw_commits(tab, canvas);
     if (empty) {
         tab->files_place = tab->diff_place = (struct canvas){0};
         draw_absence(tab, canvas);
@@ -275,12 +336,12 @@ void changes_draw(struct view *view, const struct canvas *canvas, bool focused)
     }
 
     bool beside = canvas->cols >= SIDE_BY_SIDE_COLS;
-    int rows = canvas->rows - 1, cols = canvas->cols;
-    int file_rows = beside ? rows : MIN(tab->files.count, MAX(rows / 3, 1)),
+    int rows = canvas->rows - top, cols = canvas->cols;
+    int file_rows = beside ? rows : MIN(tab->files.count, tab->reading ? 1 : MAX(rows / 4, 1)),
         file_cols = beside ? cols * 3 / 10 : cols;
-    struct canvas files = canvas_part(canvas, 1, 0, file_rows, file_cols);
-    struct canvas diff = beside ? canvas_part(canvas, 1, file_cols + 1, rows, cols - file_cols - 1)
-                                : canvas_part(canvas, 1 + file_rows, 0, rows - file_rows, cols);
+    struct canvas files = canvas_part(canvas, top, 0, file_rows, file_cols);
+    struct canvas diff = beside ? canvas_part(canvas, top, file_cols + 1, rows, cols - file_cols - 1)
+                                : canvas_part(canvas, top + file_rows, 0, rows - file_rows, cols);
     draw_files(tab, &files, focused);
     tab->files_place = from_corner(canvas, files);
     tab->diff_place = from_corner(canvas, draw_diff(tab, &diff));

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "../state/ui.h"
 #include "changes.h"
 
 enum { TAB_COLS = 4 };
@@ -42,6 +43,22 @@ const struct work_checkpoint *changes_checkpoint(const struct changes_tab *tab)
         if (tab->saved->checkpoints[i].n == tab->checkpoint)
             return &tab->saved->checkpoints[i];
     return NULL;
+}
+
+const struct work_commit *changes_commit(const struct changes_tab *tab)
+{
+    return tab->commit && tab->commit <= tab->arrival.commit_count ? &tab->arrival.commits[tab->commit - 1]
+                                                                   : NULL;
+}
+
+const struct row *changes_other(const struct changes_tab *tab)
+{
+    return tab->other ? rows_find(&tab->view.ui->rows, tab->other) : NULL;
+}
+
+bool changes_is_aside(const struct changes_tab *tab)
+{
+    return tab->stepping || changes_commit(tab) || changes_other(tab);
 }
 
 void shown_diff_release(struct shown_diff *diff)
@@ -89,10 +106,12 @@ static void add_lines(struct shown_diff *shown, const struct work_diff *diff)
     for (size_t i = 0; i < diff->hunk_count && total <= CHANGES_MAX_DIFF_BYTES; i++) {
         const struct work_hunk *hunk = &diff->hunks[i];
         total += add_line(shown, ORIGIN_HUNK, 0, hunk->header);
-        for (size_t j = 0; j < hunk->line_count && total <= CHANGES_MAX_DIFF_BYTES; j++) {
+        for (size_t j = 0, fresh = 0; j < hunk->line_count && total <= CHANGES_MAX_DIFF_BYTES; j++) {
             const struct work_line *line = &hunk->lines[j];
             total += add_line(shown, origin_of(line), line->new_number ? line->new_number : line->old_number,
                               line->text);
+            shown->lines[shown->line_count - 1].fresh = fresh < hunk->fresh_count && hunk->fresh[fresh] == j;
+            fresh += shown->lines[shown->line_count - 1].fresh;
         }
     }
     shown->cut = diff->cut || total > CHANGES_MAX_DIFF_BYTES;
@@ -101,7 +120,8 @@ static void add_lines(struct shown_diff *shown, const struct work_diff *diff)
 /* While something is marked, the older snapshots stay on show. */
 static bool needs_files(const struct changes_tab *tab)
 {
-    return !changes_are_current(tab) && tab->marks.count == 0;
+    return (!changes_are_current(tab) || !same_id(tab->looked, tab->saved->review.look.id)) &&
+           tab->marks.count == 0;
 }
 
 /* In a run of removed lines and then added ones, the first of each are counterparts, and so on. */
@@ -185,6 +205,13 @@ static void aim(struct changes_tab *tab)
                           : step == tab->saved->checkpoints ? step->base
                                                             : step[-1].tree;
     struct work_id to = step ? step->tree : tab->saved->summary.tree;
+    if (changes_commit(tab)) {
+        from = changes_commit(tab)->from;
+        to = changes_commit(tab)->to;
+    } else if (changes_other(tab)) {
+        from = to;
+        to = changes_other(tab)->work.summary.tree;
+    }
 
     if (!same_id(from, tab->from) || !same_id(to, tab->to))
         free(TAKE(tab->problem));
@@ -192,12 +219,36 @@ static void aim(struct changes_tab *tab)
     tab->from = from;
     tab->to = to;
     if (changes_are_current(tab))
-        tab->shows_step = tab->stepping;
+        tab->shows_step = changes_is_aside(tab);
+}
+
+/* A failure is met again, and reported, by a land. */
+static void previewed(struct view *view, struct message *reply, const struct error *failure)
+{
+    struct changes_tab *tab = (struct changes_tab *)view;
+    tab->previewing = false;
+    RELEASE(work_arrival, &tab->arrival);
+    if (!failure)
+        tab->arrival = TAKE_BODY(reply, service_preview_reply);
+}
+
+static void preview(struct changes_tab *tab)
+{
+    static const struct view_call previewing = {.done = previewed};
+    const struct work_summary *summary = &tab->saved->summary;
+    if (tab->previewing || !tab->saved->exists || tab->saved->in_place ||
+        same_id(tab->previewed, summary->id))
+        return;
+    tab->previewed = summary->id;
+    tab->previewing = true;
+    view_call(&tab->view, &previewing,
+              MESSAGE(service_preview, about_session(tab->view.session), {.as_saved = true}));
 }
 
 void changes_refresh(struct changes_tab *tab)
 {
     static const struct view_call loading = {.done = loaded};
+    preview(tab);
     aim(tab);
     if (view_row(&tab->view)->work_problem)
         str_replace(&tab->problem, view_row(&tab->view)->work_problem);
@@ -217,10 +268,16 @@ void changes_refresh(struct changes_tab *tab)
         .with_diff = true,
         .path = tab->chosen,
         .old_path = anew ? NULL : file->old_path,
+        .marks_new = !changes_is_aside(tab),
+        .other = changes_other(tab) ? tab->other : NULL,
+        .of_commit = changes_commit(tab) != NULL,
+        .workspace = changes_commit(tab) ? changes_commit(tab)->workspace : 0,
     };
     tab->loading = true;
     tab->loading_files = anew;
-    tab->loading_step = tab->stepping;
+    tab->loading_step = changes_is_aside(tab);
+    if (anew)
+        tab->looked = tab->saved->review.look.id;
     tab->loading_since = clock_steady_ms();
     view_call(&tab->view, &loading, MESSAGE_OF(service_changes, &request));
 }

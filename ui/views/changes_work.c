@@ -78,7 +78,7 @@ static void finished(struct view *view, struct message *reply, const struct erro
     if (outcome && outcome->result == WORK_FLAGGED && tab->focused) {
         tab->order.confirmed = outcome->confirmation;
         view_confirm(view, "Land flagged files?", text, start_landing);
-    } else if (!outcome || outcome->result == WORK_FLAGGED || outcome->result == WORK_CONFLICT) {
+    } else if (!outcome || (outcome->result != WORK_DONE && outcome->result != WORK_NOTHING)) {
         ui_fail(view->ui, failure ? "That did not work" : "Nothing was landed", text);
     } else {
         RELEASE(selection, &tab->marks);
@@ -114,8 +114,8 @@ static void start_rewinding(struct view *view)
 
 void changes_land(struct view *view)
 {
-    AUTO_FREE char *text = place_order(
-        (struct changes_tab *)view, "This goes into your checkout, uncommitted. `weir undo` takes it back.");
+    AUTO_FREE char *text =
+        place_order((struct changes_tab *)view, "This lands uncommitted. `weir undo` takes it back.");
     view_confirm(view, "Land these changes?", text, start_landing);
 }
 

@@ -42,6 +42,17 @@ struct record {
 
 /* With three descriptors the command gets those streams, and the session ends when the socket closes. With
  * none it gets a terminal, and outlives the socket. */
+/* What a new session takes over from another. */
+struct fork_order {
+    char *stem;   /* of its name */
+    char *folder; /* whose entries move into its own: conversations and answers */
+    bool resumes; /* its agent goes on with the last conversation */
+    struct work_source *sources;
+    size_t source_count;
+};
+
+shape_getter fork_order_shape;
+
 struct start_request {
     struct run_options *options; /* for a new session, with the next two */
     const char *name;
@@ -51,6 +62,7 @@ struct start_request {
     bool sandboxed;                /* it goes on in the sandbox, though it was trusted */
     struct terminal_extent extent; /* 0 for 80 by 24 */
     struct powers powers;          /* that a stopped one gains */
+    struct fork_order *fork;
 };
 
 struct session_report {

@@ -172,6 +172,21 @@ struct checkpoint_event {
     int64_t files, missing, tracked;
 };
 
+struct branch_event {
+    const char *branch;
+    const char *remote;
+};
+
+struct check_event {
+    struct work_id id;
+    const char *command;
+    int status;
+};
+
+struct fork_event {
+    const char *from;
+};
+
 struct land_event {
     struct work_id tree;
     struct work_ids commits;
@@ -227,6 +242,7 @@ struct trust_event {
     TELL(event_connect, "connect", decision_event, "A connection was allowed, refused or held.") \
     TELL(event_request, "request", decision_event, "The same for one request.") \
     TELL(event_unreachable, "unreachable", unreachable_event, "An allowed host was not reached.") \
+    TELL(event_traffic, "traffic", close_event, "For a receipt: what a host's open connections have moved.") \
     TELL(event_close, "close", close_event, "An allowed connection has closed.") \
     TELL(event_upload, "upload", upload_event, "The bytes sent to one host so far.") \
     TELL(event_overflow, "overflow", overflow_event, "Connections past the limit were refused.") \
@@ -246,7 +262,10 @@ struct trust_event {
     TELL(event_rewind, "rewind", rewind_event, "The files went back to a checkpoint.") \
     TELL(event_discard, "discard", discard_event, "Changes were undone.") \
     TELL(event_land, "land", land_event, "Work has landed.") \
-    TELL(event_undo, "undo", nothing, "The last land was taken back.") \
+    TELL(event_undo, "undo", branch_event, "The last land, in the checkout or on a branch, was taken back.") \
+    TELL(event_check, "check", check_event, "[land] check has run.") \
+    TELL(event_pushed, "pushed", branch_event, "The user has pushed a branch that it landed on.") \
+    TELL(event_fork, "fork", fork_event, "It began as a copy of another session.") \
     TELL(event_mode, "mode", mode_event, "In a project's log: its mode was switched.") \
     TELL(event_trust, "trust", trust_event, "In a project's log: its .weir.ini was trusted.")
 /* clang-format on */

@@ -216,7 +216,12 @@ struct review_request {
     size_t most_files; /* 0 for all */
     bool with_diff;    /* of the file at `path`, or else of the first */
     const char *path, *old_path;
-    bool binary; /* for a patch: binary files too */
+    bool binary;          /* for a patch: binary files too */
+    bool marks_new;       /* what has come since the user's last look */
+    struct strings paths; /* only these files, folders and globs */
+    const char *other;    /* from the session's files to this one's, instead */
+    bool of_commit;       /* the two are a work_commit's trees, in this workspace: */
+    size_t workspace;
 };
 
 /* Two snapshots, and the files that differ. */
@@ -233,6 +238,42 @@ struct work_changes {
 struct session_transfer {
     struct about about;
     struct work_options options;
+    struct work_versions shown; /* of a preview; if given, nothing newer lands */
+    bool unchecked;             /* [land] check is not run */
+};
+
+/* The snapshot and the id that the user has been shown. */
+struct session_look {
+    struct about about;
+    struct work_id id, tree;
+};
+
+/* It replaces any remark on that line. With no text, it removes that one. */
+struct session_remark {
+    struct about about;
+    struct work_remark remark;
+};
+
+struct fork_request {
+    struct about about;
+    const char *name;
+    int64_t checkpoint;     /* 0 for the session as it is */
+    struct strings command; /* optional */
+    struct terminal_extent extent;
+};
+
+struct push_request {
+    struct about about;
+    const char *branch;
+    const char *title; /* optional; its first line counts */
+    bool pull_request, draft;
+    bool receipt;    /* it goes into the pull request's body */
+    bool no_prompts; /* the terminal is not git's to ask on */
+};
+
+struct undo_request {
+    struct about about;
+    const char *branch; /* NULL for the checkout's last land */
 };
 
 /* What the checkout has that a session lacks, and the disk that the session takes. */
@@ -440,13 +481,22 @@ struct session_ending {
     CALL(service_changes, "changes", review_request, work_changes, \
          "The files that differ between two snapshots.") \
     CALL(service_patch, "patch", review_request, nothing, "The reply brings the same as a patch.") \
+    CALL(service_preview, "preview", session_transfer, work_arrival, "What a land would bring, and where to.") \
+    CALL(service_looked, "looked", session_look, nothing, "From now on, only what is newer is marked.") \
+    CALL(service_remark, "remark", session_remark, nothing, "Keeps a remark for the agent.") \
+    CALL(service_send_remarks, "send_remarks", about, confirmation, "Gives the agent all of them at once.") \
+    CALL(service_check, "check", about, work_check, "Runs [land] check in a throwaway fork.") \
+    CALL(service_start_fork, "fork", fork_request, session_status, \
+         "Starts a copy of a session. The reply brings its control socket.") \
+    CALL(service_push, "push", push_request, confirmation, \
+         "Pushes a branch that it has landed on, and may open a pull request.") \
     CALL(service_land, "land", session_transfer, work_outcome, "All or nothing, as are the next four.") \
     CALL(service_sync, "sync", session_transfer, work_outcome, \
          "The session is paused meanwhile, as for the next two.") \
     CALL(service_discard, "discard", session_transfer, work_outcome, \
          "Undoes selected changes in the session.") \
     CALL(service_rewind, "rewind", session_transfer, work_outcome, "Goes back to a checkpoint.") \
-    CALL(service_undo, "undo", about, work_outcome, "Takes back the project's last land.") \
+    CALL(service_undo, "undo", undo_request, work_outcome, "Takes back the last land.") \
     CALL(service_drift, "drift", about, session_drift, "Walks the checkout and the session's folder.") \
     CALL(service_gc, "gc", clearing_request, nothing, \
          "Removes stopped sessions that have landed, and spare checkouts.") \
@@ -480,6 +530,7 @@ struct session_ending {
 #define SERVICE_REPORTS(TELL, CALL) \
     TELL(service_says_notice, "notice", sentence, "For the user.") \
     TELL(service_says_progress, "progress", sentence, "What a call is doing, or waits for.") \
+    TELL(service_says_output, "output", nothing, "During check: the payload is whole lines that it printed.") \
     TELL(service_says_cleared, "cleared", cleared, "During gc and prune.") \
     TELL(service_says_entries, "entries", log_entries, "During log. Stored lines are the payload.") \
     TELL(service_says_finding, "finding", finding, "During doctor.") \

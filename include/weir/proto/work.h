@@ -6,7 +6,12 @@
 
 #include "weir/proto/message.h"
 
-enum { WORK_LISTED_PATHS = 1000, WORK_MAX_SHOWN_LINES = 20000 };
+enum {
+    WORK_LISTED_PATHS = 1000,
+    WORK_MAX_SHOWN_LINES = 20000,
+    WORK_MAX_REMARKS = 200,
+    WORK_MAX_MESSAGE_BYTES = 64 << 10
+};
 
 /* A git object's name. Empty is none. */
 struct work_id {
@@ -36,6 +41,47 @@ struct work_summary {
     bool unlanded;   /* files, commits, or anything else that a land would bring */
     bool set_aside;  /* work that only checkpoints hold, and that removing it takes force for */
     struct work_id tree, base;
+    struct work_id id; /* of the review: it stands for exactly these files and commits, against this base */
+};
+
+/* One workspace's part of what was shown. */
+struct work_version {
+    struct work_id id, tree, head;
+    struct work_id selected; /* the base with what was selected of `tree`; with no selection, `tree` */
+};
+
+struct work_versions {
+    struct work_version *items; /* by workspace */
+    size_t count;
+};
+
+/* What the user last looked at. */
+struct work_look {
+    struct work_id id, tree;
+    struct work_ids trees; /* by workspace */
+};
+
+/* The last run of [land] check. It is stale unless `id` is the summary's. */
+struct work_check {
+    struct work_id id;
+    char *command;
+    int status;
+    char *output; /* its end */
+};
+
+struct work_remark {
+    char *path;
+    int64_t line; /* 0 for the whole file */
+    bool removed; /* the line is of the old file */
+    char *quote, *text;
+};
+
+/* How far the user's review has come. */
+struct work_review {
+    struct work_look look;
+    struct work_check check;
+    struct work_remark *remarks; /* not yet sent */
+    size_t remark_count;
 };
 
 struct work_checkpoint {
@@ -54,6 +100,7 @@ struct work_saved {
     struct strings paths;                /* the first WORK_LISTED_PATHS changed ones, sorted */
     struct work_checkpoint *checkpoints; /* oldest first */
     size_t checkpoint_count;
+    struct work_review review;
 };
 
 /* One changed file. */
@@ -63,7 +110,8 @@ struct work_file {
     unsigned old_mode, new_mode; /* git's: 0100644, 0100755, 0120000; 0 when absent */
     int64_t added, removed;
     bool binary;
-    char *flag; /* why it would run on the host once landed, or NULL */
+    char *flag; /* why landing it needs a confirmation, or NULL */
+    bool fresh; /* it has changed since the user's last look */
 };
 
 enum work_change { WORK_ADDED, WORK_MODIFIED, WORK_DELETED, WORK_RENAMED };
@@ -84,6 +132,8 @@ struct work_hunk {
     char *header; /* "@@ -1,4 +1,5 @@ context" */
     struct work_line *lines;
     size_t line_count;
+    size_t *fresh; /* the lines that have come since the user's last look, as indexes */
+    size_t fresh_count;
 };
 
 /* No hunks for a binary file, or when only the name or the mode changed. */
@@ -91,6 +141,39 @@ struct work_diff {
     struct work_hunk *hunks;
     size_t hunk_count;
     bool cut; /* there is more than is shown */
+};
+
+struct work_counts {
+    int64_t files, added, removed;
+    struct strings paths;
+};
+
+/* A commit as it would land. */
+struct work_commit {
+    struct work_id id;
+    struct work_id from, to; /* its first parent's tree, and its own */
+    size_t workspace;
+    char *author, *message;
+    int64_t time; /* Unix, in milliseconds */
+    bool merge;
+    bool beyond; /* it holds lines that the diff of the files lacks */
+};
+
+char *work_commit_line(const struct work_commit *commit); /* its short id, subject and author, escaped */
+
+/* What a land would bring, and where to. */
+struct work_arrival {
+    struct work_id id, base, tree; /* as in struct work_summary */
+    struct work_id looked;         /* the id of the user's last look, if any */
+    struct work_counts counts;
+    struct work_versions versions;
+    struct work_commit *commits; /* oldest first */
+    size_t commit_count;
+    struct work_files flagged; /* for what only the commits hold */
+    char *branch;              /* the target; NULL when HEAD is detached */
+    char *started_on; /* the checkout's branch when the session last followed it, if that is another */
+    char *landed_on;  /* the branch of its last land with one, or NULL */
+    char *check;      /* [land] check, or NULL */
 };
 
 /* A file, a folder or a glob, from the project's root; or some hunks of one file. */
@@ -117,14 +200,18 @@ struct work_options {
     bool yes;                 /* whatever is flagged may land */
     struct work_id confirmed; /* or: the `confirmation` of an earlier try, which the user has accepted */
     int64_t checkpoint;       /* to rewind to */
-    bool dry; /* stop before anything changes; WORK_DONE then means that it would go through */
+    bool dry;            /* stop before anything changes; WORK_DONE then means that it would go through */
+    const char *message; /* of a squash, or of a branch's last commit */
+    struct work_version shown; /* if set, this lands, whatever the agent has done since */
+    bool as_saved;             /* for a preview: no snapshot is taken */
 };
 
 enum work_result {
     WORK_DONE,
-    WORK_NOTHING,  /* there was nothing to do */
-    WORK_CONFLICT, /* nothing changed; `paths` names the files */
-    WORK_FLAGGED,  /* nothing changed; `flagged` needs a confirmation */
+    WORK_NOTHING,      /* there was nothing to do */
+    WORK_CONFLICT,     /* nothing changed; `paths` names the files */
+    WORK_FLAGGED,      /* nothing changed; `flagged` needs a confirmation */
+    WORK_CHECK_FAILED, /* nothing changed; `output` has the end of what the check printed */
 };
 
 struct work_outcome {
@@ -135,6 +222,7 @@ struct work_outcome {
     struct work_files flagged;
     struct work_id confirmation;
     int64_t files, commits;
+    char *output;
     char *session_id;   /* whose land was taken back */
     int64_t checkpoint; /* the newest, after a dry run */
 };
@@ -154,6 +242,14 @@ struct work_rules {
     uint64_t store_limit;   /* bytes; 0 for none */
     struct strings local;   /* the agent's ignored files, which enter without their secrets */
     struct strings secrets; /* of gates; an uncommitted file that holds one stays out */
+    bool hooks;             /* the project's git hooks run inside */
+};
+
+/* The workspace that a new one starts as a copy of. */
+struct work_source {
+    char *project_dir, *session_dir;
+    int64_t checkpoint;          /* 0 for its newest */
+    struct work_version version; /* if set, exactly this, and of its ignored files only what a start copies */
 };
 
 struct work_opening {
@@ -161,8 +257,9 @@ struct work_opening {
     bool in_place;
     const char *base; /* a ref, or NULL for the checkout as it stands */
     struct work_rules rules;
-    bool on_host;   /* a trusted session with a worktree */
-    bool own_store; /* the supervisor knows format 2 */
+    bool on_host;               /* a trusted session with a worktree */
+    bool own_store;             /* the supervisor knows format 2 */
+    struct work_source *source; /* for a fork */
 };
 
 struct work_patterns {
@@ -224,6 +321,9 @@ struct work_comparison {
     int64_t most;                /* lines of hunks */
     bool binary;                 /* a patch also holds binary files */
     const char *prefix;          /* of its paths, or NULL */
+    struct work_id seen;         /* the snapshot of the user's last look, if any */
+    struct strings paths;        /* only these files, folders and globs, as they are shown */
+    const char *other;           /* the folder of a second session, whose snapshot `to` is */
 };
 
 struct work_listing {
@@ -262,11 +362,6 @@ struct snapshot_request {
     bool full; /* read every folder, not only those in which something was noticed */
 };
 
-struct work_counts {
-    int64_t files, added, removed;
-    struct strings paths;
-};
-
 struct pack_report {
     int64_t objects;
 };
@@ -293,8 +388,9 @@ struct snapshot_report {
     CALL(writer_rename, "rename", work_place, work_report, "Names the branch after the session.") \
     CALL(writer_remove, "remove", work_removal, work_report, "Removes the files, checkpoints and branch.") \
     CALL(writer_drift, "behind", work_transfer, work_drift, "Compares the checkout with the session's base.") \
+    CALL(writer_preview, "preview", work_transfer, work_arrival, "Lists what a land would bring.") \
     CALL(writer_land, "land", work_transfer, work_outcome, "Brings work into the checkout, or a branch.") \
-    CALL(writer_undo, "undo", work_transfer, work_outcome, "Takes back the project's last land.") \
+    CALL(writer_undo, "undo", work_transfer, work_outcome, "Takes back the project's or a branch's last land.") \
     CALL(writer_sync, "sync", work_transfer, work_outcome, "Brings the checkout's work into the session.") \
     CALL(writer_rewind, "rewind", work_transfer, work_outcome, "Goes back to a checkpoint.") \
     CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.")
@@ -327,6 +423,7 @@ DECLARE_PROTOCOL(reader_reports, READER_REPORTS)
 
 shape_getter work_id_shape, work_outcome_shape, work_place_shape, work_ids_shape, work_summary_shape,
     work_saved_shape, work_files_shape, selection_shape, selected_path_shape, work_options_shape,
-    work_counts_shape, work_rules_shape;
+    work_counts_shape, work_rules_shape, work_arrival_shape, work_versions_shape, work_review_shape,
+    work_check_shape, work_remark_shape, work_look_shape, work_source_shape, work_commit_shape;
 
 #endif

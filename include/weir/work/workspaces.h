@@ -30,6 +30,8 @@ char *workspace_path(const struct work_place *place, const char *path); /* as it
 const char *workspaces_route(const struct workspaces *workspaces, const char *path, size_t *index);
 
 void work_id_add(struct work_id *sum, struct work_id id, size_t index);
+struct work_id
+work_versions_id(const struct work_versions *versions); /* the review's; empty for a selection */
 void work_summary_add(struct work_summary *sum, const struct work_summary *summary, size_t index);
 
 /* As work_saved_load() and work_saved_stamp(). */

@@ -1,8 +1,8 @@
 #include "../shared/outcome.h"
 
-static int run(UNUSED const struct arguments *arguments, struct error *err)
+static int run(const struct arguments *arguments, struct error *err)
 {
-    return work_command(MESSAGE(service_undo), NULL, err);
+    return work_command(MESSAGE(service_undo, .branch = flag_value(arguments, "branch")), NULL, err);
 }
 
 const struct command cmd_undo = {
@@ -12,7 +12,9 @@ const struct command cmd_undo = {
     .summary = "take back the last land into the checkout",
     .details =
         "Edits that you have made since are kept. The work goes back to its session, or if that has been "
-        "removed, onto the branch weir/NAME. It also takes back a land that was interrupted, but not one "
-        "with --branch: delete that branch with git.",
+        "removed, onto the branch weir/NAME. It also takes back a land that was interrupted.",
+    .flags =
+        (const struct flag[]){
+            {"branch", 0, "BRANCH", "the last land on this branch instead, unless it has been pushed"}, {0}},
     .run = run,
 };

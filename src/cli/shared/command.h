@@ -110,6 +110,11 @@ void session_list_release(struct session_list *list);
 
 enum tone { TONE_PLAIN, TONE_STRONG, TONE_FAINT, TONE_GOOD, TONE_WARNING, TONE_BAD, TONE_ACCENT };
 
+/* pager.c: on a terminal, what is printed between these goes through the user's git pager. */
+void pager_open(void);
+void pager_close(void);
+bool output_is_terminal(void); /* directly, or through that */
+
 bool output_has_colour(void); /* standard output is a terminal, and NO_COLOR is not set */
 void print_toned(enum tone tone, const char *format, ...) PRINTF_LIKE(2, 3); /* newlines and tabs pass */
 void print_json(struct json_list *list);                                     /* and releases it */
@@ -128,6 +133,11 @@ void table_print(struct table *table); /* and releases it */
 
 /* Asks on the terminal unless --yes was given. Fails on a no, and without a terminal names the flag. */
 int confirm(const struct arguments *arguments, const char *question, struct error *err);
+
+bool can_ask(void); /* whether there is a terminal to ask on */
+/* `question` ends with its choices. Returns the first letter of the one of `words` that was typed, whole or
+ * as that letter; or 0. */
+char ask_letter(const char *question, const char *const *words);
 
 /* As client_call_until(). It prints notices, and on a terminal shows progress after half a second. */
 int call_at_console(int interrupt, struct outgoing request, struct message *reply, struct error *err);

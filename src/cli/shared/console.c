@@ -18,29 +18,41 @@ struct console {
     bool has_progress;
 };
 
-int confirm(const struct arguments *arguments, const char *question, struct error *err)
+bool can_ask(void)
 {
-    if (flag_given(arguments, "yes"))
-        return 0;
-    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
-        return error_set(
-            err, "this needs a confirmation, and there is no terminal to ask on; add --yes to give it");
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
 
+char ask_letter(const char *question, const char *const *words)
+{
     AUTO_FREE char *safe = text_escape(question);
     fflush(stdout);
     tcflush(STDIN_FILENO, TCIFLUSH); /* what was typed ahead answers nothing */
-    fprintf(stderr, "weir: %s [y/N] ", safe);
+    fprintf(stderr, "weir: %s ", safe);
     AUTO_FREE char *line = NULL;
     size_t capacity = 0;
     if (getline(&line, &capacity, stdin) < 0) {
         fputc('\n', stderr);
-    } else {
-        str_lower(line);
-        const char *answer = str_trim(line);
-        if (str_equal(answer, "y") || str_equal(answer, "yes"))
-            return 0;
+        return 0;
     }
-    return error_set(err, "not confirmed; nothing was changed");
+    str_lower(line);
+    for (const char *answer = str_trim(line); *words; words++)
+        if (str_equal(answer, *words) || (answer[0] == **words && !answer[1]))
+            return **words;
+    return 0;
+}
+
+int confirm(const struct arguments *arguments, const char *question, struct error *err)
+{
+    if (flag_given(arguments, "yes"))
+        return 0;
+    if (!can_ask())
+        return error_set(
+            err, "this needs a confirmation, and there is no terminal to ask on; add --yes to give it");
+    AUTO_FREE char *asked = str_format("%s [y/N]", question);
+    return ask_letter(asked, (const char *[]){"yes", NULL})
+               ? 0
+               : error_set(err, "not confirmed; nothing was changed");
 }
 
 /* Line wrap is off while it is written, so that one erase takes it away. */
@@ -81,12 +93,22 @@ static void show_progress(struct console *console, const char *text)
     _exit(0);
 }
 
+static void show_output(struct bytes lines)
+{
+    AUTO_BUFFER struct buffer safe = {0};
+    text_escape_lines(&safe, lines);
+    fputs(buffer_text(&safe), stdout);
+    fflush(stdout);
+}
+
 static void hear(void *owner, const struct message *report)
 {
     struct console *console = owner;
     console_clear(console);
     if (report->kind == &service_says_notice)
         say("%s", BODY(report, service_says_notice)->text);
+    else if (report->kind == &service_says_output)
+        show_output(buffer_bytes(&report->payload));
     else if (report->kind == &service_says_progress && isatty(STDERR_FILENO) &&
              !str_equal(getenv("TERM"), "dumb"))
         show_progress(console, BODY(report, service_says_progress)->text);

@@ -26,7 +26,8 @@ int work_command(struct outgoing request, struct work_id *confirmation, struct e
     for (size_t i = 0; i < outcome->flagged.count; i++) {
         buffer_add_text(&text, "\n    ");
         text_escape_into(&text, bytes_of(outcome->flagged.items[i].path));
-        buffer_addf(&text, ": %s", outcome->flagged.items[i].flag);
+        buffer_add_text(&text, ": ");
+        text_escape_into(&text, bytes_of(outcome->flagged.items[i].flag));
     }
     say("%s", buffer_text(&text));
     return outcome->result == WORK_DONE || outcome->result == WORK_NOTHING ? EXIT_DONE : EXIT_REFUSED;

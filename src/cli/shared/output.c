@@ -17,7 +17,7 @@ struct table_cell {
 bool output_has_colour(void)
 {
     const char *no_colour = getenv("NO_COLOR");
-    return !(no_colour && *no_colour) && !str_equal(getenv("TERM"), "dumb") && isatty(STDOUT_FILENO);
+    return !(no_colour && *no_colour) && !str_equal(getenv("TERM"), "dumb") && output_is_terminal();
 }
 
 static void put_toned(enum tone tone, const char *safe_text)

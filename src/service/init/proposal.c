@@ -2,6 +2,7 @@
 
 #include "weir/parse/recipe.h"
 #include "weir/sys.h"
+#include "weir/sys/git.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -189,13 +190,27 @@ static void write_list(struct buffer *text, const char *key, const struct string
     buffer_addf(text, "%s = %s\n", key, value);
 }
 
-static void write_session(struct buffer *text, const struct proposal *proposal)
+static bool has_hooks(const char *root)
+{
+    AUTO_BUFFER struct buffer folder = {0};
+    AUTO_STRINGS struct strings names = {0};
+    const struct git_run ask = {root,
+                                GIT_ARGUMENTS("rev-parse", "--path-format=absolute", "--git-path", "hooks"),
+                                .as_configured = true};
+    if (git_run(&ask, &folder, &(struct error){0}) == 0)
+        dir_list(AT_FDCWD, str_trim(folder.data), &names, &(struct error){0});
+    return strings_contain(&names, "pre-commit") || strings_contain(&names, "commit-msg");
+}
+
+static void write_session(struct buffer *text, const struct proposal *proposal, const char *root)
 {
     buffer_add_text(text, "\n[session]\n; command = claude\n");
     if (proposal->image)
         buffer_addf(text, "image = %s\n", proposal->image);
     if (proposal->sudo)
         buffer_add_text(text, "sudo = yes\n");
+    if (has_hooks(root))
+        buffer_add_text(text, "hooks = yes   ; your git hooks run inside, on the agent's commits\n");
     if (proposal->setup)
         buffer_addf(text, "setup = %s\n", proposal->setup);
     else
@@ -236,12 +251,13 @@ char *proposal_text(const struct project *project, struct strings *notes)
     buffer_add_text(
         &text, "; What coding agents may do in this project, under weir. Commit this file: it restricts at\n"
                "; once, and what it allows counts for each developer after their `weir trust`.\n");
-    write_session(&text, &proposal);
+    write_session(&text, &proposal, project->root);
     write_network(&text, &proposal, &unused);
     if (strings_contain(&proposal.presets, "npm" PRESET_READ) ||
         strings_contain(&proposal.presets, "pypi" PRESET_READ) ||
         strings_contain(&proposal.presets, "crates" PRESET_READ))
         buffer_add_text(&text, "\n[packages]\nmin_age = 3d   ; a version younger than this is a question\n");
+    buffer_add_text(&text, "\n[land]\n; check = \"make test\"   ; runs inside; a failure refuses the land\n");
     buffer_add_text(&text, "\n[files]\n");
     write_list(&text, "caches", &proposal.caches);
     buffer_add_text(&text, "; copy = .env.test         ; ignored files to carry in\n"

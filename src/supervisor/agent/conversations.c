@@ -17,7 +17,6 @@
 
 enum { HISTORY_TAIL_BYTES = 1 << 20, COPY_TIMEOUT_MS = 10 * 60 * 1000, COPY_OUTPUT_MAX_BYTES = 1 << 20 };
 
-#define HISTORY_FILE "agent-history"
 #define PROVIDER_FILE "provider.json"
 
 int agent_mount_folder(struct session *session, const char *source, const char *path, struct error *err)
@@ -135,16 +134,16 @@ static int resume_conversation(struct session *session, struct error *err)
     const struct profile *profile = &session->agent->profile;
     AUTO_FREE char *id = NULL;
     if (profile->resume.history) {
-        AUTO_FREE char *source = path_join(session->record.dir, HISTORY_FILE);
+        AUTO_FREE char *source = path_join(session->record.dir, SESSION_HISTORY_FILE);
         AUTO_FREE char *target = agent_inside(profile->resume.history);
-        AUTO_FD int history = file_open_beneath(session->dir, HISTORY_FILE, O_RDONLY | O_CREAT, 0600);
+        AUTO_FD int history = file_open_beneath(session->dir, SESSION_HISTORY_FILE, O_RDONLY | O_CREAT, 0600);
         if (history < 0)
             return error_errno(err, "opening %s", source);
         container_mount(session, SANDBOX_WRITABLE, source, target);
         id = last_conversation(history, profile->resume.id_key);
     }
     struct strings command = {0};
-    if (session->resumed && !session->command_given &&
+    if ((session->resumed || session->fork.resumes) && !session->command_given &&
         profile_resume_command(profile, &session->command, id, &command)) {
         strings_release(&session->command);
         session->command = command;

@@ -38,6 +38,7 @@ struct session {
     struct terminal_extent extent; /* at the start */
     struct strings command;        /* what this run starts */
     bool resumed;                  /* it has run before; record.worktree is NULL if it was cleaned up since */
+    struct fork_order fork;        /* zeroed unless this start makes it a copy of another */
     bool command_given;            /* `weir resume` named a command for this run */
     bool command_started;
     bool frozen;

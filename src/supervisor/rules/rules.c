@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <sys/timerfd.h>
 
-/* It appears with the first change, and from then on stands for the flags too. */
-#define SAVED_FILE "rules.json"
 #define SAVED_FORMAT RECORD_FORMAT(1)
 
 static int add_flags(struct rule_entries *entries, const struct strings *flags, enum verdict verdict,
@@ -23,7 +21,7 @@ static int add_flags(struct rule_entries *entries, const struct strings *flags, 
 static int load_own_rules(const struct session *session, struct session_rules *out, struct error *err)
 {
     const struct run_options *options = &session->record.options;
-    AUTO_FREE char *path = path_join(session->record.dir, SAVED_FILE);
+    AUTO_FREE char *path = path_join(session->record.dir, SESSION_RULES_FILE);
     AUTO_DOC struct doc *saved = versioned_load(path, SAVED_FORMAT, err);
     if (!saved && err->code == ENOENT)
         return add_flags(&out->rules, &options->allow, VERDICT_ALLOW, err) < 0
@@ -40,7 +38,7 @@ static void save_own_rules(struct session *session)
     decider_own_rules(session->decider, false, &own);
     AUTO_DOC struct doc *saved = ENCODE(session_rules, &own);
     RELEASE(session_rules, &own);
-    AUTO_FREE char *path = path_join(session->record.dir, SAVED_FILE);
+    AUTO_FREE char *path = path_join(session->record.dir, SESSION_RULES_FILE);
     struct error err;
     if (versioned_save(path, SAVED_FORMAT, saved, DURABLE_ACROSS_POWER_LOSS, &err) < 0) {
         error_format_wrap(&err, "this session's answers will not survive a resume");

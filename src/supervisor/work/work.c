@@ -83,6 +83,9 @@ static int open_workspace(struct workspace *workspace, const struct work_rules *
                                    work_rules_of(own ?: session->config, options),
                                    .on_host = has_own_files(workspace) && !session_is_isolated(session),
                                    .own_store = true};
+    for (size_t i = 0; i < session->fork.source_count; i++)
+        if (str_equal(session->fork.sources[i].project_dir, place.project_dir))
+            opening.source = &session->fork.sources[i];
     strings_copy(&opening.rules.secrets, &agents->secrets);
     if (!workspace->index)
         strings_copy(&opening.rules.local, &agents->local);

@@ -11,6 +11,8 @@ static int confine(const struct reader *reader, struct error *err)
     AUTO_STRINGS struct strings readable = {0};
     strings_take(&readable, path_join(reader->session_dir, WORK_FOLDER));
     strings_take(&readable, data_path("config"));
+    if (reader->other_dir)
+        strings_take(&readable, path_join(reader->other_dir, WORK_FOLDER));
     strings_add(&readable, reader->root);
     strings_add_all(&readable, reader->state.borrowed.items);
     strings_take(&readable, reader_users_objects(reader));
@@ -52,6 +54,8 @@ static int serve(struct reader *reader, struct error *err)
         AUTO_MESSAGE struct message message = {0};
         if (message_receive(HELPER_FD, &reader_orders, -1, &message, err) < 0)
             return err->code == EPIPE ? 0 : -1;
+        if (!reader->session_dir)
+            reader->other_dir = str_copy(doc_string(message.body, "other", NULL));
         if (!reader->session_dir && set_up(reader, work_place_read(message.body), err) < 0)
             return -1;
         if (message.kind == &reader_watch)
@@ -81,6 +85,7 @@ int main(void)
     stamped_release(&reader.files);
     work_state_release(&reader.state);
     free(reader.session_dir);
+    free(reader.other_dir);
     free(reader.root);
     free(reader.checkout);
     git_index_free(reader.index);

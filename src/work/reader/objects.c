@@ -13,17 +13,24 @@ char *reader_users_objects(const struct reader *reader)
                                         : path_join(reader->checkout, ".git/objects");
 }
 
+/* Objects move from `incoming` to `flushed` at any time, so they are looked for in that order. */
+static bool add_store(git_odb *odb, const char *session_dir)
+{
+    AUTO_FREE char *incoming = path_join(session_dir, WORK_FOLDER "/" STORE_INCOMING);
+    AUTO_FREE char *flushed = path_join(session_dir, WORK_FOLDER "/" STORE_FLUSHED);
+    git_odb_backend *loose = NULL;
+    return git_odb_backend_loose(&loose, incoming, 1, 0, 0, 0) == 0 &&
+           git_odb_add_alternate(odb, loose, INT16_MAX) == 0 && git_odb_add_disk_alternate(odb, flushed) == 0;
+}
+
 static int open_objects(struct reader *reader, struct error *err)
 {
     AUTO_FREE char *users = reader_users_objects(reader);
-    AUTO_FREE char *incoming = path_join(reader->session_dir, WORK_FOLDER "/" STORE_INCOMING);
-    AUTO_FREE char *flushed = path_join(reader->session_dir, WORK_FOLDER "/" STORE_FLUSHED);
     AUTO_GIT(odb) *odb = NULL;
-    git_odb_backend *scratch = NULL, *loose = NULL;
+    git_odb_backend *scratch = NULL;
     git_repository_free(TAKE(reader->repo));
-    /* Objects move from `incoming` to `flushed` at any time, so they are looked for in that order. */
-    if (git_odb_new(&odb) < 0 || git_odb_backend_loose(&loose, incoming, 1, 0, 0, 0) < 0 ||
-        git_odb_add_alternate(odb, loose, INT16_MAX) < 0 || git_odb_add_disk_alternate(odb, flushed) < 0 ||
+    if (git_odb_new(&odb) < 0 || !add_store(odb, reader->session_dir) ||
+        (reader->other_dir && !add_store(odb, reader->other_dir)) ||
         git_odb_add_disk_alternate(odb, users) < 0 ||
         git_odb_backend_loose(&scratch, reader->scratch, 1, 0, 0, 0) < 0 ||
         git_odb_add_backend(odb, scratch, 1) < 0 || git_repository_wrap_odb(&reader->repo, odb) < 0)

@@ -8,6 +8,7 @@
 struct reader {
     struct scan scan; /* first, so that its callbacks find the reader */
     char *session_dir;
+    char *other_dir; /* of a session to compare with, or NULL */
     char *checkout;
     char *root;    /* the files */
     char *scratch; /* new objects wait here to be packed */

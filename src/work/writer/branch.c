@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static git_oid tip_of(git_repository *repo, const char *branch)
+git_oid branch_tip_of(git_repository *repo, const char *branch)
 {
     AUTO_FREE char *name = str_format("refs/heads/%s", branch);
     git_oid tip;
@@ -14,9 +14,9 @@ static git_oid tip_of(git_repository *repo, const char *branch)
 void branch_choose(struct task *task)
 {
     /* A branch named "weir" leaves no room for a folder of that name. */
-    char separator = oid_is_set(tip_of(task->repo, "weir")) ? '-' : '/';
+    char separator = oid_is_set(branch_tip_of(task->repo, "weir")) ? '-' : '/';
     char *branch = str_format("weir%c%s", separator, task->place.name);
-    if (oid_is_set(tip_of(task->repo, branch))) {
+    if (oid_is_set(branch_tip_of(task->repo, branch))) {
         AUTO_FREE char *taken = branch;
         branch = str_format("%s-%s", taken, task->place.id);
         task_note(task, "the branch %s exists already, so this session's is %s", taken, branch);
@@ -77,7 +77,7 @@ void branch_follow(struct task *task)
             task_note(task, "%s stays behind: %s", state->branch, err.message);
         return;
     }
-    if (!oid_same(tip, tip_of(task->repo, state->branch)))
+    if (!oid_same(tip, branch_tip_of(task->repo, state->branch)))
         branch_move(task, tip);
     worktree_follow(task, head);
 }
@@ -89,9 +89,9 @@ bool branch_reserve(struct task *task)
         return false;
     AUTO_FREE char *worktree =
         str_format("%sworktrees/weir-%s", git_repository_commondir(task->repo), task->place.id);
-    if (oid_is_set(tip_of(task->repo, state->branch)) && path_exists(AT_FDCWD, worktree))
+    if (oid_is_set(branch_tip_of(task->repo, state->branch)) && path_exists(AT_FDCWD, worktree))
         return false;
-    if (oid_is_set(tip_of(task->repo, state->branch)))
+    if (oid_is_set(branch_tip_of(task->repo, state->branch)))
         branch_choose(task);
     state->branch_tip = work_state_head(state);
     return true;

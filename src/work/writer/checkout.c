@@ -26,6 +26,12 @@ int session_adopt_hooks_path(struct task *task, struct error *err)
     return 0;
 }
 
+void session_follow_checkout(struct task *task)
+{
+    free(task->state.followed);
+    task->state.followed = user_repo_head_ref(task->repo);
+}
+
 int session_adopt_rules(struct task *task, struct error *err)
 {
     struct work_state *state = &task->state;

@@ -111,7 +111,9 @@ struct copying {
     struct globs hidden;
     size_t files;
     uint64_t bytes;
-    int64_t copied_ms; /* when the copies that are there were made */
+    int64_t copied_ms;   /* when the copies that are there were made */
+    git_oid snapshot;    /* for a fork: of its source */
+    struct globs wanted; /* likewise; none for all */
 };
 
 /* Holes stay holes. */
@@ -232,6 +234,41 @@ static int update_entry(struct copying *copying, int from, int to, const char *p
         return 0;
     }
     return tree_remove(to, name, err) < 0 ? -1 : copy_entry(copying, from, to, path, err);
+}
+
+/* The source's agent may be running, which is why everything here goes by descriptors. */
+static int fork_entry(struct copying *copying, int from, int to, const char *path, struct error *err)
+{
+    path = str_after(path, "./") ?: path;
+    const char *name = path_base(path);
+    AUTO_FD int source = file_open_beneath(from, name, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_FD int copy = file_open_beneath(to, name, O_RDONLY | O_DIRECTORY, 0);
+    if (str_equal(name, ".git"))
+        return 0;
+    if (source >= 0 && copy >= 0)
+        return each_child(copying, fork_entry, source, copy, path, err);
+    bool wanted = !copying->wanted.count || globs_cover(&copying->wanted, path, source >= 0);
+    return wanted && !path_exists(to, name) && !tree_has(copying->task->repo, copying->snapshot, path)
+               ? copy_entry(copying, from, to, path, err)
+               : 0;
+}
+
+int copy_ignored_from(struct task *task, const char *files, git_oid tree, bool all, struct error *err)
+{
+    const struct strings *copied = &task->state.copied;
+    AUTO_FD int from = dir_open(AT_FDCWD, files, err);
+    AUTO_FD int to = from < 0 ? -1 : task_open_files(task, err);
+    struct copying copying = {task, .snapshot = tree};
+    int result = to < 0 ? -1 : all ? 0 : load_dependency_folders(&copying.wanted, err);
+    for (size_t i = 0; result == 0 && !all && i < copied->count; i++) {
+        AUTO_FREE char *pattern = glob_of_path(copied->items[i]);
+        AUTO_FD int parent = beneath_make_parent(to, copied->items[i], &(struct error){0});
+        globs_add(&copying.wanted, bytes_of(pattern));
+    }
+    if (result == 0)
+        result = each_child(&copying, fork_entry, from, to, ".", err);
+    globs_release(&copying.wanted);
+    return result;
 }
 
 int copy_ignored(struct task *task, const char *destination, struct error *err)

@@ -149,6 +149,7 @@ static int create(struct task *task, struct error *err)
         if (task->rules.caches.count)
             times_follow_checkout(task, oid_is_set(base) ? 0 : begun_ms);
     }
+    session_follow_checkout(task);
     bool has_history = state->checkpoint_count;
     state->merge_base = merge_base_at(state->tree, head);
     state->ready = true;
@@ -170,7 +171,8 @@ static int create_afresh(struct task *task, bool in_place, struct error *err)
     int cleared = task->state.origin_count ? session_clear(task, err) : 0;
     work_state_release(&task->state);
     task->state.in_place = in_place;
-    if (cleared == 0 && create(task, err) == 0)
+    task->rules.bare |= task->opening.source != NULL;
+    if (cleared == 0 && create(task, err) == 0 && (!task->opening.source || fork_take_over(task, err) == 0))
         return 0;
     session_clear(task, &(struct error){0});
     return -1;

@@ -86,7 +86,7 @@ int task_refresh(struct task *task, struct error *err)
     if (task_lock_all(task, err) < 0)
         return -1;
     fd_close(&task->project_lock);
-    if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
+    if (session_update_links(task, err) < 0 || session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
     strings_copy(&task->report.omissions, &task->state.omissions);
     return 0;
@@ -123,6 +123,9 @@ static char *exit_summary(const struct task *task)
             "'%s' leaves %s in the checkout; `weir diff %s` shows them, and `weir rewind %s %lld` "
             "takes them back",
             name, work, name, name, (long long)state->checkpoints[0].n);
+    if (!work_state_is_unlanded(state) && state->export.branch && work_state_is_exported(state))
+        return str_format("'%s' has landed on the branch %s; `weir rm %s` removes the session", name,
+                          state->export.branch, name);
     if (!state->files && !state->commits)
         return str_format("'%s' has %s; see `weir checkpoints %s`", name, work, name);
     return str_format("'%s' has %s; review with `weir diff %s`, then `weir land %s`", name, work, name, name);

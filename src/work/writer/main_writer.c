@@ -9,21 +9,14 @@ static const struct {
     const struct message_kind *kind;
     task_handler *handle;
 } handlers[] = {
-    {&writer_open, task_open},
-    {&writer_checkpoint, task_checkpoint},
-    {&writer_finish, task_finish},
-    {&writer_refresh, task_refresh},
-    {&writer_rename, task_rename},
-    {&writer_drift, task_drift},
-    {&writer_remove, task_remove},
-    {&writer_land, task_land},
-    {&writer_undo, task_undo},
-    {&writer_sync, task_sync},
-    {&writer_rewind, task_rewind},
-    {&writer_discard, task_discard},
-    {&writer_anchor, task_anchor},
-    {&writer_export, task_export},
-    {&writer_fingerprint, task_fingerprint},
+    {&writer_open, task_open},       {&writer_checkpoint, task_checkpoint},
+    {&writer_finish, task_finish},   {&writer_refresh, task_refresh},
+    {&writer_rename, task_rename},   {&writer_drift, task_drift},
+    {&writer_remove, task_remove},   {&writer_preview, task_preview},
+    {&writer_land, task_land},       {&writer_undo, task_undo},
+    {&writer_sync, task_sync},       {&writer_rewind, task_rewind},
+    {&writer_discard, task_discard}, {&writer_anchor, task_anchor},
+    {&writer_export, task_export},   {&writer_fingerprint, task_fingerprint},
 };
 
 /* The task borrows from the message. */
@@ -52,6 +45,8 @@ static struct outgoing reply_of(struct task *task, const struct message_kind *re
 {
     if (reply->shape == work_outcome_shape)
         return (struct outgoing){reply, &task->outcome};
+    if (reply->shape == work_arrival_shape)
+        return (struct outgoing){reply, &task->arrival};
     if (reply->shape == work_drift_shape)
         return (struct outgoing){reply, &task->drift};
     if (task->state.ready) {

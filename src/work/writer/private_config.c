@@ -111,11 +111,11 @@ static int take_setting(const git_config_entry *entry, void *settings)
     return 0;
 }
 
-void private_config_write(git_repository *repo, struct private_config *out)
+static struct doc *settings_inside(git_repository *repo)
 {
     const char *login = getenv("USER") ? getenv("USER") : "user";
     AUTO_FREE char *address = str_format("%s@localhost", login);
-    AUTO_DOC struct doc *settings = doc_object();
+    struct doc *settings = doc_object();
     AUTO_GIT(config) *config = NULL;
     doc_set_string(settings, "user.name", login);
     doc_set_string(settings, "user.email", getenv("EMAIL") ? getenv("EMAIL") : address);
@@ -126,6 +126,23 @@ void private_config_write(git_repository *repo, struct private_config *out)
     if (getenv("GIT_AUTHOR_EMAIL"))
         doc_set_string(settings, "user.email", getenv("GIT_AUTHOR_EMAIL"));
 
+    return settings;
+}
+
+/* Some agents add their own name to the user's. */
+bool private_config_is_user(git_repository *repo, const git_signature *author)
+{
+    AUTO_DOC struct doc *settings = settings_inside(repo);
+    const char *name = doc_string(settings, "author.name", doc_string(settings, "user.name", "")),
+               *address = doc_string(settings, "author.email", doc_string(settings, "user.email", ""));
+    AUTO_GIT(signature) *user = NULL;
+    return git_signature_now(&user, name, address) == 0 && strcasecmp(author->email, user->email) == 0 &&
+           str_starts_with(author->name, user->name);
+}
+
+void private_config_write(git_repository *repo, struct private_config *out)
+{
+    AUTO_DOC struct doc *settings = settings_inside(repo);
     /* Without signing, since the keys stay outside; and without gc, which would go on in the background. */
     buffer_add_text(&out->main,
                     "[include]\n\tpath = " INCLUDED_CONFIG "\n"

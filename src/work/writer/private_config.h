@@ -8,6 +8,8 @@ struct private_config {
     struct buffer main, included, general;
 };
 
+/* Whether a commit by this author is one under the user's name, as git inside makes them. */
+bool private_config_is_user(git_repository *repo, const git_signature *author);
 void private_config_write(git_repository *repo, struct private_config *out);
 void private_config_release(struct private_config *config);
 #define AUTO_PRIVATE_CONFIG AUTO(private_config_release)

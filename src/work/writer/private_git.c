@@ -167,6 +167,8 @@ static int fill(struct task *task, git_repository *repo, size_t origin, int fold
     private_config_write(repo, &config);
     if (!origin)
         setting_write(&config.main, "core.worktree", FILES_LINK);
+    if (!origin && task->rules.hooks)
+        hooks_bring(task, folder, &config.main);
     AUTO_FREE char *excludes = user_repo_rules(repo, "core.excludesfile", "git/ignore", "info/exclude");
     if (dir_make(folder, "refs/heads", 0777, err) < 0 || dir_make(folder, "hooks", 0777, err) < 0 ||
         write_text(folder, "config", config.main.data, err) < 0 ||

@@ -6,7 +6,7 @@
 struct course {
     struct replay *replay;
     git_repository *repo;
-    struct globs hidden;
+    struct globs hidden, copied;
     git_oid carried_from; /* what the carried work is a change to */
     git_oid onto;
     struct deltas *filtered; /* each file that has been filtered, so that it is stored in one way only */
@@ -23,6 +23,7 @@ void replay_release(struct replay *replay)
     oids_release(&replay->made);
     strings_release(&replay->conflicts);
     strings_release(&replay->mixed);
+    strings_release(&replay->withheld);
 }
 
 static bool is_in_submodule(const struct work_state *state, const char *path)
@@ -97,6 +98,19 @@ static int apply_missed_filter(const struct course *course, const char *path, st
     return 0;
 }
 
+/* A copied file that the user has committed since is an ordinary one. */
+static bool is_withheld(const struct course *course, const struct delta *delta)
+{
+    if (globs_cover(&course->hidden, delta->path, delta->from.mode == GIT_FILEMODE_COMMIT))
+        return true;
+    if (!globs_cover(&course->copied, delta->path, false) ||
+        tree_has(course->repo, course->onto, delta->path))
+        return false;
+    if (course->replay->withheld.count < WORK_LISTED_PATHS)
+        strings_add_once(&course->replay->withheld, delta->path);
+    return true;
+}
+
 static int adjust(const struct course *course, struct step *step, struct error *err)
 {
     AUTO_DELTAS struct deltas deltas = {0};
@@ -107,7 +121,7 @@ static int adjust(const struct course *course, struct step *step, struct error *
         const struct delta given = *delta;
         /* What the tip has as it is, the user has committed so, and needs no filter. */
         bool is_users = leaf_same(tree_leaf(course->repo, step->tip, delta->path), delta->from);
-        if (globs_cover(&course->hidden, delta->path, delta->from.mode == GIT_FILEMODE_COMMIT))
+        if (is_withheld(course, delta))
             delta->to = delta->from;
         else if ((!is_users && apply_missed_filter(course, delta->path, &delta->from, err) < 0) ||
                  apply_missed_filter(course, delta->path, &delta->to, err) < 0 ||
@@ -145,9 +159,32 @@ static int take_step(const struct course *course, struct step *step, git_oid *ou
     return !merged.conflicts.count;
 }
 
-static git_oid first_parent(const git_commit *commit)
+/* Whether the commits that a merge brings leave hidden and copied files alone. */
+static bool may_keep_sides(const struct course *course, const git_commit *commit)
 {
-    return git_commit_parentcount(commit) ? *git_commit_parent_id(commit, 0) : NO_OID;
+    const struct work_state *state = &course->replay->task->state;
+    AUTO_OIDS struct oids known = {0}, sides = {0};
+    struct error ignored;
+    if (course->replay->stays_inside || !(course->hidden.count || course->copied.count))
+        return true;
+    oids_add(&known, course->replay->tip);
+    oids_add(&known, state->given);
+    for (unsigned i = 1; i < git_commit_parentcount(commit); i++)
+        if (user_git_history(course->repo, *git_commit_parent_id(commit, i), &known, &sides, &ignored) < 0)
+            return false;
+    for (size_t i = 0; i < sides.count; i++) {
+        AUTO_GIT(commit) *side = NULL;
+        AUTO_DELTAS struct deltas deltas = {0};
+        git_oid before;
+        if (git_commit_lookup(&side, course->repo, &sides.items[i]) < 0 ||
+            commit_tree_id(course->repo, commit_first_parent(side), &before, &ignored) < 0 ||
+            deltas_between(course->repo, before, *git_commit_tree_id(side), &deltas, &ignored) < 0)
+            return false;
+        for (size_t each = 0; each < deltas.count; each++)
+            if (is_withheld(course, &deltas.items[each]))
+                return false;
+    }
+    return true;
 }
 
 static int replay_one(const struct course *course, git_oid before, const git_commit *commit,
@@ -159,7 +196,8 @@ static int replay_one(const struct course *course, git_oid before, const git_com
     int clean = take_step(course, &step, &tree, err);
     if (clean <= 0)
         return clean;
-    if (oid_same(tree, step.after) && oid_same(first_parent(commit), replay->tip) &&
+    bool keeps_sides = may_keep_sides(course, commit);
+    if (keeps_sides && oid_same(tree, step.after) && oid_same(commit_first_parent(commit), replay->tip) &&
         replay->signing == SIGN_NOT) {
         replay->tip = *git_commit_id(commit);
         oids_add(&replay->made, replay->tip);
@@ -171,8 +209,9 @@ static int replay_one(const struct course *course, git_oid before, const git_com
     oids_add(&parents, replay->tip);
     /* A merge commit keeps its other parents only if nothing was taken out of it, since they would bring that
      * back. */
-    for (unsigned i = 1;
-         !step.before_edits.count && !step.after_edits.count && i < git_commit_parentcount(commit); i++)
+    for (unsigned i = 1; keeps_sides && !step.before_edits.count && !step.after_edits.count &&
+                         i < git_commit_parentcount(commit);
+         i++)
         oids_add(&parents, *git_commit_parent_id(commit, i));
     return replay_commit(replay, tree, &parents, commit, git_commit_message_raw(commit), err);
 }
@@ -207,7 +246,7 @@ static int find_chain(const struct replay *replay, struct chain *chain, struct e
 {
     git_repository *repo = replay->task->repo;
     git_oid base_head = replay->merge_base.base_head;
-    git_oid fork = work_state_head(&replay->task->state);
+    git_oid fork = replay->task->offered.head;
     AUTO_OIDS struct oids known = {0};
     AUTO_OIDS struct oids beyond = {0};
     AUTO_GIT(commit) *oldest = NULL;
@@ -220,7 +259,7 @@ static int find_chain(const struct replay *replay, struct chain *chain, struct e
     if (chain->commits.count) {
         if (git_commit_lookup(&oldest, repo, &chain->commits.items[chain->commits.count - 1]) < 0)
             return error_git(err, "cannot read a commit");
-        fork = first_parent(oldest);
+        fork = commit_first_parent(oldest);
     }
     /* If the chain forks after the base's commit, the user has merged some of it by hand. If before, the
      * agent has rewritten history. */
@@ -252,13 +291,14 @@ static int replay_chain(const struct course *course, const struct chain *chain, 
 /* The tree that the agent would get by committing everything. */
 static int tree_of_all_work(const struct course *course, git_oid start, git_oid *out, struct error *err)
 {
-    const struct work_state *state = &course->replay->task->state;
+    const struct task *task = course->replay->task;
+    const struct work_state *state = &task->state;
     git_repository *repo = course->repo;
     AUTO_DELTAS struct deltas touched = {0};
     AUTO_DELTAS struct deltas edits = {0};
     git_oid head;
-    if (commit_tree_id(repo, work_state_head(state), &head, err) < 0 ||
-        deltas_between(repo, course->replay->merge_base.carried, state->tree, &touched, err) < 0)
+    if (commit_tree_id(repo, task->offered.head, &head, err) < 0 ||
+        deltas_between(repo, course->replay->merge_base.carried, task->offered.tree, &touched, err) < 0)
         return -1;
     size_t changed_files = touched.count;
     if (deltas_between(repo, start, head, &touched, err) < 0)
@@ -268,10 +308,11 @@ static int tree_of_all_work(const struct course *course, git_oid start, git_oid 
         struct leaf stored;
         bool listed_twice =
             i >= changed_files && !leaf_same(tree_leaf(repo, course->replay->merge_base.carried, delta->path),
-                                             tree_leaf(repo, state->tree, delta->path));
+                                             tree_leaf(repo, task->offered.tree, delta->path));
         if (listed_twice || is_in_submodule(state, delta->path) || delta->to.mode == GIT_FILEMODE_COMMIT)
             continue;
-        if (leaf_as_stored(repo, delta->path, tree_leaf(repo, state->tree, delta->path), &stored, err) < 0)
+        if (leaf_as_stored(repo, delta->path, tree_leaf(repo, task->offered.tree, delta->path), &stored,
+                           err) < 0)
             return -1;
         deltas_add(&edits, delta->path, (struct leaf){0}, stored);
     }
@@ -301,9 +342,23 @@ static int commit_the_rest(const struct course *course, git_oid start, git_oid b
         tree_of_all_work(course, start, &step.after, err) < 0 ? -1 : take_step(course, &step, &tree, err);
     if (clean <= 0 || oid_same(tree, step.tip))
         return clean < 0 ? -1 : 0;
-    AUTO_FREE char *message = squashed_message(course, squashed);
+    AUTO_FREE char *message =
+        replay->message ? str_format("%s\n", TAKE(replay->message)) : squashed_message(course, squashed);
     git_oid parent = replay->tip;
     return replay_commit(replay, tree, &(struct oids){&parent, oid_is_set(parent)}, NULL, message, err);
+}
+
+static int reword_last(struct replay *replay, struct error *err)
+{
+    AUTO_GIT(commit) *last = NULL;
+    AUTO_OIDS struct oids parents = {0};
+    AUTO_FREE char *message = str_format("%s\n", replay->message);
+    if (git_commit_lookup(&last, replay->task->repo, &replay->tip) < 0)
+        return error_git(err, "cannot read a commit");
+    for (unsigned i = 0; i < git_commit_parentcount(last); i++)
+        oids_add(&parents, *git_commit_parent_id(last, i));
+    replay->made.count--;
+    return replay_commit(replay, *git_commit_tree_id(last), &parents, last, message, err);
 }
 
 static int run_course(struct course *course, struct error *err)
@@ -332,7 +387,14 @@ int replay_run(struct replay *replay, struct error *err)
     if (!user_repo_switch(course.repo, "commit.gpgsign"))
         replay->signing = SIGN_NOT;
     globs_add_all(&course.hidden, &replay->task->state.hide);
+    for (size_t i = 0; !replay->stays_inside && i < replay->task->state.copied.count; i++) {
+        AUTO_FREE char *pattern = glob_of_path(replay->task->state.copied.items[i]);
+        globs_add(&course.copied, bytes_of(pattern));
+    }
     int result = run_course(&course, err);
+    if (result == 0 && replay->message && replay->made.count && !replay->conflicts.count)
+        result = reword_last(replay, err);
     globs_release(&course.hidden);
+    globs_release(&course.copied);
     return result;
 }

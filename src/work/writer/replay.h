@@ -1,8 +1,8 @@
 /* Putting the agent's commits on top of another commit.
  *
  * The user's uncommitted work is in the session from the start, so `git commit -a` there sweeps it up. It is
- * taken out again, hunk by hunk; so is any change to a hidden file. A commit that needs no change keeps its
- * id.
+ * taken out again, hunk by hunk; so is any change to a hidden or a copied file. A commit that needs no change
+ * keeps its id.
  *
  * Say that the user had an uncommitted change to line 1 of a file. The agent changes line 9, and commits
  * both:
@@ -34,10 +34,12 @@ struct replay {
     enum signing signing;
     enum uncommitted uncommitted;
 
+    const char *message;      /* optional: of the last commit */
     bool stays_inside;        /* the commits are for the agent, whose git may lack the filters */
     struct oids made;         /* oldest first */
     struct strings conflicts; /* if any, the rest is of no use */
     struct strings mixed;     /* files where the user's uncommitted lines could not be taken out */
+    struct strings withheld;  /* copied files that were taken out */
 };
 
 int replay_run(struct replay *replay, struct error *err);

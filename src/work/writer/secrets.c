@@ -22,7 +22,7 @@ static int read_checkout_file(const struct task *task, const char *path, struct 
 
 static bool hide_if_secret(struct task *task, const char *path)
 {
-    AUTO_BUFFER struct buffer text = {0}, pattern = {0};
+    AUTO_BUFFER struct buffer text = {0};
     bool found = false;
     read_checkout_file(task, path, &text, &(struct error){0});
     for (size_t i = 0; i < task->rules.secrets.count; i++) {
@@ -30,13 +30,11 @@ static bool hide_if_secret(struct task *task, const char *path)
         found |= strlen(secret) >= MASK_SECRET_MIN_BYTES &&
                  memmem(buffer_text(&text), text.length, secret, strlen(secret));
     }
-    buffer_add_char(&pattern, '/');
-    for (const char *at = path; found && *at; at++)
-        buffer_addf(&pattern, "%s%c", strchr("*?[\\ ", *at) ? "\\" : "", *at == '\n' ? '?' : *at);
-    if (!found || strings_contain(&task->state.guarded, buffer_text(&pattern)))
+    AUTO_FREE char *pattern = found ? glob_of_path(path) : NULL;
+    if (!found || strings_contain(&task->state.guarded, pattern))
         return false;
-    strings_add(&task->state.guarded, buffer_text(&pattern));
-    strings_add(&task->state.hide, buffer_text(&pattern));
+    strings_add(&task->state.guarded, pattern);
+    strings_add(&task->state.hide, pattern);
     task_note(task, "%s holds a gate's secret, so it stays outside", path);
     return true;
 }

@@ -21,7 +21,7 @@ static int check_seen(const struct task *task, const char *path, struct error *e
     git_oid to = oid_parse(task->options.selection.seen_to.hex);
     if (!oid_is_set(to) ||
         (leaf_same(tree_leaf(task->repo, from, path), tree_leaf(task->repo, state->merge_base.base, path)) &&
-         leaf_same(tree_leaf(task->repo, to, path), tree_leaf(task->repo, state->tree, path))))
+         leaf_same(tree_leaf(task->repo, to, path), tree_leaf(task->repo, task->offered.tree, path))))
         return 0;
     return error_set(err, "%s has changed since it was shown; look at it again", path);
 }
@@ -72,7 +72,7 @@ static int select_hunks(struct selector *selector, const char *path, const char 
 {
     struct task *task = selector->task;
     const struct delta delta = {(char *)path, tree_leaf(task->repo, task->state.merge_base.base, old_path),
-                                tree_leaf(task->repo, task->state.tree, path)};
+                                tree_leaf(task->repo, task->offered.tree, path)};
     if (!leaf_is_file(delta.from) || !leaf_is_file(delta.to))
         return 0;
     AUTO_GIT(patch) *patch = NULL;
@@ -149,9 +149,9 @@ int selection_apply(struct task *task, enum selecting selecting, git_oid *out, s
 {
     const struct work_state *state = &task->state;
     struct selector selector = {task, selecting};
-    git_oid start = selecting == SELECTED_ONTO_BASE ? state->merge_base.base : state->tree;
+    git_oid start = selecting == SELECTED_ONTO_BASE ? state->merge_base.base : task->offered.tree;
     bool failed =
-        deltas_between(task->repo, state->merge_base.base, state->tree, &selector.changes, err) < 0 ||
+        deltas_between(task->repo, state->merge_base.base, task->offered.tree, &selector.changes, err) < 0 ||
         gather(&selector, err) < 0 || tree_edit(task->repo, start, &selector.edits, out, err) < 0;
     deltas_release(&selector.changes);
     deltas_release(&selector.edits);

@@ -162,6 +162,8 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
         return error_wrap(err, "saving the files of '%s'", task->place.name);
 
     state->tree = oid_parse(report->tree.hex);
+    task->offered.tree = state->tree;
+    task->offered.head = work_state_head(state);
     take_counts(state, &report->counts);
     if (!state->in_place)
         strings_add_all(&state->omissions, report->omissions.items);

@@ -93,6 +93,7 @@ int task_sync(struct task *task, struct error *err)
     if (!str_equal(old_hide, hide) && oid_same(change.head.from, change.head.to) &&
         private_git_move_head(task, task->head_ref, change.head.to, err) < 0)
         return -1;
+    session_follow_checkout(task);
     filters_tabulate(task, change.after.user_head, change.after.base);
     int copied = copy_ignored_refresh(task, &leavings, err);
     if (copied < 0 || task_save(task, err) < 0)

@@ -26,6 +26,7 @@ struct task {
     /* What it has found. One of these is the reply. */
     struct work_report report;
     struct work_outcome outcome;
+    struct work_arrival arrival;
     struct work_drift drift;
 
     int socket;
@@ -33,6 +34,9 @@ struct task {
     git_repository *repo;
     struct store store;
     struct work_state state;
+    struct {
+        git_oid tree, head;
+    } offered; /* what may land: the last snapshot, or an earlier one that the user was shown */
     struct {
         git_oid base, tree;
         int64_t checkpoint;
@@ -127,6 +131,9 @@ int checkout_for_sync(struct task *task, enum checkout_use use, git_oid *out, st
 /* Takes the task's rules, and git's ignore rules and hooks folder, into the state. */
 int session_adopt_rules(struct task *task, struct error *err);
 int session_adopt_hooks_path(struct task *task, struct error *err);
+void session_follow_checkout(struct task *task);                /* notes its branch */
+int session_adopt_links(struct task *task, struct error *err);  /* links.c: that, and `linked` */
+int session_update_links(struct task *task, struct error *err); /* and saves the state if they have changed */
 
 enum thoroughness { SNAPSHOT_STALE_FOLDERS, SNAPSHOT_EVERYTHING };
 
@@ -155,6 +162,7 @@ void checkpoints_thin(struct work_state *state, int64_t now);
 
 /* The session's branch in the user's repository (branch.c) */
 
+git_oid branch_tip_of(git_repository *repo, const char *branch); /* of any branch; or none */
 void branch_choose(struct task *task);
 /* Chooses anew if the name has been taken since. Returns whether the branch is still to be made. */
 bool branch_reserve(struct task *task);
@@ -201,6 +209,9 @@ void submodules_follow(struct task *task, git_oid from, git_oid to);
 /* Chooses what to copy in; and copies whatever of that is missing. */
 int copy_ignored_choose(struct task *task, const struct leavings *leavings, struct error *err);
 int copy_ignored(struct task *task, const char *destination, struct error *err);
+/* For a fork: what the session at `files` has beside its snapshot `tree`; all of it, or what a start would
+ * copy. */
+int copy_ignored_from(struct task *task, const char *files, git_oid tree, bool all, struct error *err);
 
 /* The same, into a folder that has copies and that no agent has seen: what has changed since is replaced. */
 int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
@@ -208,6 +219,9 @@ int copy_ignored_again(struct task *task, const char *destination, int64_t copie
  */
 int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err);
 void copy_ignored_advise(const struct task *task, const struct leavings *leavings); /* once for a project */
+
+int fork_take_over(struct task *task, struct error *err); /* fork.c: makes new files those of the source */
+void hooks_bring(struct task *task, int git_dir, struct buffer *config); /* hooks.c */
 
 /* Files that hold secrets (secrets.c) */
 
@@ -244,7 +258,7 @@ int owners_take_back(const struct task *task, git_oid from, git_oid to, struct e
 void times_follow_checkout(const struct task *task, int64_t snapshot_ms);
 
 task_handler task_fingerprint, task_open, task_anchor, task_export, task_checkpoint, task_finish,
-    task_refresh, task_rename, task_drift, task_remove, task_land, task_undo, task_sync, task_rewind,
-    task_discard;
+    task_refresh, task_rename, task_drift, task_remove, task_preview, task_land, task_undo, task_undo_branch,
+    task_sync, task_rewind, task_discard;
 
 #endif

@@ -8,7 +8,10 @@
 #include <unistd.h>
 
 #include <git2/sys/repository.h>
+#include <poll.h>
 #include <stdio.h>
+
+enum { INDEX_PATIENCE_MS = 3000, INDEX_RETRY_MS = 50 };
 
 static int explain_open_failure(const char *checkout, int code, struct error *err)
 {
@@ -142,6 +145,18 @@ char *user_repo_setting(git_repository *repo, const char *key)
     return str_copy(value.ptr);
 }
 
+char *user_repo_hooks_folder(git_repository *repo)
+{
+    AUTO_GIT(config) *config = NULL;
+    AUTO_GIT_BUF set = {0};
+    bool is_set =
+        git_repository_config(&config, repo) == 0 && git_config_get_path(&set, config, "core.hookspath") == 0;
+    AUTO_FREE char *path = !is_set           ? path_join(git_repository_commondir(repo), "hooks")
+                           : *set.ptr == '/' ? str_copy(set.ptr)
+                                             : path_join(git_repository_workdir(repo), set.ptr);
+    return path_tidy(path);
+}
+
 bool user_repo_switch(git_repository *repo, const char *key)
 {
     AUTO_GIT(config) *config = NULL;
@@ -203,7 +218,12 @@ int user_git_run(git_repository *repo, const struct git_command *command, struct
                                 .as_configured = command->as_configured,
                                 .input_fd = command->input_fd,
                                 .lock = command->lock};
-    return git_run(&run, command->output, err);
+    /* An editor or a prompt takes the index's lock for a moment. */
+    for (int64_t deadline = clock_steady_ms() + INDEX_PATIENCE_MS; git_run(&run, command->output, err) < 0;
+         poll(NULL, 0, INDEX_RETRY_MS))
+        if (!command->lock || !strstr(err->message, "index.lock") || !clock_ms_until(deadline))
+            return -1;
+    return 0;
 }
 
 int user_git_id(git_repository *repo, struct git_command command, git_oid *out, struct error *err)
@@ -228,8 +248,8 @@ int user_git_records(git_repository *repo, struct git_command command, struct st
 }
 
 /* Through git, because libgit2 1.5 cannot walk a shallow history. */
-int user_git_commits(git_repository *repo, git_oid tip, const struct oids *known, struct oids *out,
-                     struct error *err)
+static int list_commits(git_repository *repo, const char *order, git_oid tip, const struct oids *known,
+                        struct oids *out, struct error *err)
 {
     if (!oid_is_set(tip) || oids_contain(known, tip))
         return 0;
@@ -239,13 +259,30 @@ int user_git_commits(git_repository *repo, git_oid tip, const struct oids *known
     buffer_addf(&input, "%s\n", oid_text(tip).hex);
     for (size_t i = 0; i < known->count; i++)
         buffer_addf(&input, "^%s\n", oid_text(known->items[i]).hex);
-    const struct git_command command = {GIT_ARGUMENTS("rev-list", "--first-parent", most, "--stdin"),
+    const struct git_command command = {GIT_ARGUMENTS("rev-list", order, most, "--stdin"),
                                         buffer_bytes(&input), .output = &output};
     if (user_git_run(repo, &command, err) < 0)
         return -1;
     for (size_t at = 0; at < output.length; at += sizeof(struct work_id))
         *ARRAY_PUSH(out->items, out->count) = oid_parse(output.data + at);
     return 0;
+}
+
+int user_git_commits(git_repository *repo, git_oid tip, const struct oids *known, struct oids *out,
+                     struct error *err)
+{
+    return list_commits(repo, "--first-parent", tip, known, out, err);
+}
+
+int user_git_history(git_repository *repo, git_oid tip, const struct oids *known, struct oids *out,
+                     struct error *err)
+{
+    if (list_commits(repo, "--topo-order", tip, known, out, err) < 0)
+        return -1;
+    return out->count > WORK_MAX_COMMITS
+               ? error_set(err, "it has more than %d new commits; merge its branch with git",
+                           WORK_MAX_COMMITS)
+               : 0;
 }
 
 int commit_store(git_repository *repo, git_oid tree, const struct oids *parents, const char *message,

@@ -18,6 +18,7 @@ git_oid user_repo_head(git_repository *repo);                          /* none b
 char *user_repo_head_ref(git_repository *repo);                        /* "HEAD" when detached */
 bool user_repo_has_checked_out(git_repository *repo, const char *ref); /* in any of its worktrees */
 char *user_repo_setting(git_repository *repo, const char *key);        /* or NULL */
+char *user_repo_hooks_folder(git_repository *repo);                    /* absolute; it need not exist */
 bool user_repo_switch(git_repository *repo, const char *key);
 
 /* From here on the settings are those that git itself reports. Until then they are libgit2's reading. */
@@ -60,6 +61,10 @@ int user_git_records(git_repository *repo, struct git_command command, struct st
 
 /* The first-parent commits of `tip` that none of `known` reaches, newest first. */
 int user_git_commits(git_repository *repo, git_oid tip, const struct oids *known, struct oids *out,
+                     struct error *err);
+
+/* The same with the commits that merges bring, each before its parents. It fails past WORK_MAX_COMMITS. */
+int user_git_history(git_repository *repo, git_oid tip, const struct oids *known, struct oids *out,
                      struct error *err);
 
 /* A commit by weir itself, for keeping things. */

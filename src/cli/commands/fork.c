@@ -1,0 +1,35 @@
+#include <stdlib.h>
+
+#include "../shared/launch.h"
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    const char *checkpoint = flag_value(arguments, "checkpoint");
+    char *end = NULL;
+    struct fork_request request = {operand_session(arguments), flag_value(arguments, "name"),
+                                   checkpoint ? strtoll(checkpoint, &end, 10) : 0, arguments->tail};
+    if (end && (*end || request.checkpoint < 1))
+        return usage_error(arguments, "'%s' is not a checkpoint's number", checkpoint);
+    return launch_session(MESSAGE_OF(service_start_fork, &request), &request.extent,
+                          flag_given(arguments, "detach"), err);
+}
+
+const struct command cmd_fork = {
+    .name = "fork",
+    .group = GROUP_SESSIONS,
+    .rank = 35,
+    .operands = "NAME [-- COMMAND...]",
+    .summary = "start a copy of a session, to try another way",
+    .details = "It has the session's files, commits, options, answers and conversation, but not its "
+               "published ports. "
+               "`weir diff NAME OTHER` compares the two. It runs and exits as `weir run` does.",
+    .flags = (const struct flag[]){{"checkpoint", 0, "N", "with the files as they were then"},
+                                   {"name", 'n', "NEW", "default: NAME-fork-1"},
+                                   {"detach", 'd', NULL, "print the name and return"},
+                                   {0}},
+    .least_operands = 1,
+    .most_operands = 1,
+    .tail = TAIL_AFTER_DASHES,
+    .exits_like_env = true,
+    .run = run,
+};

@@ -1,0 +1,72 @@
+#include "../shared/landing.h"
+
+static int ask_to_publish(const struct arguments *arguments, struct push_request *push, struct error *err)
+{
+    AUTO_FREE char *question =
+        str_format("Push %s, with any of your own commits under it, and open a pull request?", push->branch);
+    AUTO_FREE char *offer =
+        str_format("%s r adds the receipt, which names the hosts reached. [y/r/N]", question);
+    if (flag_given(arguments, "yes") || push->receipt || !can_ask())
+        return confirm(arguments, question, err);
+    char answer = ask_letter(offer, (const char *[]){"yes", "receipt", NULL});
+    push->receipt = answer == 'r';
+    return answer ? 0 : error_set(err, "not confirmed; nothing was changed");
+}
+
+static int run(const struct arguments *arguments, struct error *err)
+{
+    AUTO_SESSION struct session_status session = {0};
+    AUTO_MESSAGE struct message reply = {0}, pushed = {0};
+    struct work_options options = {.squash = flag_given(arguments, "squash"),
+                                   .branch = flag_value(arguments, "branch"),
+                                   .message = flag_value(arguments, "message")};
+    if (find_session(operand(arguments, 0), &session, err) < 0 ||
+        call_at_console(-1, MESSAGE(service_preview, about_session(&session), options), &reply, err) < 0)
+        return -1;
+    struct work_arrival arrival = *BODY(&reply, service_preview_reply);
+    if (has_changed_since_shown(&arrival))
+        return error_set(err, "'%s' has changed since it was last shown; read `weir diff %s --new` first",
+                         session.name, session.name);
+    options.branch = options.branch ?: arrival.landed_on ?: session.name;
+    arrival.branch = (char *)options.branch;
+    struct push_request push = {about_session(&session),
+                                options.branch,
+                                options.message,
+                                .pull_request = true,
+                                flag_given(arguments, "draft"),
+                                flag_given(arguments, "receipt")};
+    if (!options.squash)
+        say_commits(session.name, &arrival);
+    int status = ask_to_publish(arguments, &push, err) < 0
+                     ? -1
+                     : land_arrival(arguments, (struct session_transfer){push.about, options}, &arrival, err);
+    if (status != EXIT_DONE)
+        return status;
+    if (call_at_console(-1, MESSAGE_OF(service_push, &push), &pushed, err) < 0)
+        return -1;
+    say("%s", BODY(&pushed, service_push_reply)->done);
+    return EXIT_DONE;
+}
+
+const struct command cmd_pr = {
+    .name = "pr",
+    .group = GROUP_WORK,
+    .rank = 25,
+    .operands = "NAME",
+    .summary = "land on a branch, push it, and open a pull request",
+    .details = "With your own git, and your gh or glab. The checkout stays as it is. It refuses work that "
+               "has changed "
+               "since it was last shown. Run again, it adds the newer work to the same pull request.",
+    .flags = (const struct flag[]){{"branch", 0, "BRANCH",
+                                    "default: that of its last land on one, else the session's name"},
+                                   {"message", 'm', "TEXT", "the last commit's message, and the title"},
+                                   {"squash", 0, NULL, "land it as one commit"},
+                                   {"draft", 0, NULL, "open it as a draft"},
+                                   {"receipt", 0, NULL, "add the receipt to its body"},
+                                   {"no-check", 0, NULL, "do not run [land] check"},
+                                   {"yes", 'y', NULL, "ask nothing: also land what is flagged"},
+                                   {0}},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};
