@@ -70,7 +70,7 @@ SHAPE(work_commit, REQUIRED_AS(id, work_id), REQUIRED_AS(from, work_id), REQUIRE
 SHAPE(work_arrival, REQUIRED_AS(id, work_id), REQUIRED_AS(base, work_id), REQUIRED_AS(tree, work_id),
       OPTIONAL_AS(looked, work_id), INLINE(counts, work_counts), REQUIRED_AS(versions, work_versions),
       LIST(commits, commit_count, work_commit), OPTIONAL_AS(flagged, work_files), OPTIONAL(branch),
-      OPTIONAL(started_on), OPTIONAL(landed_on), OPTIONAL(check))
+      OPTIONAL(started_on), OPTIONAL(landed_on), OPTIONAL(unpushed), OPTIONAL(check))
 SHAPE(selected_path, REQUIRED(path), OPTIONAL(old_path), LIST(hunks, hunk_count, uint64))
 SHAPE(selection, LIST(paths, count, selected_path, .key = "picks", .restricts = true),
       OPTIONAL_AS(seen_from, work_id), OPTIONAL_AS(seen_to, work_id, .restricts = true))
@@ -80,8 +80,8 @@ SHAPE(work_options, INLINE(selection, selection), OPTIONAL(squash), OPTIONAL(mar
       OPTIONAL_AS(shown, work_version, .restricts = true), OPTIONAL(as_saved))
 SHAPE(work_outcome, REQUIRED_AS(result, work_result, .key = "verdict"), REQUIRED(message), OPTIONAL(advice),
       OPTIONAL(checkpoint), OPTIONAL(paths), OPTIONAL_AS(flagged, work_files),
-      OPTIONAL_AS(confirmation, work_id), OPTIONAL(files), OPTIONAL(commits), OPTIONAL(output),
-      OPTIONAL(session_id, .key = "id"))
+      OPTIONAL_AS(confirmation, work_id), OPTIONAL(files), OPTIONAL(commits), OPTIONAL(has_remote),
+      OPTIONAL_AS(moved, work_id), OPTIONAL(output), OPTIONAL(session_id, .key = "id"))
 SHAPE(work_drift, REQUIRED(commits), REQUIRED(files))
 
 SHAPE(work_rules, REQUIRED(hide, .restricts = true), REQUIRED(copy), OPTIONAL(store_limit), OPTIONAL(caches),

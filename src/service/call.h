@@ -81,6 +81,8 @@ int session_send(const struct service_call *call, struct bytes text, struct erro
 
 /* Dashboards are woken, but a running supervisor's features do not hear of these. */
 int log_for_session(const struct record *record, const struct doc *event, struct error *err);
+void call_log(const struct service_call *call, const struct record *session,
+              struct outgoing event); /* a failure is a notice */
 int log_for_project(const struct project *project, struct outgoing event, struct error *err);
 char *log_path(const char *dir); /* `dir` is a record's `dir` or a project's `state` */
 int log_verify(const char *path, const char *key_pem, struct audit_report *out, struct error *err);

@@ -1,5 +1,6 @@
 /* Which sessions there are, and how each stands. */
 #include "handlers.h"
+#include "weir/work/workspaces.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -141,6 +142,15 @@ static bool hear_status(void *owner, size_t index, struct message *reply, const 
     return false;
 }
 
+static bool has_landed_on_branch(const struct record *record)
+{
+    AUTO_WORKSPACES struct workspaces workspaces;
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    workspaces_of(record, &workspaces);
+    return workspaces_load(&workspaces, &saved, &(struct error){0}) == 0 && saved.summary.files &&
+           !saved.in_place && !saved.summary.unlanded;
+}
+
 int serve_list(struct service_call *call, UNUSED struct error *err)
 {
     const struct list_request *request = REQUEST(call, service_list);
@@ -163,6 +173,8 @@ int serve_list(struct service_call *call, UNUSED struct error *err)
     }
     supervisors_ask(&listing.running, &(struct round){MESSAGE(control_status), STATUS_TIMEOUT_MS,
                                                       .hear = hear_status, &listing});
+    for (size_t i = 0; i < records.count && !request->quick; i++)
+        list->items[i].landed = has_landed_on_branch(&records.items[i]);
     records_release(&listing.running);
     return 0;
 }

@@ -25,7 +25,7 @@ service_handler serve_policy, serve_add_rule, serve_revoke, serve_trust;
 service_handler serve_work, serve_changes, serve_patch, serve_drift;
 /* remarks.c */
 service_handler serve_looked, serve_remark, serve_send_remarks;
-/* fork.c */
+/* fork.c, check.c */
 service_handler serve_fork, serve_check;
 /* push.c */
 service_handler serve_push;

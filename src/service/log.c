@@ -163,3 +163,11 @@ int serve_log_path(struct service_call *call, UNUSED struct error *err)
     REPLY(call, service_log_path)->text = path_for(call);
     return 0;
 }
+
+void call_log(const struct service_call *call, const struct record *session, struct outgoing event)
+{
+    AUTO_DOC struct doc *entry = message_encode(&log_events, event);
+    struct error err;
+    if (log_for_session(session, entry, &err) < 0)
+        call_notice(call, err.message);
+}

@@ -151,7 +151,9 @@ int serve_push(struct service_call *call, struct error *err)
     if (session_preview(call, &(struct session_transfer){.options.as_saved = true}, &arrival, err) < 0)
         return -1;
     if (!str_equal(arrival.landed_on, request->branch))
-        return error_set(err, "'%s' has landed nothing on the branch %s, so nothing was pushed",
+        return error_set(err,
+                         "'%s' has landed nothing on the branch %s, so nothing was pushed; if its work is in "
+                         "the checkout, `weir undo` gives it back",
                          call->session->name, request->branch);
     AUTO_FREE char *remote = choose_remote(call, request->branch, arrival.branch, err);
     if (!remote || push_branch(call, request, remote, err) < 0)

@@ -14,9 +14,8 @@ static int save(const struct service_call *call, const struct work_review *revie
     return 0;
 }
 
-int serve_looked(struct service_call *call, struct error *err)
+static int keep_look(const struct service_call *call, const struct session_look *look, struct error *err)
 {
-    const struct session_look *look = REQUEST(call, service_looked);
     AUTO_WORKSPACES struct workspaces workspaces;
     AUTO_WORK_REVIEW struct work_review review = {0};
     struct work_id trees[WORKSPACES_MAX];
@@ -29,6 +28,22 @@ int serve_looked(struct service_call *call, struct error *err)
     RELEASE(work_look, &review.look);
     COPY(work_look, (&(struct work_look){look->id, look->tree, {trees, workspaces.count}}), &review.look);
     return save(call, &review, err);
+}
+
+int serve_looked(struct service_call *call, struct error *err)
+{
+    return keep_look(call, REQUEST(call, service_looked), err);
+}
+
+void look_follow(const struct service_call *call, const struct workspaces *workspaces, struct work_id moved)
+{
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    struct error ignored;
+    if (workspaces_load(workspaces, &saved, &ignored) < 0 || !*saved.review.look.id.hex)
+        return;
+    work_id_add(&moved, saved.summary.id, 0);
+    if (str_equal(moved.hex, saved.review.look.id.hex))
+        keep_look(call, &(struct session_look){.id = saved.summary.id, saved.summary.tree}, &ignored);
 }
 
 static void drop_remark(struct work_review *review, const struct work_remark *like)
@@ -68,7 +83,7 @@ static void write_remark(struct buffer *text, const struct work_remark *remark)
         buffer_addf(text, ":%lld%s", (long long)remark->line,
                     remark->removed ? " (a line that you removed)" : "");
     if (remark->quote && *remark->quote) {
-        buffer_add_text(text, "\n> ");
+        buffer_add_text(text, "\n| ");
         text_escape_into(
             text, (struct bytes){(const uint8_t *)remark->quote, strnlen(remark->quote, QUOTE_MAX_BYTES)});
     }

@@ -9,8 +9,9 @@
 
 #include "weir/sys/versioned.h"
 
-/* In a project's folder: the places of its last land, if that was of several workspaces. */
-#define LANDED_PLACES_FILE "last-land-places.json"
+/* In a project's folder: the places of its last land, and of each branch's, if that was of several
+ * workspaces. */
+#define LANDED_PLACES_STEM "last-land-places"
 enum { LANDED_PLACES_VERSION = 1 };
 
 struct places {
@@ -79,6 +80,7 @@ static void add_outcome(struct work_outcome *sum, const struct part *part)
     sum->result = outcome->result;
     sum->files += outcome->files;
     sum->commits += outcome->commits;
+    sum->has_remote |= outcome->has_remote && !place->workspace;
     sum->advice = sum->advice ?: str_copy(outcome->advice);
     sum->session_id = sum->session_id ?: str_copy(outcome->session_id);
     work_id_add(&sum->confirmation, outcome->confirmation, place->workspace);
@@ -235,6 +237,13 @@ static int split(struct transfer *transfer, const struct workspaces *workspaces,
     return 0;
 }
 
+static char *places_path(const char *project_dir, const char *branch)
+{
+    return branch ? str_format("%s/" LANDED_PLACES_STEM "-%016llx.json", project_dir,
+                               (unsigned long long)bytes_hash(bytes_of(branch)))
+                  : path_join(project_dir, LANDED_PLACES_STEM ".json");
+}
+
 static int remember_places(const struct transfer *transfer, struct error *err)
 {
     struct work_place landed[WORKSPACES_MAX];
@@ -242,14 +251,15 @@ static int remember_places(const struct transfer *transfer, struct error *err)
     for (size_t i = 0; i < transfer->count; i++)
         if (transfer->parts[i].outcome.message && transfer->parts[i].outcome.result == WORK_DONE)
             landed[places.count++] = transfer->parts[i].request.place;
-    AUTO_FREE char *path = path_join(transfer->call->project->state, LANDED_PLACES_FILE);
-    if (!places.count || transfer->parts[0].request.options.branch)
+    const char *branch = transfer->asked->options.branch;
+    AUTO_FREE char *path = places_path(transfer->call->project->state, branch);
+    if (!places.count)
         return 0;
     if (!landed[0].workspace_count)
         return tree_remove(AT_FDCWD, path, err);
     AUTO_DOC struct doc *record = ENCODE(places, &places);
     for (size_t i = 0; i < places.count; i++) {
-        AUTO_FREE char *theirs = path_join(landed[i].project_dir, LANDED_PLACES_FILE);
+        AUTO_FREE char *theirs = places_path(landed[i].project_dir, branch);
         if (landed[i].workspace && versioned_save(theirs, RECORD_FORMAT(LANDED_PLACES_VERSION), record,
                                                   DURABLE_ACROSS_POWER_LOSS, err) < 0)
             return -1;
@@ -265,6 +275,11 @@ static int transfer_work(struct service_call *call, const struct message_kind *o
     workspaces_of(call->session, &workspaces);
     if (split(&transfer, &workspaces, err) < 0 || run(&transfer, err) < 0)
         return -1;
+    struct work_id moved = {0};
+    for (size_t i = 0; i < transfer.count; i++)
+        work_id_add(&moved, transfer.parts[i].outcome.moved, transfer.parts[i].request.place.workspace);
+    if (order != &writer_rewind)
+        look_follow(call, &workspaces, moved);
     return order == &writer_land ? remember_places(&transfer, err) : 0;
 }
 
@@ -298,6 +313,7 @@ static void add_arrival(struct work_arrival *sum, const struct work_place *place
     for (size_t i = 0; i < part->counts.paths.count; i++)
         strings_take(&sum->counts.paths, workspace_path(place, part->counts.paths.items[i]));
     add_files(&sum->flagged, place, &part->flagged);
+    sum->unpushed += place->workspace ? 0 : part->unpushed;
     if (place->workspace)
         return;
     sum->branch = str_copy(part->branch);
@@ -341,36 +357,6 @@ int serve_preview(struct service_call *call, struct error *err)
     return session_preview(call, REQUEST(call, service_preview), REPLY(call, service_preview), err);
 }
 
-/* Returns 1 to go on, with `request` tied to what was checked; or 0 with the reply. */
-static int pass_check(struct service_call *call, struct session_transfer *request,
-                      struct work_arrival *arrival, struct error *err)
-{
-    AUTO_WORKSPACES struct workspaces workspaces;
-    AUTO_WORK_SAVED struct work_saved saved = {0};
-    AUTO(work_check_release) struct work_check check = {0};
-    workspaces_of(call->session, &workspaces);
-    if (session_preview(call, request, arrival, err) < 0 || workspaces_load(&workspaces, &saved, err) < 0)
-        return -1;
-    if (request->shown.count == arrival->versions.count && !request->options.selection.count)
-        memcpy(arrival->versions.items, request->shown.items,
-               request->shown.count * sizeof *request->shown.items);
-    request->shown = request->shown.count ? request->shown : arrival->versions;
-    const struct work_check *last = &saved.review.check;
-    if (!arrival->check || saved.in_place || !saved.summary.unlanded ||
-        (!last->status && str_equal(last->command, arrival->check) &&
-         str_equal(last->id.hex, work_versions_id(&arrival->versions).hex)))
-        return 1;
-    if (session_check(call, arrival, &check, err) < 0)
-        return error_wrap(err, "[land] check could not run (`weir land --no-check` does without)");
-    if (check.status)
-        *REPLY(call, service_land) = (struct work_outcome){
-            WORK_CHECK_FAILED,
-            str_format("the check of '%s' failed with status %d, so nothing has landed", call->session->name,
-                       check.status),
-            str_copy("`weir land --no-check` lands it all the same"), .output = TAKE(check.output)};
-    return !check.status;
-}
-
 int serve_land(struct service_call *call, struct error *err)
 {
     struct session_transfer request = *REQUEST(call, service_land);
@@ -381,8 +367,11 @@ int serve_land(struct service_call *call, struct error *err)
         error_format_wrap(err, "no [land] check runs, and gates' secrets are not looked for");
         call_notice(call, err->message);
     }
-    int go =
-        config && config->land.check && !request.unchecked ? pass_check(call, &request, &arrival, err) : 1;
+    if (config && check_is_untrusted(config))
+        call_notice(call, CHECK_IS_UNTRUSTED);
+    int go = config && config->land.check && !request.unchecked
+                 ? check_before_land(call, &request, &arrival, err)
+                 : 1;
     return go <= 0 ? go : transfer_work(call, &writer_land, &request, -1, err);
 }
 
@@ -410,21 +399,8 @@ static void log_undo(const struct service_call *call, const char *workspace_id, 
 {
     AUTO_FREE char *id = str_copy_n(workspace_id, strcspn(workspace_id, "-"));
     AUTO_RECORD struct record session = {0};
-    AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_undo, branch));
-    struct error err;
-    if (record_load(call->project, id, &session, &err) == 0 && log_for_session(&session, entry, &err) < 0)
-        call_notice(call, err.message);
-}
-
-static int undo_on_branch(struct service_call *call, const char *branch, struct error *err)
-{
-    AUTO_TRANSFER struct transfer transfer = {
-        call, &writer_undo, -1, NULL, {{{{call->project->root, call->project->state}, {.branch = branch}}}},
-        1};
-    if (run(&transfer, err) < 0)
-        return -1;
-    log_undo(call, REPLY(call, service_undo)->session_id, branch);
-    return 0;
+    if (record_load(call->project, id, &session, &(struct error){0}) == 0)
+        call_log(call, &session, MESSAGE(event_undo, branch));
 }
 
 int serve_undo(struct service_call *call, struct error *err)
@@ -432,17 +408,17 @@ int serve_undo(struct service_call *call, struct error *err)
     const struct project *project = call->project;
     if (!path_exists(AT_FDCWD, project->state))
         return error_set(err, "there is no land to take back in this project");
-    if (REQUEST(call, service_undo)->branch)
-        return undo_on_branch(call, REQUEST(call, service_undo)->branch, err);
-    AUTO_FREE char *path = path_join(project->state, LANDED_PLACES_FILE);
+    const char *branch = REQUEST(call, service_undo)->branch;
+    AUTO_FREE char *path = places_path(project->state, branch);
     AUTO_DOC struct doc *record = versioned_load(path, RECORD_FORMAT(LANDED_PLACES_VERSION), err);
     AUTO(places_release) struct places places = {0};
     AUTO_TRANSFER struct transfer transfer = {
-        call, &writer_undo, -1, NULL, {{{{project->root, project->state}}}}, 1};
+        call, &writer_undo, -1, NULL, {{{{project->root, project->state}, {.branch = branch}}}}, 1};
     if (record ? DECODE(places, record, &places, err) < 0 : err->code != ENOENT)
         return -1;
     for (size_t i = 0; i < places.count && i < WORKSPACES_MAX; i++) {
         transfer.parts[i].request.place = places.items[i];
+        transfer.parts[i].request.options.branch = places.items[i].memory ? NULL : branch;
         if (str_equal(places.items[i].project_dir, project->state))
             transfer.parts[i].request.place.checkout = project->root;
         transfer.count = i + 1;
@@ -453,13 +429,13 @@ int serve_undo(struct service_call *call, struct error *err)
     if (outcome->result != WORK_CONFLICT)
         unlink(path);
     for (size_t i = 0; outcome->result != WORK_CONFLICT && i < places.count; i++) {
-        AUTO_FREE char *theirs = path_join(places.items[i].project_dir, LANDED_PLACES_FILE);
+        AUTO_FREE char *theirs = places_path(places.items[i].project_dir, branch);
         AUTO_DOC struct doc *same =
             versioned_load(theirs, RECORD_FORMAT(LANDED_PLACES_VERSION), &(struct error){0});
         if (same && doc_equal(same, record))
             unlink(theirs);
     }
     if (outcome->result == WORK_DONE && outcome->session_id)
-        log_undo(call, outcome->session_id, NULL);
+        log_undo(call, outcome->session_id, branch);
     return 0;
 }

@@ -24,9 +24,16 @@ int session_preview(struct service_call *call, const struct session_transfer *re
 int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err); /* that it exists */
 void work_arrival_release(struct work_arrival *arrival);
 
-/* fork.c: runs the arrival's check on its versions. Unless a part was selected, the result is kept. */
-int session_check(const struct service_call *call, const struct work_arrival *arrival, struct work_check *out,
-                  struct error *err);
-void work_check_release(struct work_check *check);
+/* remarks.c: the user's own land, sync or discard has changed the review's id by `moved`. If they had seen
+ * all before, they still have. */
+void look_follow(const struct service_call *call, const struct workspaces *workspaces, struct work_id moved);
+
+/* check.c: returns 1 to go on, with `request` tied to what was checked, which `arrival` holds; or 0 with the
+ * reply. */
+int check_before_land(struct service_call *call, struct session_transfer *request,
+                      struct work_arrival *arrival, struct error *err);
+
+bool check_is_untrusted(const struct config *config);
+#define CHECK_IS_UNTRUSTED "the [land] check in .weir.ini does not run until you have given it `weir trust`"
 
 #endif

@@ -325,7 +325,16 @@ static int try_rule(struct choosing *choosing, const struct provider_rule *rule,
     strings_apply_variables(&setup->variables, settings.items, settings.count);
     strings_add_all(&setup->dropped, rule->drop.items);
     strings_add(&choosing->served, name);
-    return find_credential(choosing, &way, err) < 0 ? -1 : 1;
+    size_t before = setup->gate_count;
+    if (find_credential(choosing, &way, err) < 0)
+        return -1;
+    AUTO_FREE char *cause = rule->when.count ? enclosed(rule->when.items[0], "${") : NULL;
+    for (size_t i = before; cause && i < setup->gate_count; i++) {
+        AUTO_FREE char *remedy = setup->gates[i].remedy;
+        setup->gates[i].remedy =
+            remedy ? str_format("%s; %s needs it because of %s", remedy, setup->profile->name, cause) : NULL;
+    }
+    return 1;
 }
 
 /* Returns 1 if nothing more is to be tried. */

@@ -227,7 +227,7 @@ int work_state_load_from(const char *session_dir, const char *name, struct work_
         .merge_base = merge_base_read(in, "footing"),
         .tree = oid_read(summary, "tree"),
         .export = {str_copy(doc_string(export, "branch", NULL)), oid_read(export, "tree"),
-                   oid_read(export, "head")},
+                   oid_read(export, "head"), oid_read(export, "tip")},
         .size = doc_int(in, "size", 0),
         .changes = doc_int(in, "changes", 0),
         .has_landed = doc_bool(in, "has_landed"),
@@ -277,6 +277,7 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
     doc_set_string(export, "branch", state->export.branch);
     oid_write(export, "tree", state->export.tree);
     oid_write(export, "head", state->export.head);
+    oid_write(export, "tip", state->export.tip);
     doc_set_int(out, "size", state->size);
     doc_set_int(out, "changes", state->changes);
     doc_set_bool(out, "has_landed", state->has_landed);

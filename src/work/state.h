@@ -56,6 +56,7 @@ struct export
 {
     char *branch;
     git_oid tree, head; /* the session's, at that time */
+    git_oid tip;        /* the branch's; none if release 0.1 landed it */
 };
 
 struct work_state {

@@ -104,7 +104,7 @@ def test_from_review_to_a_pull_request_at_80_by_24(world: World) -> None:
     terminal.wait_for("job")
     terminal.press("2", "Enter")
     assert "Sessions" not in terminal.wait_for("+broken", "1 commit for main", " Add (")
-    terminal.press("T")
+    terminal.press("V")
     answer(terminal, "the check failed", "a")
     wait_until(lambda: "failed with status 1" in world.weir("screen", "job").out, "the agent to hear of it")
 
@@ -114,13 +114,13 @@ def test_from_review_to_a_pull_request_at_80_by_24(world: World) -> None:
     terminal.press("Enter")
     terminal.wait_for("1 remark", '"Mend this"')
     terminal.press("M")
-    wait_until(lambda: "a:2\n> broken\nMend this" in world.weir("screen", "job").out, "the remark")
+    wait_until(lambda: "a:2\n| broken\nMend this" in world.weir("screen", "job").out, "the remark")
     terminal.wait_gone("1 remark ")
     session.sh("sed -i s/broken/mended/ a")
     terminal.wait_for("*+mended", " +kept", " new")
     terminal.press("Escape")
     terminal.press_until("Escape", "check failed, stale")
-    terminal.press("T")
+    terminal.press("V")
     terminal.wait_for("check passed")
 
     terminal.press("l")
@@ -173,3 +173,15 @@ def test_a_conflict_is_handed_to_the_agent(world: World) -> None:
     answer(terminal, "job: conflicts", "a")
     terminal.wait_for("Please resolve")
     assert "<<<<<<<" in Session(world, "job").sh("cat a").out
+
+
+def test_remarks_are_not_typed_into_a_shell_unasked(world: World) -> None:
+    _, terminal = review(world, "echo line >a")
+    terminal.wait_for("+line")
+    terminal.press("c")
+    terminal.wait_for("Remark for job")
+    terminal.type("Why?\r")
+    terminal.wait_for("1 remark")
+    terminal.press("M")
+    terminal.wait_for("knows no agent")
+    assert "send" not in [event["event"] for event in world.log("job")]

@@ -256,6 +256,8 @@ def test_what_would_run_on_the_host_needs_a_confirmation(world: World) -> None:
     world.weir("land", "s", "--yes")
     world.weir("undo")
     terminal = world.terminal("weir", "land", "s")
+    terminal.wait_for("[y/s/N]")
+    terminal.type("y\n")
     terminal.wait_for("shall they land?")
     terminal.type("y\n")
     terminal.wait_for("landed 1")

@@ -30,7 +30,7 @@ def test_each_line_that_lands_was_shown(world: World, seed: int) -> None:
         for step in range(12):
             mark = f"{turn}-{step}"
             edit = f"sed -i '{dice.randint(1, 8)}s/.*/line {mark}/' {dice.choice('ab')}"
-            side = f"echo side {mark} >s{mark}; git add s{mark}; git commit -qm s; git rm -q s{mark}; git commit -qm t"
+            side = f"echo side {mark} >s; git add s; git commit -qm s; git rm -q s; git commit -qm t"
             moves = [
                 edit,
                 f"{edit}; git commit -qam {mark}",
@@ -91,9 +91,8 @@ def test_a_commit_that_the_diff_lacks_is_named_and_a_terminal_can_squash_it(worl
 )
 def test_what_needs_a_confirmation(world: World, script: str, reason: str) -> None:
     world.env["SHOP_KEY"] = "made-up-gate-secret"
-    world.config(
-        "[files]\ncopy = .env\n[session]\ngates = shop\n[gate.shop]\nhosts = shop.example\nenv = SHOP_KEY\nsecret = env:SHOP_KEY\n"
-    )
+    gate = "[gate.shop]\nhosts = shop.example\nenv = SHOP_KEY\nsecret = env:SHOP_KEY\n"
+    world.config(f"[files]\ncopy = .env\n[session]\ngates = shop\n{gate}")
     world.sh(
         "mkdir -p notes .git/hooks; ln -s notes/ai.md CLAUDE.md; ln -s ../../notes/hook .git/hooks/post-merge"
     )
@@ -113,7 +112,8 @@ def test_a_copied_file_lands_in_no_commit_even_through_a_merge(world: World) -> 
     commit(world, {".gitignore": ".env\n"})
     world.write(".env", "SECRET=made-up\n")
     leak = "git add -f .env; git commit -qm In; git rm -q --cached .env; git commit -qm Out"
-    merge = f"git switch -qc side; {leak}; touch b; git add b; git commit -qm B; git switch -q -; git merge --no-ff side"
+    side = f"git switch -qc side; {leak}; touch b; git add b; git commit -qm B"
+    merge = f"{side}; git switch -q -; git merge --no-ff side"
     world.inside(f"{leak}; {merge}", "-n", "s", "--copy", ".env")
     assert "only copied in" in world.weir("land", "s", status=1).err
     world.weir("land", "s", "--yes")
@@ -143,6 +143,9 @@ def test_a_patch_applies_with_links_renames_and_masked_text(world: World) -> Non
     world.inside(
         r"for n in 1 2 9; do ln -sf f0 f$n; done; mv f11 z; printf '#\0\n' >>f20; mv f20 y", "-n", "s"
     )
+    assert "5 files changed" in world.weir("diff", "s", "--stat").out
+    assert "landed 5 files" in world.weir("land", "s", "--yes").err
+    world.weir("undo")
     world.run("git", "apply", input=world.weir("diff", "s", "--binary").raw)
     assert "nothing new to land" in world.weir("land", "s").err
 
@@ -181,6 +184,8 @@ def test_the_check_runs_inside_on_what_would_land(world: World) -> None:
         "b",
     ]
     session.sh("echo bad >a")
+    world.weir("freeze", "s")
+    assert "is frozen" in world.weir("land", "s", status=1).err
     world.weir("land", "s", "--no-check")
     assert [each["status"] for each in world.log("s") if each["event"] == "check"] == [7, 7, 7, 0]
     wait_until(lambda: [each["name"] for each in world.sessions()] == ["s"], "the checks' sessions to go")
@@ -249,7 +254,8 @@ def test_a_fork_has_the_files_answers_and_conversation_and_goes_its_own_way(
     session.sh("echo three >b")
     world.sh("echo later >mine; git add mine; git commit -qm Later")
 
-    script = "cat a b out/x ~/.claude/projects/talk; git status --short; echo $COLOUR; curl -fso /dev/null docs.example"
+    script = "cat a b out/x ~/.claude/projects/talk; git status --short; echo $COLOUR"
+    script += "; curl -fso /dev/null docs.example"
     result = world.weir("fork", "s", "--", "sh", "-ec", f"{script}; test ! -e mine; echo other >b")
     assert result.out.split() == ["one", "two", "three", "built", "said", "??", "b", "green"]
     assert "-three\n+other\n" in world.weir("diff", "s", "s-fork-1").out
@@ -263,8 +269,60 @@ def test_a_fork_has_the_files_answers_and_conversation_and_goes_its_own_way(
 
 def test_a_receipt_counts_a_connection_that_is_still_open(world: World, net: Network) -> None:
     net.web("up.example", lambda request: request.reply(str(len(request.body))))
-    upload = "import http.client as h, time; c = h.HTTPConnection('up.example'); c.request('POST', '/', b'x' * 3000000)"
+    upload = "import http.client as h, time; c = h.HTTPConnection('up.example')"
+    upload += "; c.request('POST', '/', b'x' * 3000000)"
     world.start("s", "--allow", "up.example", script=f'touch a; python3 -c "{upload}; time.sleep(3600)"')
     wait_until(lambda: "MB" in world.weir("receipt", "s", "--format", "markdown").out, "the bytes to count")
     world.weir("land", "s")
     assert re.search(r"up.example.* [23][.0-9]* MB", world.weir("receipt", "s", "--format", "markdown").out)
+
+
+def test_a_trusted_session_is_neither_forked_nor_checked(world: World) -> None:
+    world.config("[land]\ncheck = true\n")
+    world.start("t", "--mode", "trusted")
+    for command in ("fork", "check"):
+        assert "no files of its own" in world.weir(command, "t", status=125).err
+
+
+def test_an_untrusted_check_is_named(world: World) -> None:
+    commit(world, {".weir.ini": "[land]\ncheck = false\n"})
+    world.inside("touch a", "-n", "s")
+    assert (
+        "weir trust" in world.weir("check", "s", status=125).err
+        and "weir trust" in world.weir("land", "s").err
+    )
+
+
+def test_an_undo_on_a_branch_covers_all_workspaces_and_no_other_land(world: World) -> None:
+    library = world.new_project(world.home / "library")
+    world.inside("touch other", "-n", "o")
+    world.weir("land", "o")
+    script = f"touch a {library}/b; for each in ~/.claude/projects/*/memory; do echo note >$each/m.md; done"
+    world.inside(script, "-n", "s", "--agent", "claude", "--with", library)
+    world.weir("land", "s", "--branch", "b", "--yes")
+    assert (
+        list(world.home.glob(".claude/projects/*/memory/m.md")) and "stopped, landed" in world.weir("ls").out
+    )
+    world.weir("undo", "--branch", "b")
+    assert not list(world.home.glob(".claude/projects/*/memory/m.md")) and (world.project / "other").exists()
+    assert world.git("branch", "--list", "b") == world.git("branch", "--list", "b", cwd=library) == ""
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_work_on_a_deleted_branch_has_not_landed_unless_it_was_merged(world: World, merged: bool) -> None:
+    world.inside("echo precious >a", "-n", "s")
+    world.weir("land", "s", "--branch", "b")
+    world.sh(f"{'git merge -q b;' * merged} git branch -qD b")
+    world.weir("rm", "s", status=0 if merged else 1)
+
+
+def test_the_users_own_steps_are_no_change_to_look_at(world: World) -> None:
+    world.inside(
+        "echo 1 >a; git add a; git commit -qm One; echo 2 >a; git commit -qam Two; touch b c", "-n", "s"
+    )
+    assert re.search(r"! \w{7} One.*\n    \w{7} Two", world.weir("diff", "s").err)
+    commit(world, {"mine": "mine\n"})
+    world.weir("sync", "s")
+    world.weir("land", "s", "--", "b")
+    assert world.weir("diff", "s", "--stat", "--new").out == ""
+    assert "last shown" not in world.weir("land", "s").err

@@ -24,6 +24,14 @@ dialog_after(const struct task *task, enum role role, const char *what, const ch
 
 /* Handing a problem to the agent */
 
+/* A shell would run the text. */
+static void offer_to_agent(const struct task *task, struct dialog *dialog, const char *label)
+{
+    const struct row *row = rows_find(&task->ui->rows, dialog->subject);
+    if (row && row->running && row->session.live.agent.profile)
+        dialog_add_choice(dialog, 'a', label);
+}
+
 static void tell_agent(struct ui *ui, const struct row *row, const char *text)
 {
     static const struct task_class telling = {"telling"};
@@ -142,7 +150,7 @@ static void follow_up(struct task *task, struct message *reply)
     struct session_transfer again = *(const struct session_transfer *)task->request.content;
     drift_look_at_all(task->ui);
     if (outcome->result == WORK_DONE || outcome->result == WORK_NOTHING) {
-        if (again.options.branch)
+        if (outcome->has_remote)
             offer_push(task, &again);
         return;
     }
@@ -151,7 +159,7 @@ static void follow_up(struct task *task, struct message *reply)
         dialog_after(task, ROLE_DANGER, titles[outcome->result], text,
                      outcome->result == WORK_CHECK_FAILED ? accept_unchecked : accept_work);
     if (outcome->result == WORK_CHECK_FAILED) {
-        dialog_add_choice(dialog, 'a', "hand it to the agent");
+        offer_to_agent(task, dialog, "hand it to the agent");
         dialog_add_choice(dialog, 'L', "land all the same");
     } else if (outcome->result == WORK_FLAGGED) {
         again.options.confirmed = outcome->confirmation;
@@ -161,7 +169,7 @@ static void follow_up(struct task *task, struct message *reply)
         if (task->request.kind == &service_land)
             dialog_add_choice(dialog, 'm', "land with markers");
         dialog_add_choice(dialog, 'S', "sync with markers");
-        dialog_add_choice(dialog, 'a', "tell the agent");
+        offer_to_agent(task, dialog, "tell the agent");
     }
     message_copy((struct outgoing){task->request.kind, &again}, &dialog->request);
     ui_push_dialog(task->ui, dialog);
@@ -248,10 +256,12 @@ static void show_arrival(struct task *task, struct message *reply, bool on_branc
     if (on_branch)
         buffer_add_text(&text, BRANCH_TEXT "\n");
     else
-        buffer_addf(&text, "Its work goes into %s%s%s: %lld file%s, +%lld -%lld. %s takes it back.\n",
-                    row->session.project, arrival->branch ? ", on " : "", arrival->branch ?: "",
-                    (long long)counts->files, plural(counts->files), (long long)counts->added,
-                    (long long)counts->removed, ui_key_for(task->ui, "undo_land"));
+        buffer_addf(
+            &text,
+            "Its work goes into %s%s%s: %lld file%s, +%lld -%lld. Afterwards, the key %s takes it back.\n",
+            row->session.project, arrival->branch ? ", on " : "", arrival->branch ?: "",
+            (long long)counts->files, plural(counts->files), (long long)counts->added,
+            (long long)counts->removed, ui_key_for(task->ui, "undo_land"));
     if (arrival->started_on && !on_branch)
         buffer_addf(&text, "The checkout was on %s before.\n", arrival->started_on);
     describe_arrival(task->ui, arrival, &text);
@@ -321,7 +331,7 @@ static void report_check(struct task *task, struct message *reply)
     AUTO_FREE char *text = str_format("`%s` ended with status %d.\n\n%s", check->command, check->status,
                                       last_lines(check->output, OUTCOME_OUTPUT_LINES));
     struct dialog *dialog = dialog_after(task, ROLE_DANGER, "the check failed", text, hand_over_check);
-    dialog_add_choice(dialog, 'a', "hand it to the agent");
+    offer_to_agent(task, dialog, "hand it to the agent");
     ui_push_dialog(task->ui, dialog);
 }
 

@@ -72,7 +72,7 @@ const struct action work_actions[] = {
     {"land", "l", "land", "bring its work into your checkout", ask_to_land, can_land},
     {"land_branch", "W", NULL, "put its work on a branch, and push that", ask_to_land_on_branch,
      has_own_files},
-    {"check", "T", NULL, "run [land] check on its work", check_session, has_own_files},
+    {"check", "V", NULL, "run [land] check on its work", check_session, has_own_files},
     {"fork", "Y", NULL, "start a copy of it", fork_session, has_own_files},
     {"undo_land", "U", NULL, "take back the project's last land", undo_land, ui_has_project},
     {"sync", "S", NULL, "bring your newer work into it", sync_session, has_own_files},

@@ -151,13 +151,15 @@ static void previous_hunk(struct view *view)
 static bool can_remark(const struct view *view)
 {
     const struct changes_tab *tab = tab_of(view);
-    return changes_chosen_file(tab) && !changes_is_aside(tab) && !tab->shows_step && !tab->problem &&
-           tab->saved->exists && (!tab->reading || changes_chosen_diff(tab));
+    return changes_chosen_file(tab) && !tab->problem && tab->saved->exists &&
+           (!tab->reading || changes_chosen_diff(tab));
 }
 
 static bool can_pick(const struct view *view)
 {
-    return can_remark(view) && !tab_of(view)->working && !tab_of(view)->saved->in_place;
+    const struct changes_tab *tab = tab_of(view);
+    return can_remark(view) && !changes_is_aside(tab) && !tab->shows_step && !tab->working &&
+           !tab->saved->in_place;
 }
 
 static bool has_remarks(const struct view *view)

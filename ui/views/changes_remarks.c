@@ -42,6 +42,10 @@ static int accept_remark(struct ui *ui, const struct dialog *dialog, struct erro
 void changes_remark(struct view *view)
 {
     const struct changes_tab *tab = (const struct changes_tab *)view;
+    if (changes_is_aside(tab) || tab->shows_step) {
+        ui_fail(view->ui, "No remark here", "Remarks are on the work as a whole. Esc goes back to that.");
+        return;
+    }
     const struct diff_line *line = remarked_line(tab);
     const struct work_remark *earlier = changes_remark_on(tab, line);
     const struct work_remark remark = {changes_chosen_file(tab)->path, line ? line->number : 0,
@@ -50,7 +54,7 @@ void changes_remark(struct view *view)
                    *text = line ? str_format("%s:%lld\n%.200s", path, (long long)line->number, line->text)
                                 : str_copy(path);
     struct dialog *dialog = ask_about(view->ui, ROLE_FOCUS, "Remark for", text, accept_remark);
-    dialog_add_field(dialog, "", "what should change; nothing removes the remark", NULL);
+    dialog_add_field(dialog, "", "what should change; leave it empty for no remark", NULL);
     dialog->fields[0].editor.has_lines = true;
     editor_set(&dialog->fields[0].editor, earlier ? earlier->text : NULL);
     message_copy(MESSAGE(service_remark, about_session(view->session), remark), &dialog->request);
@@ -62,13 +66,24 @@ static void say_sent(struct task *task, struct message *reply)
     str_replace(&task->said, BODY(reply, service_send_remarks_reply)->done);
 }
 
-void changes_send_remarks(struct view *view)
+static void send_remarks(struct view *view)
 {
     static const struct task_class sending = {"sending the remarks to", say_sent};
     const struct about about = about_session(view->session);
     changes_note_look((struct changes_tab *)view);
     if (!task_is_running(view->ui, &sending))
         task_start(view->ui, &sending, view_row(view), MESSAGE_OF(service_send_remarks, &about), NULL);
+}
+
+void changes_send_remarks(struct view *view)
+{
+    AUTO_FREE char *text = str_format("weir knows no agent in this session. The remarks would be typed into "
+                                      "%s, with lines of the diff, and a shell would run them.",
+                                      row_program(view_row(view)));
+    if (view->session->live.agent.profile || !view->running)
+        send_remarks(view);
+    else
+        view_confirm(view, "Send them all the same?", text, send_remarks);
 }
 
 void changes_note_look(struct changes_tab *tab)

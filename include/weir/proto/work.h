@@ -173,6 +173,7 @@ struct work_arrival {
     char *branch;              /* the target; NULL when HEAD is detached */
     char *started_on; /* the checkout's branch when the session last followed it, if that is another */
     char *landed_on;  /* the branch of its last land with one, or NULL */
+    int64_t unpushed; /* with a branch: the user's own commits under it that no remote has */
     char *check;      /* [land] check, or NULL */
 };
 
@@ -223,8 +224,10 @@ struct work_outcome {
     struct work_id confirmation;
     int64_t files, commits;
     char *output;
-    char *session_id;   /* whose land was taken back */
-    int64_t checkpoint; /* the newest, after a dry run */
+    bool has_remote;      /* it is on a branch, which could be pushed */
+    struct work_id moved; /* the review's ids before and after, added up */
+    char *session_id;     /* whose land was taken back */
+    int64_t checkpoint;   /* the newest, after a dry run */
 };
 
 /* What the checkout has that the session lacks. */

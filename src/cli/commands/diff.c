@@ -19,8 +19,8 @@ static void print_stat(const struct work_changes *changes)
         if (file->binary) {
             print_toned(TONE_FAINT, "%-14s", "binary");
         } else {
-            print_toned(TONE_GOOD, "+%-6lld", (long long)file->added);
-            print_toned(TONE_BAD, "-%-6lld", (long long)file->removed);
+            print_toned(TONE_GOOD, "+%-5lld ", (long long)file->added);
+            print_toned(TONE_BAD, "-%-5lld ", (long long)file->removed);
         }
         print_toned(TONE_PLAIN, "%s", shown);
         if (file->fresh && output_is_terminal())

@@ -24,7 +24,7 @@ const struct command cmd_fork = {
                "published ports. "
                "`weir diff NAME OTHER` compares the two. It runs and exits as `weir run` does.",
     .flags = (const struct flag[]){{"checkpoint", 0, "N", "with the files as they were then"},
-                                   {"name", 'n', "NEW", "default: NAME-fork-1"},
+                                   {"name", 'n', "NEW", "default: NAME-fork, with a number"},
                                    {"detach", 'd', NULL, "print the name and return"},
                                    {0}},
     .least_operands = 1,

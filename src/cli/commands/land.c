@@ -14,7 +14,8 @@ static int raise_doubts(const struct arguments *arguments, const char *name,
     if (may_squash)
         say_commits(name, arrival);
     if (changed)
-        say("'%s' has changed since it was last shown; `weir diff %s --new` shows how", name, name);
+        say("'%s' has changed since it was last shown; `weir diff %s`, with --new or --commits, shows how",
+            name, name);
     if (arrival->started_on)
         say("the checkout was on %s when '%s' last followed it, and is now on %s", arrival->started_on, name,
             arrival->branch ?: "a detached HEAD");

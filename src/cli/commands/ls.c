@@ -110,6 +110,8 @@ static void add_state(struct table *table, const struct session_status *session)
                   session->live.pending);
     else if (session->state == STATE_RUNNING && (session->starting || session->ending))
         table_add(table, TONE_PLAIN, "running, %s", session->ending ? "ending" : "starting");
+    else if (session->landed && session->state != STATE_FROZEN)
+        table_add(table, TONE_GOOD, "%s, landed", session_state_name(session->state));
     else if (has_exit(session) && session->exit)
         table_add(table, TONE_BAD, "stopped (%d)", session->exit);
     else if (session->state == STATE_STOPPED)

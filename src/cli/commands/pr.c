@@ -1,9 +1,14 @@
 #include "../shared/landing.h"
 
-static int ask_to_publish(const struct arguments *arguments, struct push_request *push, struct error *err)
+static int ask_to_publish(const struct arguments *arguments, const struct work_arrival *arrival,
+                          struct push_request *push, struct error *err)
 {
+    if (arrival->unpushed)
+        say("%lld commit%s of your own, which no remote has, would be pushed under it",
+            (long long)arrival->unpushed, plural(arrival->unpushed));
     AUTO_FREE char *question =
-        str_format("Push %s, with any of your own commits under it, and open a pull request?", push->branch);
+        str_format("Push %s, with %lld changed file%s, and open a pull request?", push->branch,
+                   (long long)arrival->counts.files, plural(arrival->counts.files));
     AUTO_FREE char *offer =
         str_format("%s r adds the receipt, which names the hosts reached. [y/r/N]", question);
     if (flag_given(arguments, "yes") || push->receipt || !can_ask())
@@ -16,19 +21,22 @@ static int ask_to_publish(const struct arguments *arguments, struct push_request
 static int run(const struct arguments *arguments, struct error *err)
 {
     AUTO_SESSION struct session_status session = {0};
-    AUTO_MESSAGE struct message reply = {0}, pushed = {0};
+    AUTO_MESSAGE struct message earlier = {0}, reply = {0}, pushed = {0};
     struct work_options options = {.squash = flag_given(arguments, "squash"),
                                    .branch = flag_value(arguments, "branch"),
                                    .message = flag_value(arguments, "message")};
     if (find_session(operand(arguments, 0), &session, err) < 0 ||
-        call_at_console(-1, MESSAGE(service_preview, about_session(&session), options), &reply, err) < 0)
+        client_call(MESSAGE(service_preview, about_session(&session), {.as_saved = true}), NULL, &earlier,
+                    err) < 0)
         return -1;
-    struct work_arrival arrival = *BODY(&reply, service_preview_reply);
-    if (has_changed_since_shown(&arrival))
+    options.branch = options.branch ?: BODY(&earlier, service_preview_reply)->landed_on ?: session.name;
+    if (call_at_console(-1, MESSAGE(service_preview, about_session(&session), options), &reply, err) < 0)
+        return -1;
+    const struct work_arrival *arrival = BODY(&reply, service_preview_reply);
+    if (has_changed_since_shown(arrival))
         return error_set(err, "'%s' has changed since it was last shown; read `weir diff %s --new` first",
                          session.name, session.name);
-    options.branch = options.branch ?: arrival.landed_on ?: session.name;
-    arrival.branch = (char *)options.branch;
+
     struct push_request push = {about_session(&session),
                                 options.branch,
                                 options.message,
@@ -36,10 +44,10 @@ static int run(const struct arguments *arguments, struct error *err)
                                 flag_given(arguments, "draft"),
                                 flag_given(arguments, "receipt")};
     if (!options.squash)
-        say_commits(session.name, &arrival);
-    int status = ask_to_publish(arguments, &push, err) < 0
+        say_commits(session.name, arrival);
+    int status = ask_to_publish(arguments, arrival, &push, err) < 0
                      ? -1
-                     : land_arrival(arguments, (struct session_transfer){push.about, options}, &arrival, err);
+                     : land_arrival(arguments, (struct session_transfer){push.about, options}, arrival, err);
     if (status != EXIT_DONE)
         return status;
     if (call_at_console(-1, MESSAGE_OF(service_push, &push), &pushed, err) < 0)

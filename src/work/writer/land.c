@@ -142,12 +142,18 @@ static int plan_commits(struct task *task, struct change *change, struct replay 
     return 1;
 }
 
-int land_report(struct task *task, git_oid tree, git_oid head, const struct oids *commits, const char *branch)
+int land_report(struct task *task, struct move trees, git_oid head, const struct oids *commits,
+                const char *branch)
 {
+    /* A renamed file counts once, as in a diff. */
+    AUTO_GIT(diff) *diff = NULL;
+    if (changes_find(task->repo, trees.from, trees.to, GIT_DIFF_INCLUDE_TYPECHANGE, NULL, &diff,
+                     &(struct error){0}) == 0)
+        task->outcome.files = (int64_t)git_diff_num_deltas(diff);
     int64_t files = task->outcome.files;
     size_t marked = task->outcome.paths.count;
     const struct work_ids ids = oids_text(commits);
-    task_event(task, MESSAGE(event_land, oid_text(tree), ids, oid_text(head), files, branch));
+    task_event(task, MESSAGE(event_land, oid_text(trees.to), ids, oid_text(head), files, branch));
     free(ids.items);
     task->outcome.commits = (int64_t)commits->count;
     AUTO_BUFFER struct buffer text = {0};
@@ -160,6 +166,8 @@ int land_report(struct task *task, git_oid tree, git_oid head, const struct oids
         buffer_addf(&text, " on the branch %s", branch ?: current);
     if (marked)
         buffer_addf(&text, ", with conflicts to resolve in %zu", marked);
+    if (task->place.memory)
+        return task_result(task, WORK_DONE, "%s", text.data);
     return task_result(task, WORK_DONE, "%s; `weir undo%s%s` takes it back", text.data,
                        branch ? " --branch " : "", branch ?: "");
 }
@@ -202,7 +210,7 @@ static int land_in_checkout(struct task *task, struct error *err)
         session_follow_checkout(task);
     if (go > 0)
         go = journal_change_checkout(task, &change, err);
-    return go > 0 ? land_report(task, change.files.to, change.head.to, &replay.made, NULL) : go;
+    return go > 0 ? land_report(task, change.files, change.head.to, &replay.made, NULL) : go;
 }
 
 bool project_is_plain_folder(const struct task *task)

@@ -9,12 +9,15 @@
 
 bool project_is_plain_folder(const struct task *task);
 int land_plan_index(struct task *task, struct change *change, struct error *err);
-int land_report(struct task *task, git_oid tree, git_oid head, const struct oids *commits,
+int land_report(struct task *task, struct move trees, git_oid head, const struct oids *commits,
                 const char *branch);
 
 /* land_branch.c */
 
-int land_check_branch(struct task *task, const char *branch, struct error *err);
+int land_aim_at_branch(struct task *task, const char *branch, struct replay *out,
+                       struct error *err); /* for a preview */
+int land_forget_lost_branch(struct task *task,
+                            struct error *err); /* if the user has deleted it, the work is unlanded again */
 int land_on_branch(struct task *task, const char *branch, struct error *err);
 
 /* preview.c: offers what the request says was shown, if it says so. That fails if the base has moved since.

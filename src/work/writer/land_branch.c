@@ -87,23 +87,22 @@ static int check_branch(struct task *task, const char *branch, git_oid *old, str
     return 0;
 }
 
-static int move_branch(struct task *task, const char *branch, struct move head, struct move trees,
-                       git_oid old, struct error *err)
+static int move_branch(struct task *task, const char *branch, struct move head, git_oid old,
+                       struct error *err)
 {
     struct work_state *state = &task->state;
-    AUTO_DELTAS struct deltas deltas = {0};
+
     AUTO_FREE char *name = str_format("refs/heads/%s", branch);
     struct work_id from = oid_text(old);
     struct work_id to = oid_text(head.to);
     const struct git_command update = {
         GIT_ARGUMENTS("update-ref", "-m", "weir: land", name, to.hex, from.hex), .lock = &task->project_lock};
-    if (deltas_between(task->repo, trees.from, trees.to, &deltas, err) < 0 ||
-        task_publish_commit(task, head.to, err) < 0 || remember_land(task, branch, head, old, err) < 0 ||
+    if (task_publish_commit(task, head.to, err) < 0 || remember_land(task, branch, head, old, err) < 0 ||
         user_git_run(task->repo, &update, err) < 0)
         return -1;
-    task->outcome.files = (int64_t)deltas.count;
+
     str_replace(&state->export.branch, branch);
-    state->export = (struct export){state->export.branch, task->offered.tree, task->offered.head};
+    state->export = (struct export){state->export.branch, task->offered.tree, task->offered.head, head.to};
     state->has_landed = true;
     return task_save(task, err);
 }
@@ -121,9 +120,36 @@ static struct replay replay_for(struct task *task, git_oid old)
                            task->options.message};
 }
 
-int land_check_branch(struct task *task, const char *branch, struct error *err)
+int land_aim_at_branch(struct task *task, const char *branch, struct replay *out, struct error *err)
 {
-    return check_branch(task, branch, &(git_oid){0}, err);
+    git_oid old;
+    if (check_branch(task, branch, &old, err) < 0)
+        return -1;
+    const struct replay whole = replay_for(task, old);
+    *out = (struct replay){task, whole.merge_base, whole.tip};
+    return 0;
+}
+
+/* A branch that was deleted after a merge or a push has lost nothing. */
+int land_forget_lost_branch(struct task *task, struct error *err)
+{
+    struct work_state *state = &task->state;
+    AUTO_BUFFER struct buffer output = {0};
+    AUTO_STRINGS struct strings holders = {0};
+    if (!state->export.branch || oid_is_set(branch_tip_of(task->repo, state->export.branch)))
+        return 0;
+    const struct work_id tip = oid_text(state->export.tip);
+    const struct git_command list = {GIT_ARGUMENTS("for-each-ref", "--count=2",
+                                                   "--format=%(refname:lstrip=2)", "--contains", tip.hex,
+                                                   "refs/heads", "refs/remotes", "refs/tags"),
+                                     .output = &output};
+    user_git_run(task->repo, &list, &(struct error){0});
+    strings_split(&holders, buffer_text(&output), "\n");
+    if (holders.count > (size_t)strings_contain(&holders, state->branch))
+        return 0;
+    free(state->export.branch);
+    state->export = (struct export){0};
+    return task_save(task, err);
 }
 
 int land_on_branch(struct task *task, const char *branch, struct error *err)
@@ -132,6 +158,10 @@ int land_on_branch(struct task *task, const char *branch, struct error *err)
     git_oid old;
     if (check_branch(task, branch, &old, err) < 0)
         return -1;
+    git_strarray remotes = {0};
+    git_remote_list(&remotes, task->repo);
+    task->outcome.has_remote = remotes.count > 0;
+    git_strarray_dispose(&remotes);
     AUTO_REPLAY struct replay replay = replay_for(task, old);
     struct move head = {replay.tip};
     if (replay_run(&replay, err) < 0)
@@ -153,9 +183,9 @@ int land_on_branch(struct task *task, const char *branch, struct error *err)
         return go <= 0 ? go : task_would_do(task);
     if (commit_tree_id(task->repo, head.from, &trees.from, err) < 0 ||
         commit_tree_id(task->repo, head.to, &trees.to, err) < 0 ||
-        move_branch(task, branch, head, trees, old, err) < 0)
+        move_branch(task, branch, head, old, err) < 0)
         return -1;
-    return land_report(task, trees.to, head.to, &replay.made, branch);
+    return land_report(task, trees, head.to, &replay.made, branch);
 }
 
 /* Taking it back */
@@ -197,7 +227,8 @@ static int give_work_back(struct task *task, const char *branch, const struct do
     if (!str_equal(state->export.branch, branch))
         return 0;
     if (oid_is_set(oid_read(land, "old")) && object_exists(task->repo, tree)) {
-        state->export = (struct export){state->export.branch, tree, oid_read(land, "export_head")};
+        state->export =
+            (struct export){state->export.branch, tree, oid_read(land, "export_head"), oid_read(land, "old")};
     } else {
         free(state->export.branch);
         state->export = (struct export){0};
@@ -210,13 +241,17 @@ int task_undo_branch(struct task *task, struct error *err)
     const char *branch = task->options.branch;
     AUTO_DOC struct doc *lands = task_lock_project(task, err) < 0 ? NULL : load_lands(task, err);
     const struct doc *land = doc_get(doc_get(lands, "branches"), branch);
+    if (lands && task->place.workspace_count && !str_equal(task->place.id, doc_string(land, "id", NULL)))
+        return task_result(task, WORK_NOTHING,
+                           "its land on %s was taken back already, or another has come since", branch);
     if (!land)
         return lands ? error_set(err, "there is no land to take back on the branch %s", branch) : -1;
     const char *folder = doc_string(land, "session", "");
     AUTO_FREE char *session_dir =
         *folder == '/' ? str_copy(folder) : path_join(task->place.project_dir, folder);
-    task->place = (struct work_place){task->place.checkout, task->place.project_dir, session_dir,
-                                      doc_string(land, "id", ""), doc_string(land, "name", "")};
+    task->place.session_dir = session_dir;
+    task->place.id = doc_string(land, "id", "");
+    task->place.name = doc_string(land, "name", "");
     const struct move head = {oid_read(land, "from"), oid_read(land, "to")};
     AUTO_FREE char *ref = str_format("refs/heads/%s", branch);
     const struct work_id old = oid_text(oid_read(land, "old")), tip = oid_text(head.to);
@@ -224,8 +259,11 @@ int task_undo_branch(struct task *task, struct error *err)
         *old.hex ? GIT_ARGUMENTS("update-ref", "-m", "weir: undo", ref, old.hex, tip.hex)
                  : GIT_ARGUMENTS("update-ref", "-d", ref, tip.hex),
         .lock = &task->project_lock};
-    if (check_unpublished(task, branch, head, err) < 0 ||
-        (task_lock_session(task, err) < 0 && err->code != NO_FILES && err->code != ENOENT) ||
+    if (check_unpublished(task, branch, head, err) < 0)
+        return -1;
+    if (task->options.dry)
+        return task_would_do(task);
+    if ((task_lock_session(task, err) < 0 && err->code != NO_FILES && err->code != ENOENT) ||
         give_work_back(task, branch, land, err) < 0 || user_git_run(task->repo, &update, err) < 0)
         return -1;
     str_replace(&task->outcome.session_id, task->place.id);

@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "journal.h"
-#include "merge.h"
+#include "land.h"
 #include "weir/sys/ids.h"
 
 static int unregister_worktree(struct task *task, struct error *err)
@@ -86,7 +85,8 @@ int task_refresh(struct task *task, struct error *err)
     if (task_lock_all(task, err) < 0)
         return -1;
     fd_close(&task->project_lock);
-    if (session_update_links(task, err) < 0 || session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
+    if (session_update_links(task, err) < 0 || land_forget_lost_branch(task, err) < 0 ||
+        session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
     strings_copy(&task->report.omissions, &task->state.omissions);
     return 0;
@@ -138,7 +138,8 @@ int task_finish(struct task *task, struct error *err)
         return err->code == NO_FILES ? session_clear(task, err) : -1;
     if (task->ending.discard)
         return session_clear(task, err);
-    if (session_snapshot(task, "exit", SNAPSHOT_EVERYTHING, err) < 0)
+    if (land_forget_lost_branch(task, err) < 0 ||
+        session_snapshot(task, "exit", SNAPSHOT_EVERYTHING, err) < 0)
         return -1;
 
     bool has_work = state->files || work_state_is_unlanded(state) || work_state_has_set_aside(state);
@@ -170,7 +171,8 @@ static int check_landed(struct task *task, struct error *err)
     const char *name = task->place.name;
     if (task->state.in_place)
         return 0;
-    if (session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
+    if (land_forget_lost_branch(task, err) < 0 ||
+        session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0)
         return error_wrap(err, "cannot tell whether all has landed (--force removes it anyway)");
     bool unlanded = work_state_is_unlanded(&task->state);
     if (!unlanded && work_state_guards_checkpoints(&task->state))

@@ -1,4 +1,5 @@
 #include "task.h"
+#include "weir/work/workspaces.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -43,6 +44,10 @@ static void take_request(struct task *task, struct message *message)
 
 static struct outgoing reply_of(struct task *task, const struct message_kind *reply)
 {
+    if (reply->shape == work_outcome_shape && oid_is_set(task->first_id)) {
+        work_id_add(&task->outcome.moved, oid_text(task->first_id), 0);
+        work_id_add(&task->outcome.moved, work_state_summary(&task->state).id, 0);
+    }
     if (reply->shape == work_outcome_shape)
         return (struct outgoing){reply, &task->outcome};
     if (reply->shape == work_arrival_shape)

@@ -32,8 +32,19 @@ static void add_line(struct oids *lines, char origin, struct bytes content)
     *ARRAY_PUSH(lines->items, lines->count) = id;
 }
 
-/* Hashes each changed line. A file that has none to show, or a new mode, counts as one line. */
-static int list_lines(git_repository *repo, struct move trees, struct oids *out, struct error *err)
+static void note_line(const git_diff_line *line, struct oids *out, struct oids *removals)
+{
+    const struct bytes content = {(const uint8_t *)line->content, line->content_len};
+    if (line->origin == '+' || line->origin == '-')
+        add_line(out, line->origin, content);
+    if (line->origin == '+' && removals)
+        add_line(removals, '-', content);
+}
+
+/* Hashes each changed line. A file that has none to show, or a new mode, counts as one line. `removals`,
+ * unless NULL, gets what taking each added line out again would be. */
+static int list_lines(git_repository *repo, struct move trees, struct oids *out, struct oids *removals,
+                      struct error *err)
 {
     AUTO_GIT(diff) *diff = NULL;
     if (changes_find(repo, trees.from, trees.to, GIT_DIFF_INCLUDE_TYPECHANGE, NULL, &diff, err) < 0)
@@ -50,9 +61,7 @@ static int list_lines(git_repository *repo, struct move trees, struct oids *out,
             *ARRAY_PUSH(out->items, out->count) = delta.to.id;
         for (size_t hunk = 0; hunk < git_patch_num_hunks(patch); hunk++)
             for (size_t at = 0; git_patch_get_line_in_hunk(&line, patch, hunk, at) == 0; at++)
-                if (line->origin == '+' || line->origin == '-')
-                    add_line(out, line->origin,
-                             (struct bytes){(const uint8_t *)line->content, line->content_len});
+                note_line(line, out, removals);
     }
     return 0;
 }
@@ -62,16 +71,15 @@ static int compare_ids(const void *a, const void *b)
     return git_oid_cmp(a, b);
 }
 
-/* `shown` has the lines of the files' diff, sorted. */
-static int describe_commit(struct task *task, git_oid id, const struct oids *shown, struct error *err)
+static int describe_commit(struct task *task, git_oid id, struct oids *lines, struct oids *known,
+                           struct error *err)
 {
     AUTO_GIT(commit) *commit = NULL;
-    AUTO_OIDS struct oids lines = {0};
     if (git_commit_lookup(&commit, task->repo, &id) < 0)
         return error_git(err, "cannot read a commit");
     struct move trees = {.to = *git_commit_tree_id(commit)};
     if (commit_tree_id(task->repo, commit_first_parent(commit), &trees.from, err) < 0 ||
-        list_lines(task->repo, trees, &lines, err) < 0)
+        list_lines(task->repo, trees, lines, known, err) < 0)
         return -1;
     const git_signature *author = git_commit_author(commit);
     const char *message = git_commit_message(commit);
@@ -86,9 +94,27 @@ static int describe_commit(struct task *task, git_oid id, const struct oids *sho
         str_format("%.*s%s", (int)kept, message, kept < length ? "\n[the message is longer]\n" : ""),
         author->when.time < INT64_MAX / 1000 && author->when.time > 0 ? author->when.time * 1000 : 0,
         git_commit_parentcount(commit) > 1};
-    for (size_t i = 0; i < lines.count && !out->beyond; i++)
-        out->beyond = !shown->count || !bsearch(&lines.items[i], shown->items, shown->count,
-                                                sizeof *shown->items, compare_ids);
+    return 0;
+}
+
+/* A commit that only takes out what another has added is not marked: that other one is. */
+static int describe_history(struct task *task, const struct oids *commits, struct move files,
+                            struct error *err)
+{
+    AUTO_OIDS struct oids known = {0}, lines = {0};
+    AUTO_FREE size_t *ends = mem_zeroed(commits->count, sizeof *ends);
+    if (list_lines(task->repo, files, &known, NULL, err) < 0)
+        return -1;
+    for (size_t i = 0; i < commits->count; ends[i++] = lines.count)
+        if (describe_commit(task, commits->items[commits->count - 1 - i], &lines, &known, err) < 0)
+            return -1;
+    if (known.count)
+        qsort(known.items, known.count, sizeof *known.items, compare_ids);
+    for (size_t i = 0, at = 0; i < commits->count; i++)
+        for (; at < ends[i]; at++)
+            task->arrival.commits[i].beyond |=
+                !known.count ||
+                !bsearch(&lines.items[at], known.items, known.count, sizeof *known.items, compare_ids);
     return 0;
 }
 
@@ -98,22 +124,19 @@ static int describe_commits(struct task *task, struct error *err)
 {
     const struct merge_base *base = &task->state.merge_base;
     const struct move files = {base->base, task->offered.tree};
-    struct move head = {task->options.branch ? base->user_head : user_repo_head(task->repo)};
-    AUTO_REPLAY struct replay replay = {task, *base, head.from, CONFLICT_STOPS};
-    AUTO_OIDS struct oids commits = {0}, shown = {0};
+    AUTO_REPLAY struct replay replay = {task, *base, user_repo_head(task->repo), CONFLICT_STOPS};
+    if (task->options.branch && land_aim_at_branch(task, task->options.branch, &replay, err) < 0)
+        return -1;
+    struct move head = {replay.tip};
+    AUTO_OIDS struct oids commits = {0};
     if (replay_run(&replay, err) < 0)
         return -1;
     head = replay.conflicts.count ? (struct move){base->base_head, task->offered.head}
                                   : (struct move){head.from, replay.tip};
     if (user_git_history(task->repo, head.to, &(struct oids){&head.from, oid_is_set(head.from)}, &commits,
                          err) < 0 ||
-        (commits.count && list_lines(task->repo, files, &shown, err) < 0))
+        (commits.count && describe_history(task, &commits, files, err) < 0))
         return -1;
-    if (shown.count)
-        qsort(shown.items, shown.count, sizeof *shown.items, compare_ids);
-    for (size_t i = commits.count; i-- > 0;)
-        if (describe_commit(task, commits.items[i], &shown, err) < 0)
-            return -1;
     return land_flag_commits(task, files, head, &replay, &task->arrival.flagged, err);
 }
 
@@ -130,6 +153,17 @@ static void name_branches(struct task *task)
         arrival->started_on = str_copy(str_after(followed, "refs/heads/") ?: "a detached HEAD");
 }
 
+static int64_t count_unpushed(const struct task *task)
+{
+    AUTO_BUFFER struct buffer count = {0};
+    const struct work_id start = oid_text(task->state.merge_base.user_head);
+    const struct git_command command = {GIT_ARGUMENTS("rev-list", "--count", start.hex, "--not", "--remotes"),
+                                        .output = &count};
+    return user_git_run(task->repo, &command, &(struct error){0}) < 0
+               ? 0
+               : strtoll(buffer_text(&count), NULL, 10);
+}
+
 int task_preview(struct task *task, struct error *err)
 {
     const struct work_state *state = &task->state;
@@ -138,8 +172,7 @@ int task_preview(struct task *task, struct error *err)
     fd_close(&task->project_lock);
     task->offered.tree = state->tree;
     task->offered.head = work_state_head(state);
-    if (session_update_links(task, err) < 0 ||
-        (task->options.branch && land_check_branch(task, task->options.branch, err) < 0) ||
+    if (session_update_links(task, err) < 0 || land_forget_lost_branch(task, err) < 0 ||
         (!task->options.as_saved && session_snapshot(task, "edits", SNAPSHOT_EVERYTHING, err) < 0))
         return -1;
     git_oid selected = task->offered.tree;
@@ -153,6 +186,8 @@ int task_preview(struct task *task, struct error *err)
     *ARRAY_PUSH(arrival->versions.items, arrival->versions.count) =
         (struct work_version){summary.id, summary.tree, oid_text(task->offered.head), oid_text(selected)};
     name_branches(task);
+    if (task->options.branch)
+        arrival->unpushed = count_unpushed(task);
     bool has_commits = !state->in_place && !selection_given(task) &&
                        !oid_same(task->offered.head, state->merge_base.base_head);
     return has_commits ? describe_commits(task, err) : 0;

@@ -164,6 +164,7 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
     state->tree = oid_parse(report->tree.hex);
     task->offered.tree = state->tree;
     task->offered.head = work_state_head(state);
+    task->first_id = work_state_review_id(state, state->tree, task->offered.head);
     take_counts(state, &report->counts);
     if (!state->in_place)
         strings_add_all(&state->omissions, report->omissions.items);

@@ -36,7 +36,8 @@ struct task {
     struct work_state state;
     struct {
         git_oid tree, head;
-    } offered; /* what may land: the last snapshot, or an earlier one that the user was shown */
+    } offered;        /* what may land: the last snapshot, or an earlier one that the user was shown */
+    git_oid first_id; /* of the review, as of the last snapshot */
     struct {
         git_oid base, tree;
         int64_t checkpoint;
