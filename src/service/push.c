@@ -81,7 +81,7 @@ static int describe(const struct service_call *call, const struct push_request *
         ask_git(call, GIT_ARGUMENTS("log", "--no-show-signature", "-1", "--format=%b", ref, "--"));
     AUTO_STRINGS struct strings lines = {0};
     strings_split(&lines, subjects ?: request->branch, "\n");
-    const char *words = request->title ?: (lines.count ? lines.items[0] : request->branch);
+    const char *words = request->title ?: subjects ?: request->branch ?: "";
     buffer_addf(title, "%.*s", (int)strcspn(words, "\n"), words);
     buffer_truncate(title, strnlen(buffer_text(title), TITLE_MAX_BYTES));
     for (size_t i = 0; lines.count > 1 && i < lines.count && body->length < BODY_MAX_BYTES; i++)

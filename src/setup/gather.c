@@ -140,7 +140,7 @@ static bool is_a_text(const struct gathering *gathering, const char *source)
             !path_below(gathering->home, agents_folder));
 }
 
-enum reference_kind { NAMES_FILE, NAMES_FOLDER, NAMES_IMPORT };
+enum reference_kind { NAMES_FILE, NAMES_TEXT, NAMES_FOLDER, NAMES_IMPORT };
 
 /* A command can name a key or a database as well as a script, so only scripts and texts are taken. */
 static void follow_to(struct gathering *gathering, const char *given_source, const char *given_target,
@@ -150,11 +150,13 @@ static void follow_to(struct gathering *gathering, const char *given_source, con
                    *real = realpath(source, NULL);
     if (!real || is_shared(gathering, target) || doc_get(gathering->seen, target) || str_equal(real, "/"))
         return;
-    bool is_folder = path_is_dir(AT_FDCWD, real), is_text = is_a_text(gathering, source),
+    bool is_folder = path_is_dir(AT_FDCWD, real),
+         is_text = is_a_text(gathering, source) || (kind == NAMES_TEXT && str_ends_with(source, ".txt")),
          is_script = is_a_script(real);
     if (is_private(gathering, real))
         leave(gathering, source, "your set-up names it, but it is private", false);
-    else if (is_folder ? kind != NAMES_FOLDER : kind == NAMES_FILE && !is_script && !is_text)
+    else if (is_folder ? kind != NAMES_FOLDER
+                       : kind != NAMES_IMPORT && kind != NAMES_FOLDER && !is_script && !is_text)
         leave(gathering, source, "your set-up names it, but it is neither a script nor a text", true);
     else if (!path_below(target, gathering->setup->home) && (is_folder || is_script))
         leave(gathering, source, "your set-up names it, but it lies outside your home", true);
@@ -203,7 +205,7 @@ static int adapt_settings(struct gathering *gathering, const struct entry *entry
                           struct error *err)
 {
     enum settings_format format = settings_format_of(entry->target);
-    AUTO_STRINGS struct strings files = {0}, folders = {0};
+    AUTO(references_release) struct references named = {0};
     AUTO_DOC struct doc *users = settings_parse(format, buffer_bytes(text), err);
     if (!users)
         return -1;
@@ -213,9 +215,10 @@ static int adapt_settings(struct gathering *gathering, const struct entry *entry
         buffer_truncate(text, 0);
         settings_write(format, settings, text);
     }
-    references_in_settings(&gathering->setup->profile->followed, settings, &files, &folders);
-    follow(gathering, entry, &folders, NAMES_FOLDER);
-    follow(gathering, entry, &files, NAMES_FILE);
+    references_in_settings(&gathering->setup->profile->followed, settings, &named);
+    follow(gathering, entry, &named.folders, NAMES_FOLDER);
+    follow(gathering, entry, &named.texts, NAMES_TEXT);
+    follow(gathering, entry, &named.files, NAMES_FILE);
     return 0;
 }
 

@@ -36,8 +36,13 @@ void servers_sift(struct setup *setup, struct doc *settings, const char *source)
 
 /* references.c: the files that a file names. Each is an absolute path, or relative to that file. */
 
-void references_in_settings(const struct strings *keys, const struct doc *settings, struct strings *files,
-                            struct strings *folders);
+struct references {
+    struct strings files, folders;
+    struct strings texts; /* files that the agent itself reads, such as a prompt */
+};
+
+void references_in_settings(const struct strings *keys, const struct doc *settings, struct references *out);
+void references_release(struct references *references);
 void references_in_instructions(const char *text, struct strings *files);
 
 /* home.c */

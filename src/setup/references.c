@@ -16,11 +16,11 @@ static void add_path(const char *word, struct strings *out)
 
 /* The text may be one path, with blanks in it, or a command line. Of that, only absolute paths count, since
  * it runs in the project. */
-static void add_paths(const char *text, struct strings *out)
+static void add_paths(const char *text, struct strings *out, struct strings *texts)
 {
     for (const char *start, *rest = text; (start = strstr(rest, "{file:")); rest = start + 1) {
         AUTO_FREE char *path = str_copy_n(start + strlen("{file:"), strcspn(start + strlen("{file:"), "}"));
-        add_path(path, out);
+        add_path(path, texts);
     }
     add_path(text, out);
     AUTO_BUFFER struct buffer word = {0};
@@ -41,26 +41,33 @@ static void add_paths(const char *text, struct strings *out)
 }
 
 static void search(const struct strings *keys, const struct doc *value, struct strings *into,
-                   struct strings *files, struct strings *folders)
+                   struct references *out)
 {
     if (into && doc_type(value) == DOC_STRING)
-        add_paths(doc_as_string(value, ""), into);
+        add_paths(doc_as_string(value, ""), into, &out->texts);
     for (size_t i = 0; i < doc_length(value); i++)
-        search(keys, doc_at(value, i), into, files, folders);
+        search(keys, doc_at(value, i), into, out);
     for (const char *key = NULL; (key = doc_next_key(value, key));) {
         AUTO_FREE char *as_folder = str_format("%s/", key);
+        struct strings *list = str_ends_with(key, "file") ? &out->texts : &out->files;
         search(keys, doc_get(value, key),
-               strings_contain(keys, key)         ? files
-               : strings_contain(keys, as_folder) ? folders
+               strings_contain(keys, key)         ? list
+               : strings_contain(keys, as_folder) ? &out->folders
                                                   : NULL,
-               files, folders);
+               out);
     }
 }
 
-void references_in_settings(const struct strings *keys, const struct doc *settings, struct strings *files,
-                            struct strings *folders)
+void references_in_settings(const struct strings *keys, const struct doc *settings, struct references *out)
 {
-    search(keys, settings, NULL, files, folders);
+    search(keys, settings, NULL, out);
+}
+
+void references_release(struct references *references)
+{
+    strings_release(&references->files);
+    strings_release(&references->texts);
+    strings_release(&references->folders);
 }
 
 static void add_import(const char *text, struct strings *files)

@@ -16,6 +16,7 @@ ASKING = {
     "claude": "claude --permission-mode default",
     "codex": "codex --sandbox read-only --ask-for-approval on-request",
     "gemini": "gemini",
+    "copilot": "copilot",
     "opencode": """OPENCODE_PERMISSION='{"bash":"ask"}' opencode""",
 }
 SILENT_BUILD = "sleep 7; echo hello > greeting.txt"
@@ -27,7 +28,7 @@ def wait(world: World, *flags: str) -> str:
     return result.out.split()[1]
 
 
-@pytest.mark.parametrize("name", AGENTS)
+@pytest.mark.parametrize("name", ASKING)
 def test_a_turn_is_blocked_working_and_done_and_a_follow_up_makes_another(
     world: World, net: Network, name: str
 ) -> None:

@@ -83,7 +83,7 @@ def test_a_turn_edits_a_file(world: World, net: Network, name: str) -> None:
     turns = [request for request in api.requests if request.method == "POST"]
     assert {request.headers[agent.header].removeprefix("Bearer ") for request in turns} == {KEY}
     assert any(b"You are running inside weir" in request.body for request in turns)
-    with_key, with_placeholder = seen_inside
+    with_key, with_placeholder = seen_inside[:2]
     assert with_key == [] and with_placeholder != []
     assert world.run("grep", "-rlsF", KEY, world.home, status=None).out == ""
 
