@@ -108,6 +108,7 @@ def gemini(net: Network, command: str = COMMAND) -> Site:
 
 def copilot(net: Network, command: str = COMMAND) -> Site:
     host = "api.individual.githubcopilot.com"
+    roles: set[str] = set()  # of all requests, since Copilot may start a follow-up without the history
 
     def account(request: Request) -> None:
         user = {"login": "tester", "chat_enabled": True, "is_mcp_enabled": True, "copilot_plan": "individual"}
@@ -129,7 +130,8 @@ def copilot(net: Network, command: str = COMMAND) -> Site:
             return request.reply_json({"data": [{**model, **offer}]})
         if request.path != "/chat/completions":
             return request.reply_json({}, 404)
-        done = not command or any(each["role"] == "tool" for each in request.json()["messages"])
+        roles.update(each["role"] for each in request.json()["messages"])
+        done = not command or "tool" in roles
         arguments = json.dumps({"command": command, "description": "Write the greeting"})
         call = {
             "index": 0,

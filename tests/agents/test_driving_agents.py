@@ -50,7 +50,7 @@ def test_a_turn_is_blocked_working_and_done_and_a_follow_up_makes_another(
     assert wait(world) == "done" and "+hello" in world.weir("diff", "s").out, terminal.screen()
 
     world.weir("send", "s", "and then\nthe farewell")
-    assert wait(world) == "done"
+    assert wait(world) == "done", terminal.screen()
     assert any(b"the farewell" in request.body for request in api.requests), terminal.screen()
 
     world.weir("stop", "s")

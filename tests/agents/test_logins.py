@@ -58,7 +58,7 @@ def test_three_sessions_outlive_their_token(world: World, net: Network, name: st
     renewal = tokens.requests[0]
     assert not renewal.headers["User-Agent"].startswith(("weir/0", "curl"))
     assert files_that_hold(world, "s", "made-up-refresh" if where else "made-up-") == []
-    assert questions(world, "s") == set(), [each for each in world.log("s") if each["event"] == "question"]
+    assert questions(world, "s") == set(), str([each.get("path") for each in world.log("s") if "id" in each])
 
 
 @pytest.mark.parametrize("name", TOKEN_HOSTS)
