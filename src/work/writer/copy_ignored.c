@@ -262,7 +262,8 @@ int copy_ignored_from(struct task *task, const char *files, git_oid tree, bool a
     int result = to < 0 ? -1 : all ? 0 : load_dependency_folders(&copying.wanted, err);
     for (size_t i = 0; result == 0 && !all && i < copied->count; i++) {
         AUTO_FREE char *pattern = glob_of_path(copied->items[i]);
-        AUTO_FD int parent = beneath_make_parent(to, copied->items[i], &(struct error){0});
+        int parent = beneath_make_parent(to, copied->items[i], &(struct error){0});
+        fd_close(&parent);
         globs_add(&copying.wanted, bytes_of(pattern));
     }
     if (result == 0)
