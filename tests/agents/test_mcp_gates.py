@@ -32,7 +32,7 @@ def test_claude_calls_a_listed_tool_and_an_unlisted_one_after_a_key(world: World
     assert wait_until(world.pending, timeout=SLOW)[0]["action"].startswith("tracker: delete_issue {")
     dashboard = world.terminal("weir")
     dashboard.wait_for("tracker: delete_issue")
-    dashboard.press_until("o", "allowed")
+    dashboard.press_until("o", "tracker: delete_issue", gone=True)
     assert mocks.ANSWER in run.wait(SLOW).out
     turns = sum(request.path.startswith("/v1/messages?") for request in api.requests)
     assert f"| {turns} in, {turns} out" in world.weir("receipt", "s", "--format", "markdown").out
