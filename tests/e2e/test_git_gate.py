@@ -145,15 +145,16 @@ def test_large_files_go_both_ways(world: World, net: Network) -> None:
     assert list(store.objects.values()) == [b"large\n"]
 
 
-class TestSsh:
-    @pytest.fixture
-    def remote(self, world: World) -> Path:
-        start_sshd(world, "forge.example")
-        for name in ("remote", "payroll"):
-            world.git("clone", "-q", "--bare", ".", world.home / f"{name}.git")
-        world.git("remote", "add", "origin", f"work:{world.home}/remote.git")
-        return world.home / "remote.git"
+@pytest.fixture
+def remote(world: World) -> Path:
+    start_sshd(world, "forge.example")
+    for name in ("remote", "payroll"):
+        world.git("clone", "-q", "--bare", ".", world.home / f"{name}.git")
+    world.git("remote", "add", "origin", f"work:{world.home}/remote.git")
+    return world.home / "remote.git"
 
+
+class TestSsh:
     def test_an_alias_is_fetched_and_pushed_with_the_key_outside(self, world: World, remote: Path) -> None:
         session = world.start("s", "--gate", "git")
         session.sh(f"git fetch -q origin; {COMMIT}; git push -q origin HEAD; test ! -e ~/.ssh/id")

@@ -30,7 +30,7 @@ RUNTIMES = {"gvisor": ("gvisor", False), "image": ("bubblewrap", True), "gvisor-
 GVISOR, IMAGE, ALL = {"gvisor", "gvisor-image"}, {"image", "gvisor-image"}, set(RUNTIMES)
 
 FILES = [test_container, test_network, test_land, test_checkpoints, test_gate_engine, test_git_gate]
-forge, etc_kind = test_git_gate.forge, test_container.etc_kind
+forge, remote, etc_kind = test_git_gate.forge, test_git_gate.remote, test_container.etc_kind
 
 QUICK = """
     secrets_are_absent_from_files_variables_and_proc
@@ -73,6 +73,7 @@ EXCEPTIONS = [
         "about gVisor itself",
         "a_held_question_names_no_command a_kill_ends_gvisor_and_keeps_the_work",
     ),
+    (IMAGE, "the test image has no git-lfs", "large_files_go_both_ways"),
     (GVISOR, "gVisor needs 512 descriptors", "past_the_limit_new_connections_are_closed"),
     (
         ALL,
