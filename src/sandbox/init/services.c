@@ -4,7 +4,9 @@
  *     weir-mcp NAME
  *     weir-ssh DESTINATION PATH SSH_ARGUMENTS...    as git's ssh; any other remote goes to the real one */
 #include <arpa/inet.h>
+#include <errno.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,11 +17,13 @@
 
 enum { FILE_MAX_BYTES = 1 << 20, CHUNK_BYTES = 64 << 10 };
 
+/* Under gVisor, read() does not wait on a TCP socket. */
 static void copy(int from, int to)
 {
     uint8_t data[CHUNK_BYTES];
-    for (ssize_t length; (length = read(from, data, sizeof data)) > 0;)
-        if (fd_write_all(to, (struct bytes){data, (size_t)length}) < 0)
+    for (ssize_t length; (length = read(from, data, sizeof data)) != 0;)
+        if (length > 0 ? fd_write_all(to, (struct bytes){data, (size_t)length}) < 0
+                       : errno != EAGAIN || fd_wait(from, POLLIN, -1) < 0)
             return;
 }
 
