@@ -171,7 +171,9 @@ int check_before_land(struct service_call *call, struct session_transfer *reques
                request->shown.count * sizeof *request->shown.items);
     request->shown = request->shown.count ? request->shown : arrival->versions;
     const struct work_check *last = &saved.review.check;
-    if (!arrival->check || saved.in_place || !saved.summary.unlanded ||
+    bool is_empty = !saved.summary.files && !saved.summary.commits &&
+                    str_equal(work_versions_id(&arrival->versions).hex, saved.summary.id.hex);
+    if (!arrival->check || saved.in_place || is_empty ||
         (!last->status && str_equal(last->command, arrival->check) &&
          str_equal(last->id.hex, work_versions_id(&arrival->versions).hex)))
         return 1;

@@ -326,3 +326,10 @@ def test_the_users_own_steps_are_no_change_to_look_at(world: World) -> None:
     world.weir("land", "s", "--", "b")
     assert world.weir("diff", "s", "--stat", "--new").out == ""
     assert "last shown" not in world.weir("land", "s").err
+
+
+def test_work_that_is_on_a_branch_unchecked_is_still_checked_for_the_checkout(world: World) -> None:
+    world.config("[land]\ncheck = false\n")
+    world.inside("touch a", "-n", "s")
+    world.weir("land", "s", "--branch", "b", "--no-check")
+    assert "failed with status 1" in world.weir("land", "s", status=1).err
