@@ -100,7 +100,8 @@ SHAPE(session_remark, INLINE(about, about), INLINE(remark, work_remark))
 SHAPE(fork_request, INLINE(about, about), OPTIONAL(name), OPTIONAL(checkpoint), OPTIONAL(command),
       INLINE(extent, terminal_extent))
 SHAPE(push_request, INLINE(about, about), REQUIRED(branch), OPTIONAL(title), OPTIONAL(pull_request),
-      OPTIONAL(draft, .restricts = true), OPTIONAL(receipt), OPTIONAL(no_prompts))
+      OPTIONAL(draft, .restricts = true), OPTIONAL(receipt), OPTIONAL(no_prompts),
+      OPTIONAL(dry, .restricts = true))
 SHAPE(undo_request, INLINE(about, about), OPTIONAL(branch, .restricts = true))
 SHAPE(session_drift, INLINE(behind, work_drift), REQUIRED(disk))
 SHAPE(clearing_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(dry, .restricts = true))

@@ -118,6 +118,8 @@ static int session_check(const struct service_call *call, const struct work_arri
     STRINGS_ADD(&forking.options.command, "sh", "-c", arrival->check);
     str_replace(&forking.options.agent, "none");
     str_replace(&forking.options.mode, mode_name(MODE_SANDBOXED));
+    strings_release(&forking.options.gates);
+    forking.order.checks = true;
     forking.options.remove = true;
     AUTO_FREE char *doing = str_format("checking: %s", arrival->check);
     call_say(call, MESSAGE(service_says_progress, doing));

@@ -63,10 +63,21 @@ static int push_branch(const struct service_call *call, const struct push_reques
         call_say(call, MESSAGE(service_says_progress, doing));
     if (large && git_run(&run, NULL, err) < 0)
         return -1;
-    run.arguments =
-        GIT_ARGUMENTS("push", "--quiet", "--set-upstream", "--no-follow-tags", "--", remote, refspec);
+    run.arguments = GIT_ARGUMENTS("push", "--quiet", "--set-upstream", "--no-follow-tags",
+                                  "--recurse-submodules=no", "--", remote, refspec);
     AUTO_DOC struct doc *entry = message_encode(&log_events, MESSAGE(event_pushed, request->branch, remote));
     return git_run(&run, NULL, err) < 0 ? -1 : log_for_session(call->session, entry, err);
+}
+
+/* A zero-width space keeps a forge from acting on a mention, or on a line that starts like a command. */
+static void make_inert(struct buffer *text)
+{
+    AUTO_FREE char *given = buffer_take(text);
+    bool starts_line = true;
+    for (const char *at = given; *at; at++) {
+        buffer_addf(text, *at == '/' && starts_line ? "\u200b%c" : *at == '@' ? "%c\u200b" : "%c", *at);
+        starts_line = *at == '\n' || *at == '\r' || (starts_line && (*at == ' ' || *at == '\t'));
+    }
 }
 
 /* Unless a title is given, the first commit's subject serves. */
@@ -88,6 +99,8 @@ static int describe(const struct service_call *call, const struct push_request *
         buffer_addf(body, "- %.*s\n", TITLE_MAX_BYTES, lines.items[i]);
     if (last)
         buffer_addf(body, "%s%.*s\n", body->length ? "\n" : "", BODY_MAX_BYTES, last);
+    make_inert(title);
+    make_inert(body);
     AUTO_FREE char *receipt = request->receipt ? log_receipt(call->session, true, err) : NULL;
     if (receipt)
         buffer_addf(body, "%s%s", body->length ? "\n" : "", receipt);
@@ -144,6 +157,25 @@ static char *open_pull_request(const struct service_call *call, const struct pus
     return NULL;
 }
 
+static char *foretell(const struct service_call *call, const struct push_request *request, const char *remote,
+                      struct error *err)
+{
+    AUTO_BUFFER struct buffer title = {0}, body = {0};
+    AUTO_FREE char *ref = str_format("refs/heads/%s", request->branch),
+                   *pushed = str_format("--remotes=%s", remote);
+    AUTO_FREE char *url = ask_git(call, GIT_ARGUMENTS("remote", "get-url", "--push", "--", remote));
+    AUTO_FREE char *commits =
+        ask_git(call, GIT_ARGUMENTS("log", "--no-show-signature", "--max-count=200", "--format=- %h %s (%an)",
+                                    ref, "--not", pushed, "--"));
+    const char *login_end = url ? strrchr(url, '@') : NULL;
+    if (describe(call, request, &title, &body, err) < 0)
+        return NULL;
+    AUTO_FREE char *text = str_format("%s goes to %s (%s), with:\n%s\n\nTitle: %s\n%s", request->branch, remote, login_end ? login_end + 1 : url ?: "", commits ?: "no new commit", buffer_text(&title), buffer_text(&body));
+    struct buffer safe = {0};
+    text_escape_lines(&safe, bytes_of(text));
+    return buffer_take(&safe);
+}
+
 int serve_push(struct service_call *call, struct error *err)
 {
     const struct push_request *request = REQUEST(call, service_push);
@@ -156,6 +188,8 @@ int serve_push(struct service_call *call, struct error *err)
                          "the checkout, `weir undo` gives it back",
                          call->session->name, request->branch);
     AUTO_FREE char *remote = choose_remote(call, request->branch, arrival.branch, err);
+    if (remote && request->dry)
+        return (REPLY(call, service_push)->done = foretell(call, request, remote, err)) ? 0 : -1;
     if (!remote || push_branch(call, request, remote, err) < 0)
         return error_wrap(err, "the work is on %s, but was not pushed", request->branch);
     AUTO_FREE char *opened =

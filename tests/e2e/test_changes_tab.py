@@ -127,7 +127,9 @@ def test_from_review_to_a_pull_request_at_80_by_24(world: World) -> None:
     answer(terminal, "on main", "b")
     terminal.wait_for("Branch")
     terminal.type("mend\tMend it\r")
+    terminal.wait_for("mend goes to origin", "Title: Mend it")
     answer(terminal, "push it?", "r")
+    answer(terminal, "with the receipt?", "o")
     terminal.wait_for("acme/shop/pull/1", "landed")
     assert world.git("log", "--format=%s", "main..mend", cwd=origin).split("\n") == ["Mend it", "Add"]
     assert opened[0]["title"] == "Mend it" and "weir" in opened[0]["body"]

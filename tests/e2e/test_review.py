@@ -169,8 +169,9 @@ def test_the_check_runs_inside_on_what_would_land(world: World) -> None:
     world.config(
         '[land]\ncheck = "hostname; touch made; cat node_modules/x; test ! -e stray; grep good a || exit 7"\n'
     )
+    world.write("node_modules/x", "installed\n")
     session = world.start("s")
-    session.sh("mkdir node_modules; echo installed >node_modules/x; touch stray; echo bad >a; echo good >b")
+    session.sh("echo tampered >node_modules/x; touch stray; echo bad >a; echo good >b")
     assert world.weir("check", "s", status=7).out == "weir\ninstalled\n"
     assert "failed with status 7" in world.weir("land", "s", status=1).err
     session.sh("echo good >a")
@@ -333,3 +334,23 @@ def test_work_that_is_on_a_branch_unchecked_is_still_checked_for_the_checkout(wo
     world.inside("touch a", "-n", "s")
     world.weir("land", "s", "--branch", "b", "--no-check")
     assert "failed with status 1" in world.weir("land", "s", status=1).err
+
+
+def test_a_check_has_no_gates_and_not_the_sessions_home(world: World) -> None:
+    world.env["SHOP_KEY"] = "made-up-gate-secret"
+    gate = "[gate.shop]\nhosts = shop.example\nenv = SHOP_KEY\nsecret = env:SHOP_KEY\n"
+    check = "! printenv SHOP_KEY && test ! -e ~/own"
+    world.config(f'[land]\ncheck = "{check}"\n[session]\ngates = shop\n{gate}')
+    world.start("s", "--gate", "shop").sh("printenv SHOP_KEY; touch a ~/own")
+    world.weir("check", "s")
+
+
+def test_a_pull_request_is_shown_first_and_its_text_is_inert(world: World) -> None:
+    origin, opened = add_github(world)
+    world.inside("touch a; git add a; git commit -qm 'Ask @boss' -m /merge", "-n", "fix")
+    terminal = world.terminal("weir", "pr", "fix")
+    terminal.wait_for("origin (https://github.com/acme/shop.git)", "Title: Ask @", "/merge", "[y/r/N]")
+    assert world.git("branch", "--list", "fix", cwd=origin) == ""
+    terminal.press("y", "Enter")
+    assert terminal.wait_exit() == 0
+    assert (opened[0]["title"], opened[0]["body"]) == ("Ask @\u200bboss", "\u200b/merge\n")

@@ -74,33 +74,41 @@ static void say_pushed(struct task *task, struct message *reply)
     str_replace(&task->said, BODY(reply, service_push_reply)->done);
 }
 
+static void offer_push(struct task *task, struct message *reply);
+
+static void start_push(struct ui *ui, const struct row *row, const struct push_request *request)
+{
+    static const struct task_class pushing = {"pushing the branch of", say_pushed},
+                                   reading = {"reading the branch of", offer_push};
+    if (row)
+        task_start(ui, request->dry ? &reading : &pushing, row, MESSAGE_OF(service_push, request), NULL);
+}
+
+/* Adding the receipt shows the body again. */
 static int accept_push(struct ui *ui, const struct dialog *dialog, struct error *err)
 {
-    static const struct task_class pushing = {"pushing the branch of", say_pushed};
     const struct row *row = dialog_subject(ui, dialog, err);
     struct push_request request = *(const struct push_request *)dialog->request.content;
     request.pull_request = dialog->chosen != 'p';
-    request.receipt = dialog->chosen == 'r';
     request.draft = dialog->chosen == 'd';
-    if (row)
-        task_start(ui, &pushing, row, MESSAGE_OF(service_push, &request), NULL);
+    request.dry = dialog->chosen == 'r';
+    request.receipt |= request.dry;
+    start_push(ui, row, &request);
     return row ? 0 : -1;
 }
 
-static void offer_push(const struct task *task, const struct session_transfer *landed)
+static void offer_push(struct task *task, struct message *reply)
 {
-    AUTO_FREE char *text = str_format(
-        "Its work is on the branch %s. Your own git can push that, with any of your commits under it, "
-        "and your gh or glab can open a pull request. The receipt names the hosts that were reached.",
-        landed->options.branch);
-    struct dialog *dialog = dialog_after(task, ROLE_FOCUS, "push it?", text, accept_push);
+    bool receipt = BODY(&task->request, service_push)->receipt;
+    struct dialog *dialog =
+        dialog_after(task, ROLE_FOCUS, receipt ? "push it, with the receipt?" : "push it?",
+                     BODY(reply, service_push_reply)->done, accept_push);
     dialog_add_choice(dialog, 'p', "push");
     dialog_add_choice(dialog, 'o', "and open it");
-    dialog_add_choice(dialog, 'r', "with receipt");
     dialog_add_choice(dialog, 'd', "as a draft");
-    message_copy(MESSAGE(service_push, landed->about, landed->options.branch, landed->options.message,
-                         .no_prompts = true),
-                 &dialog->request);
+    if (!receipt)
+        dialog_add_choice(dialog, 'r', "add receipt");
+    message_copy(message_again(&task->request), &dialog->request);
     ui_push_dialog(task->ui, dialog);
 }
 
@@ -151,7 +159,9 @@ static void follow_up(struct task *task, struct message *reply)
     drift_look_at_all(task->ui);
     if (outcome->result == WORK_DONE || outcome->result == WORK_NOTHING) {
         if (outcome->has_remote)
-            offer_push(task, &again);
+            start_push(task->ui, rows_find(&task->ui->rows, again.about.session),
+                       &(struct push_request){again.about, again.options.branch, again.options.message,
+                                              .no_prompts = true, .dry = true});
         return;
     }
     AUTO_FREE char *text = outcome_describe(outcome);

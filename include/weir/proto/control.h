@@ -46,6 +46,7 @@ struct record {
 struct fork_order {
     char *stem;   /* of its name */
     char *folder; /* whose entries move into its own: conversations and answers */
+    bool checks;  /* it runs [land] check, and so gets no gates */
     bool resumes; /* its agent goes on with the last conversation */
     struct work_source *sources;
     size_t source_count;

@@ -270,6 +270,7 @@ struct push_request {
     bool pull_request, draft;
     bool receipt;    /* it goes into the pull request's body */
     bool no_prompts; /* the terminal is not git's to ask on */
+    bool dry;        /* the reply only says where it would go, and with which title and body */
 };
 
 struct undo_request {

@@ -251,8 +251,9 @@ struct work_rules {
 /* The workspace that a new one starts as a copy of. */
 struct work_source {
     char *project_dir, *session_dir;
-    int64_t checkpoint;          /* 0 for its newest */
-    struct work_version version; /* if set, exactly this, and of its ignored files only what a start copies */
+    int64_t checkpoint; /* 0 for its newest */
+    struct work_version
+        version; /* if set, exactly this, with the checkout's ignored files and none of its own */
 };
 
 struct work_opening {

@@ -1,21 +1,23 @@
 #include "../shared/landing.h"
 
-static int ask_to_publish(const struct arguments *arguments, const struct work_arrival *arrival,
-                          struct push_request *push, struct error *err)
+static int ask_to_publish(const struct arguments *arguments, struct push_request *push, struct error *err)
 {
-    if (arrival->unpushed)
-        say("%lld commit%s of your own, which no remote has, would be pushed under it",
-            (long long)arrival->unpushed, plural(arrival->unpushed));
-    AUTO_FREE char *question =
-        str_format("Push %s, with %lld changed file%s, and open a pull request?", push->branch,
-                   (long long)arrival->counts.files, plural(arrival->counts.files));
-    AUTO_FREE char *offer =
-        str_format("%s r adds the receipt, which names the hosts reached. [y/r/N]", question);
-    if (flag_given(arguments, "yes") || push->receipt || !can_ask())
-        return confirm(arguments, question, err);
-    char answer = ask_letter(offer, (const char *[]){"yes", "receipt", NULL});
-    push->receipt = answer == 'r';
-    return answer ? 0 : error_set(err, "not confirmed; nothing was changed");
+    AUTO_MESSAGE struct message reply = {0};
+    struct push_request dry = *push;
+    dry.dry = true;
+    if (client_call(MESSAGE_OF(service_push, &dry), NULL, &reply, err) < 0)
+        return -1;
+    say("%s", BODY(&reply, service_push_reply)->done);
+    if (flag_given(arguments, "yes"))
+        return 0;
+    char answer = push->receipt
+                      ? ask_letter("Push it, and open a pull request? [y/N]", (const char *[]){"yes", NULL})
+                      : ask_letter("Push it, and open a pull request? r adds the receipt. [y/r/N]",
+                                   (const char *[]){"yes", "receipt", NULL});
+    push->receipt |= answer == 'r';
+    if (answer == 'r')
+        return ask_to_publish(arguments, push, err);
+    return answer ? 0 : error_set(err, "nothing was pushed; the work stays on the branch %s", push->branch);
 }
 
 static int run(const struct arguments *arguments, struct error *err)
@@ -43,14 +45,18 @@ static int run(const struct arguments *arguments, struct error *err)
                                 .pull_request = true,
                                 flag_given(arguments, "draft"),
                                 flag_given(arguments, "receipt")};
+    if (!can_ask() && confirm(arguments, "", err) < 0)
+        return -1;
     if (!options.squash)
         say_commits(session.name, arrival);
-    int status = ask_to_publish(arguments, arrival, &push, err) < 0
-                     ? -1
-                     : land_arrival(arguments, (struct session_transfer){push.about, options}, arrival, err);
+    if (arrival->unpushed)
+        say("%lld commit%s of your own, which no remote has, would be pushed under it",
+            (long long)arrival->unpushed, plural(arrival->unpushed));
+    int status = land_arrival(arguments, (struct session_transfer){push.about, options}, arrival, err);
     if (status != EXIT_DONE)
         return status;
-    if (call_at_console(-1, MESSAGE_OF(service_push, &push), &pushed, err) < 0)
+    if (ask_to_publish(arguments, &push, err) < 0 ||
+        call_at_console(-1, MESSAGE_OF(service_push, &push), &pushed, err) < 0)
         return -1;
     say("%s", BODY(&pushed, service_push_reply)->done);
     return EXIT_DONE;

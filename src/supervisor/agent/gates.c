@@ -112,7 +112,7 @@ int gates_prepare(struct session *session, struct error *err)
 {
     AUTO_STRINGS struct strings names = {0};
     strings_add_all(&names, session->record.options.gates.items);
-    if (!session_is_builder(session))
+    if (!session_is_builder(session) && !session->fork.checks)
         strings_add_all(&names, session->config->session.gates.items);
     const struct profile *profile = agent_profile(session);
     if (names.count || profile)

@@ -25,7 +25,8 @@ static struct services *services_of(struct session *session)
 void services_mcp_names(const struct session *session, struct strings *out)
 {
     const struct strings *lists[] = {&session->record.options.mcp, &session->config->session.mcp};
-    for (size_t list = 0; list < ARRAY_LENGTH(lists) && !session_is_builder(session); list++)
+    for (size_t list = 0; list < ARRAY_LENGTH(lists) && !session_is_builder(session) && !session->fork.checks;
+         list++)
         for (size_t i = 0; i < lists[list]->count; i++)
             strings_add_once(out, lists[list]->items[i]);
 }

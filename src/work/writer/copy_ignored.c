@@ -111,9 +111,8 @@ struct copying {
     struct globs hidden;
     size_t files;
     uint64_t bytes;
-    int64_t copied_ms;   /* when the copies that are there were made */
-    git_oid snapshot;    /* for a fork: of its source */
-    struct globs wanted; /* likewise; none for all */
+    int64_t copied_ms; /* when the copies that are there were made */
+    git_oid snapshot;  /* for a fork: of its source */
 };
 
 /* Holes stay holes. */
@@ -247,29 +246,17 @@ static int fork_entry(struct copying *copying, int from, int to, const char *pat
         return 0;
     if (source >= 0 && copy >= 0)
         return each_child(copying, fork_entry, source, copy, path, err);
-    bool wanted = !copying->wanted.count || globs_cover(&copying->wanted, path, source >= 0);
-    return wanted && !path_exists(to, name) && !tree_has(copying->task->repo, copying->snapshot, path)
+    return !path_exists(to, name) && !tree_has(copying->task->repo, copying->snapshot, path)
                ? copy_entry(copying, from, to, path, err)
                : 0;
 }
 
-int copy_ignored_from(struct task *task, const char *files, git_oid tree, bool all, struct error *err)
+int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct error *err)
 {
-    const struct strings *copied = &task->state.copied;
     AUTO_FD int from = dir_open(AT_FDCWD, files, err);
     AUTO_FD int to = from < 0 ? -1 : task_open_files(task, err);
-    struct copying copying = {task, .snapshot = tree};
-    int result = to < 0 ? -1 : all ? 0 : load_dependency_folders(&copying.wanted, err);
-    for (size_t i = 0; result == 0 && !all && i < copied->count; i++) {
-        AUTO_FREE char *pattern = glob_of_path(copied->items[i]);
-        int parent = beneath_make_parent(to, copied->items[i], &(struct error){0});
-        fd_close(&parent);
-        globs_add(&copying.wanted, bytes_of(pattern));
-    }
-    if (result == 0)
-        result = each_child(&copying, fork_entry, from, to, ".", err);
-    globs_release(&copying.wanted);
-    return result;
+    return to < 0 ? -1
+                  : each_child(&(struct copying){task, .snapshot = tree}, fork_entry, from, to, ".", err);
 }
 
 int copy_ignored(struct task *task, const char *destination, struct error *err)

@@ -171,7 +171,7 @@ static int create_afresh(struct task *task, bool in_place, struct error *err)
     int cleared = task->state.origin_count ? session_clear(task, err) : 0;
     work_state_release(&task->state);
     task->state.in_place = in_place;
-    task->rules.bare |= task->opening.source != NULL;
+    task->rules.bare |= task->opening.source && !*task->opening.source->version.id.hex;
     if (cleared == 0 && create(task, err) == 0 && (!task->opening.source || fork_take_over(task, err) == 0))
         return 0;
     session_clear(task, &(struct error){0});

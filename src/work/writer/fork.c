@@ -79,5 +79,5 @@ int fork_take_over(struct task *task, struct error *err)
     int go = journal_change_session(task, &change, err);
     if (go <= 0)
         return go < 0 ? -1 : error_set(err, "%s", task->outcome.message);
-    return copy_ignored_from(task, files, source.tree, !*task->opening.source->version.id.hex, err);
+    return *task->opening.source->version.id.hex ? 0 : copy_ignored_from(task, files, source.tree, err);
 }

@@ -210,9 +210,8 @@ void submodules_follow(struct task *task, git_oid from, git_oid to);
 /* Chooses what to copy in; and copies whatever of that is missing. */
 int copy_ignored_choose(struct task *task, const struct leavings *leavings, struct error *err);
 int copy_ignored(struct task *task, const char *destination, struct error *err);
-/* For a fork: what the session at `files` has beside its snapshot `tree`; all of it, or what a start would
- * copy. */
-int copy_ignored_from(struct task *task, const char *files, git_oid tree, bool all, struct error *err);
+/* For a fork: what the session at `files` has beside its snapshot `tree`. */
+int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct error *err);
 
 /* The same, into a folder that has copies and that no agent has seen: what has changed since is replaced. */
 int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
