@@ -16,7 +16,8 @@ NODES   ?= 225000
 .PHONY: test unit protocol e2e bench lint tidy format clean
 
 test:
-	@scripts/packages build run test
+	@scripts/packages build run test microvm
+	-$(MAKE) build/microvm/kernel.deb
 	$(MAKE) -j$(JOBS) unit
 	$(MAKE) e2e
 	+tests/package/staged-install
@@ -34,8 +35,8 @@ e2e: all
 	tests/e2e/run $(BUILD) -q -n $(JOBS) $(TESTS)
 
 bench:
-	@scripts/packages build run test bench
-	$(MAKE) -j$(JOBS) all $(PEER)/node_modules/.package-lock.json
+	@scripts/packages build run test bench microvm
+	$(MAKE) -j$(JOBS) all $(PEER)/node_modules/.package-lock.json build/microvm/kernel.deb
 	@echo "$$(nproc) cores of$$(sed -n 's/^model name.*://p' /proc/cpuinfo | head -n 1), Linux $$(uname -r)"
 	WEIR_TEST_AGENTS=$(PEER) tests/e2e/run $(BUILD) -qs -o python_files='bench_*.py' $(or $(TESTS),tests/bench)
 

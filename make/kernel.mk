@@ -2,7 +2,7 @@
 
 .PHONY: test-kernel
 
-test-kernel:
+test-kernel: build/microvm/kernel.deb
 	@scripts/packages build run test kernel
 	$(MAKE) -j$(JOBS) VARIANT=release all
 	tests/kernel/run $(TESTS)

@@ -20,12 +20,14 @@
 
 enum mode { MODE_SANDBOXED, MODE_TRUSTED };
 /* Those that a user can name come first, from the weakest. The host is what trusted mode runs on. */
-enum runtime_kind { RUNTIME_BUBBLEWRAP, RUNTIME_GVISOR, RUNTIME_HOST };
+enum runtime_kind { RUNTIME_BUBBLEWRAP, RUNTIME_GVISOR, RUNTIME_MICROVM, RUNTIME_HOST };
+enum accelerator { ACCELERATOR_KVM, ACCELERATOR_EMULATION };
 enum tripwire_action { TRIPWIRE_ALERT, TRIPWIRE_FREEZE };
 
 const char *mode_name(enum mode mode);
 int mode_parse(const char *text, enum mode *out, struct error *err);
 const char *runtime_kind_name(enum runtime_kind runtime);
+const char *runtime_label(enum runtime_kind runtime, bool emulated); /* as it is shown */
 int runtime_kind_parse(const char *text, enum runtime_kind *out, struct error *err);
 
 /* [HOSTPORT:]PORT. Without a HOSTPORT the two are equal. */
@@ -99,6 +101,11 @@ struct config {
         struct strings devices;  /* paths below /dev */
     } session;
     struct {
+        uint64_t memory, cpus, disk; /* 0: weir chooses */
+        char *kernel;                /* a package file; NULL for the distribution's */
+        enum accelerator accelerator;
+    } microvm;
+    struct {
         uint64_t ask;
         bool open; /* whether `weir open` may be used */
         struct strings presets;
@@ -152,7 +159,7 @@ struct config {
     } audit;
 
     /* Lines that no flag or profile may override, or NULL. */
-    const struct setting *forbids_trusted, *requires_gvisor, *forbids_nested;
+    const struct setting *forbids_trusted, *requires_runtime, *forbids_nested;
 
     struct settings in_force;  /* everything above, defaults too, with where it came from */
     struct settings untrusted; /* allowances in the repository's file that wait for `weir trust` */
@@ -251,6 +258,8 @@ int project_mode_save(const char *project, const struct project_mode *mode, stru
 void project_mode_clear(struct project_mode *mode);
 /* Fail, naming the file and line, when a file rules the choice out. Call them on --mode and --runtime. */
 int config_check_mode(const struct config *config, enum mode mode, struct error *err);
+enum runtime_kind config_required_runtime(const struct config *config); /* the weakest that may be used */
+bool config_emulates(const struct config *config, enum runtime_kind runtime);
 int config_check_runtime(const struct config *config, enum runtime_kind runtime, struct error *err);
 
 #endif

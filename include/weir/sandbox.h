@@ -1,6 +1,6 @@
 /* The container around a session's commands.
  *
- *     caller ── weir-sandbox (the keeper) ── bubblewrap [── gVisor] ── weir-init ── commands
+ *     caller ── weir-sandbox (the keeper) ── bubblewrap [── gVisor, or a microVM] ── weir-init ── commands
  *
  * The keeper owns a user, mount and network namespace whose only device is `lo`, and stays outside the
  * container. Init starts every command, so that all share one confinement; nothing it replies is trusted.
@@ -23,6 +23,7 @@
 #define SANDBOX_SCRIPTS "/.weir/system"  /* config/system, there too */
 #define SANDBOX_DOCKER_SOCKET "/run/docker.sock"
 #define SANDBOX_DOCKER_DATA "docker/data"     /* in the session's folder */
+#define SANDBOX_VM_DISK "disk"                /* there too */
 #define SANDBOX_REFUSALS "/run/weir/refusals" /* the latest, one a line, oldest first */
 #define SANDBOX_MCP_SERVERS "/run/weir-mcp"   /* their names, one a line, in the order of their ports */
 #define SANDBOX_ADDRESS_4 "198.18.0.1"
@@ -148,6 +149,10 @@ struct call *sandbox_pause(struct sandbox *sandbox, call_done *done, void *owner
 void sandbox_resume(struct sandbox *sandbox, call_done *done, void *owner);
 /* Continues the keeper and all below it, should a signal have stopped them. */
 void sandbox_wake(struct sandbox *sandbox);
+
+/* Asks init, on a runtime that CAN_BOOT: init_order_owner, init_order_servers or init_order_forward. */
+struct call *sandbox_ask(struct sandbox *sandbox, struct outgoing order, call_done *done, void *owner);
+void sandbox_tell(struct sandbox *sandbox, struct outgoing order);
 
 /* The keeper's process id. All the session's processes descend from it. */
 pid_t sandbox_pid(const struct sandbox *sandbox);

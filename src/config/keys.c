@@ -27,6 +27,12 @@ const struct key config_keys[] = {
     {FIELD(session, packages, type_packages), EFFECT_WIDENS},
     {FIELD(session, devices, type_devices), EFFECT_NONE},
 
+    {FIELD(microvm, memory, type_size), EFFECT_NONE, ORDER_LOWER_BUT_ZERO},
+    {FIELD(microvm, cpus, type_count), EFFECT_NONE, ORDER_LOWER_BUT_ZERO},
+    {FIELD(microvm, disk, type_size), EFFECT_NONE, ORDER_LOWER_BUT_ZERO},
+    {FIELD(microvm, kernel, type_file), EFFECT_NONE},
+    {FIELD(microvm, accelerator, type_accelerator), EFFECT_NONE, ORDER_LOWER, "kvm"},
+
     {FIELD(network, ask, type_hold), EFFECT_WIDENS, ORDER_NONE, "60"},
     {FIELD(network, open, type_bool), EFFECT_DEPENDS, ORDER_LOWER, "yes"},
     {FIELD(network, presets, type_presets), EFFECT_WIDENS},

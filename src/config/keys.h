@@ -34,7 +34,8 @@ extern const struct value_type type_text, type_shell, type_bool, type_hold, type
     type_size, type_count, type_percent, type_mode, type_runtime, type_action, type_name, type_names,
     type_variable, type_variables, type_secret, type_header, type_presets, type_ports, type_pairs, type_paths,
     type_globs, type_programs, type_patterns, type_requests, type_host, type_addresses, type_binding,
-    type_forbidden, type_packages, type_devices, type_caches, type_dependencies, type_tokens, type_texts;
+    type_forbidden, type_packages, type_devices, type_caches, type_dependencies, type_tokens, type_texts,
+    type_accelerator, type_file;
 
 /* What a key means in a repository's file. */
 enum effect {

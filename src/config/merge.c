@@ -55,33 +55,47 @@ static bool is_command(const struct fact *fact)
     return fact->key->type == &type_programs;
 }
 
+static uint64_t number_so_far(const struct merge *merge, const struct fact *fact)
+{
+    const struct fact *chosen = *chosen_for(merge, fact);
+    return chosen ? chosen->value.number : 0;
+}
+
 static bool is_looser(const struct merge *merge, const struct fact *fact)
 {
-    return key_is_stricter(fact->key, (*chosen_for(merge, fact))->value.number, fact->value.number);
+    return key_is_stricter(fact->key, number_so_far(merge, fact), fact->value.number);
+}
+
+/* Of two required runtimes, the stronger one holds. */
+static bool requires_runtime(const struct config *config, const struct fact *fact)
+{
+    return key_is(fact->key, "session", "runtime") && fact->value.number != RUNTIME_BUBBLEWRAP &&
+           fact->value.number >= config_required_runtime(config);
 }
 
 /* Counts a value that is no looser than the one so far. Returns whether that made anything stricter. */
 static bool tighten(struct merge *merge, const struct fact *fact)
 {
     struct config *config = merge->config;
-    bool stricter = key_is_stricter(fact->key, fact->value.number, (*chosen_for(merge, fact))->value.number);
+    bool stricter = key_is_stricter(fact->key, fact->value.number, number_so_far(merge, fact));
     if (stricter || (fact->setting.origin == ORIGIN_ADMIN && !is_looser(merge, fact)))
         count(merge, fact);
 
     const struct setting **lock = NULL;
     if (key_is(fact->key, "session", "mode") && fact->value.number == MODE_SANDBOXED)
         lock = &config->forbids_trusted;
-    else if (key_is(fact->key, "session", "runtime") && fact->value.number == RUNTIME_GVISOR)
-        lock = &config->requires_gvisor;
+    else if (requires_runtime(config, fact))
+        lock = &config->requires_runtime;
     else if (key_is(fact->key, "session", "nested_namespaces") && !fact->value.number)
         lock = &config->forbids_nested;
     if (lock) {
         *lock = &fact->setting;
-        count(merge, fact);
+        if (!is_looser(merge, fact))
+            count(merge, fact);
     }
     /* A required runtime also forbids trusted mode. If the file forbids that mode outright too, the error
      * quotes that line. */
-    if (lock == &config->requires_gvisor &&
+    if (lock == &config->requires_runtime &&
         (!config->forbids_trusted || config->forbids_trusted->origin != fact->setting.origin))
         config->forbids_trusted = &fact->setting;
     return stricter || lock;

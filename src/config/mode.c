@@ -20,12 +20,31 @@ int config_check_mode(const struct config *config, enum mode mode, struct error 
                                                     " and run `weir trust`");
 }
 
+enum runtime_kind config_required_runtime(const struct config *config)
+{
+    enum runtime_kind required = RUNTIME_BUBBLEWRAP;
+    if (config->requires_runtime)
+        runtime_kind_parse(config->requires_runtime->value, &required, &(struct error){0});
+    return required;
+}
+
+bool config_emulates(const struct config *config, enum runtime_kind runtime)
+{
+    return runtime == RUNTIME_MICROVM && config->microvm.accelerator == ACCELERATOR_EMULATION;
+}
+
 int config_check_runtime(const struct config *config, enum runtime_kind runtime, struct error *err)
 {
-    const struct setting *line = config->requires_gvisor;
-    if (runtime == RUNTIME_GVISOR || !line)
-        return 0;
-    return error_set(err, "%s:%u requires the gvisor runtime; leave --runtime out", line->file, line->line);
+    const struct setting *line = config->requires_runtime;
+    if (line && runtime < config_required_runtime(config))
+        return error_set(err, "%s:%u requires the %s runtime; leave --runtime out", line->file, line->line,
+                         line->value);
+    if (line && config_emulates(config, runtime))
+        return error_set(err,
+                         "%s:%u requires the %s runtime, and an emulated microVM is no such boundary; take "
+                         "[microvm] accelerator out of your config.ini",
+                         line->file, line->line, line->value);
+    return 0;
 }
 
 static int read_switch(const char *project, const char *path, struct project_mode *out, struct error *err)

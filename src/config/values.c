@@ -18,7 +18,8 @@ enum {
 };
 
 static const char *const mode_names[] = {"sandboxed", "trusted", NULL};
-static const char *const runtime_names[] = {"bubblewrap", "gvisor", NULL};
+static const char *const runtime_names[] = {"bubblewrap", "gvisor", "microvm", NULL};
+static const char *const accelerator_names[] = {"kvm", "emulation", NULL};
 static const char *const action_names[] = {"alert", "freeze", NULL};
 
 static int word_index(const char *what, const char *text, const char *const *words, struct error *err)
@@ -47,6 +48,11 @@ int mode_parse(const char *text, enum mode *out, struct error *err)
 const char *runtime_kind_name(enum runtime_kind runtime)
 {
     return runtime_names[runtime];
+}
+
+const char *runtime_label(enum runtime_kind runtime, bool emulated)
+{
+    return emulated ? "microvm, emulated: no hardware boundary" : runtime_kind_name(runtime);
 }
 
 int runtime_kind_parse(const char *text, enum runtime_kind *out, struct error *err)
@@ -93,6 +99,19 @@ static int parse_mode(const char *text, struct value *out, struct error *err)
 static int parse_runtime(const char *text, struct value *out, struct error *err)
 {
     return parse_word(text, runtime_names, out, err);
+}
+
+static int parse_accelerator(const char *text, struct value *out, struct error *err)
+{
+    return parse_word(text, accelerator_names, out, err);
+}
+
+static int parse_file(const char *text, struct value *out, struct error *err)
+{
+    if (text[0] != '/' && !str_starts_with(text, "~/"))
+        return error_set(err, "'%s' must start with / or ~/", text);
+    out->text = str_copy(text);
+    return 0;
 }
 
 static int parse_action(const char *text, struct value *out, struct error *err)
@@ -201,8 +220,8 @@ static size_t variable_length(const char *text)
 
 static int parse_forbidden(const char *text, struct value *out, struct error *err)
 {
-    static const char *const flags[] = {"with",     "read", "env",    "copy",   "folder",
-                                        "worktree", "sudo", "docker", "device", NULL};
+    static const char *const flags[] = {"with", "read",   "env",    "copy",   "folder", "worktree",
+                                        "sudo", "docker", "device", "kernel", NULL};
     int index = word_index("flag", text, flags, err);
     if (index >= 0)
         out->text = str_copy(flags[index]);
@@ -418,6 +437,8 @@ const struct value_type type_forbidden = {parse_forbidden, STORE_STRINGS};
 const struct value_type type_percent = {parse_percent, STORE_NUMBER};
 const struct value_type type_mode = {parse_mode, STORE_ENUM};
 const struct value_type type_runtime = {parse_runtime, STORE_ENUM};
+const struct value_type type_accelerator = {parse_accelerator, STORE_ENUM};
+const struct value_type type_file = {parse_file, STORE_TEXT};
 const struct value_type type_action = {parse_action, STORE_ENUM};
 const struct value_type type_names = {parse_folded_name, STORE_STRINGS};
 const struct value_type type_variables = {parse_assignment, STORE_STRINGS};

@@ -99,7 +99,7 @@ int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     AUTO_FREE struct gateway *gateway = NEW(struct gateway);
-    gateway->answers = gateway->diag = gateway->factory = -1;
+    gateway->answers = gateway->diag.fd = gateway->factory = -1;
     struct error err;
     int result = run(gateway, &err);
     if (result < 0)

@@ -5,7 +5,6 @@
 #include "http/fetch.h"
 #include "http/gate.h"
 #include "relay/connection.h"
-#include "relay/diag.h"
 #include "relay/inside.h"
 #include "relay/listener.h"
 #include "relay/tls.h"
@@ -16,7 +15,7 @@ static void on_socket(struct gateway *gateway, struct message *message)
 {
     enum socket_role role = BODY(message, order_socket)->role;
     int *kept[] = {[SOCKET_ANSWERS] = &gateway->answers,
-                   [SOCKET_DIAG] = &gateway->diag,
+                   [SOCKET_DIAG] = &gateway->diag.fd,
                    [SOCKET_FACTORY] = &gateway->factory};
     if (message->fd_count != 1)
         return;
@@ -86,7 +85,7 @@ static void on_secret(struct gateway *gateway, struct message *message)
 static void on_servers(struct gateway *gateway, UNUSED struct message *message)
 {
     struct listening_ports ports = {0};
-    diag_listening_ports(gateway, &ports);
+    diag_listening_ports(&gateway->diag, &ports);
     channel_send(gateway->supervisor, MESSAGE_OF(report_servers, &ports));
 }
 

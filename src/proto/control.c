@@ -5,7 +5,7 @@ SHAPE(record, REQUIRED(id), REQUIRED(name), REQUIRED_AS(options, run_options), R
       NULLABLE(image_digest), NULLABLE(branch), NULLABLE(worktree), REQUIRED(socket_dir), REQUIRED(set_up),
       REQUIRED(created), REQUIRED(started), REQUIRED(ended), REQUIRED(pid), REQUIRED(exit),
       REQUIRED_AS(status, json), OPTIONAL(workspaces), OPTIONAL(interrupted), OPTIONAL(layers),
-      OPTIONAL(memory))
+      OPTIONAL(memory), OPTIONAL(emulated))
 SHAPE(fork_order, REQUIRED(stem), REQUIRED(folder), OPTIONAL(checks, .restricts = true), OPTIONAL(resumes),
       LIST(sources, source_count, work_source))
 SHAPE(start_request, POINTER(options, run_options), OPTIONAL(name), OPTIONAL(directory), OPTIONAL(project),

@@ -51,9 +51,9 @@ SHAPE(about, OPTIONAL(project), OPTIONAL(session))
 SHAPE(session_status, REQUIRED(id), REQUIRED(name), REQUIRED(project), REQUIRED_AS(state, session_state),
       OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(unheard), OPTIONAL(task),
       OPTIONAL(ended), OPTIONAL(finished), OPTIONAL(retired), OPTIONAL(landed), REQUIRED(command),
-      REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(image), OPTIONAL(image_digest),
-      OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created), REQUIRED(started), REQUIRED(pid),
-      REQUIRED(exit), REQUIRED_AS(live, live_status))
+      REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(emulated), OPTIONAL(image),
+      OPTIONAL(image_digest), OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created), REQUIRED(started),
+      REQUIRED(pid), REQUIRED(exit), REQUIRED_AS(live, live_status))
 SHAPE(list_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(quick))
 SHAPE(session_list, LIST(items, count, session_status), REQUIRED(all))
 SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIONAL(name), OPTIONAL(command),

@@ -14,7 +14,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { CLOSE_MS = 10 * 1000 };
+enum { CLOSE_MS = 10 * 1000, ASK_MS = 10 * 1000 };
 
 struct sandbox {
     struct event_base *loop;
@@ -261,10 +261,23 @@ int sandbox_spawn(struct sandbox *sandbox, const struct sandbox_command *command
     return 0;
 }
 
-void sandbox_signal(struct sandbox *sandbox, int id, int signal)
+void sandbox_tell(struct sandbox *sandbox, struct outgoing order)
 {
     if (sandbox->init)
-        channel_send(sandbox->init, MESSAGE(init_order_signal, id, signal));
+        channel_send(sandbox->init, order);
+}
+
+struct call *sandbox_ask(struct sandbox *sandbox, struct outgoing order, call_done *done, void *owner)
+{
+    if (sandbox->init)
+        return channel_call(sandbox->init, order, ASK_MS, done, owner);
+    done(owner, NULL, &(struct error){EPIPE, "the sandbox has ended"});
+    return NULL;
+}
+
+void sandbox_signal(struct sandbox *sandbox, int id, int signal)
+{
+    sandbox_tell(sandbox, MESSAGE(init_order_signal, id, signal));
 }
 
 struct call *sandbox_pause(struct sandbox *sandbox, call_done *done, void *owner)
@@ -287,7 +300,9 @@ void sandbox_wake(struct sandbox *sandbox)
 
 int sandbox_remove_files(const char *folder, const char *trash, struct error *err)
 {
-    static const char *const names[] = {"home", "tmp", "var-tmp", "layers", "stage", "docker", "decoy"};
+    static const char *const names[] = {"home",   "tmp",           "var-tmp",
+                                        "layers", "stage",         "docker",
+                                        "decoy",  SANDBOX_VM_DISK, SANDBOX_VM_DISK ".new"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         AUTO_FREE char *path = path_join(folder, names[i]);
         if ((trash ? trash_put(trash, path, err) : ids_remove_tree(AT_FDCWD, path, err)) < 0)

@@ -76,6 +76,7 @@ static void describe(const struct record *record, enum session_state state, stru
         .retired = record->retired,
         .mode = record->mode,
         .runtime = record->runtime,
+        .emulated = record->emulated,
         .image = str_copy(record->image),
         .image_digest = str_copy(record->image_digest),
         .branch = str_copy(record->branch),

@@ -73,6 +73,7 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
         str_replace(&record->image, record->options.image || session_is_builder(session)
                                         ? record->options.image
                                         : session->config->session.image);
+    record->emulated = config_emulates(session->config, record->runtime);
     return config_check_runtime(session->config, record->runtime, err);
 }
 
@@ -185,6 +186,7 @@ static int check_forbidden(const struct session *session, struct error *err)
         {"sudo", options->powers.sudo || config->session.sudo},
         {"docker", options->powers.docker || config->session.docker},
         {"device", options->devices.count || config->session.devices.count},
+        {"kernel", config->microvm.kernel && session->record.runtime == RUNTIME_MICROVM},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
         if (uses[i].used && strings_contain(&config->session.forbid, uses[i].name))

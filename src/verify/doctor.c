@@ -1,6 +1,7 @@
 #include "weir/verify/doctor.h"
 
 #include "container.h"
+#include "weir/sandbox/microvm.h"
 #include "weir/sys.h"
 #include "weir/sys/ids.h"
 
@@ -113,6 +114,31 @@ static const char *examine_gvisor(struct examination *examination, struct error 
                     examination->text);
 }
 
+static void note_if_missing(char *found, const struct error *err, struct strings *missing)
+{
+    if (!found)
+        strings_add(missing, err->message);
+    free(found);
+}
+
+/* It boots nothing, since that would fetch a kernel. */
+static const char *examine_microvm(struct examination *examination, struct error *err)
+{
+    AUTO_STRINGS struct strings missing = {0};
+    if (microvm_check_kvm(err) < 0)
+        strings_addf(&missing, "KVM is not usable: %s", err->message);
+    note_if_missing(microvm_find_qemu(err), err, &missing);
+    note_if_missing(microvm_find_virtiofsd(err), err, &missing);
+    note_if_missing(microvm_find("depmod", "kmod", err), err, &missing);
+    AUTO_FREE char *all = strings_join(&missing, "\n");
+    error_format_set(err, "%s", all);
+    free(examination->text);
+    examination->text =
+        str_format("KVM is usable; `weir verify --runtime microvm` tries it. In a microVM:\n%s",
+                   runtime_of(RUNTIME_MICROVM)->differences);
+    return found_if(!missing.count, examination->text);
+}
+
 static int do_nothing(UNUSED const void *subject, UNUSED struct error *err)
 {
     return 0;
@@ -157,6 +183,7 @@ static const struct subject {
     {"Docker", examine_docker},
     {"Dockerfiles", examine_builds},
     {"gVisor", examine_gvisor, .needs_container = true},
+    {"microVM", examine_microvm},
 };
 
 static struct finding look_at(const struct subject *subject, struct examination *examination,

@@ -31,8 +31,8 @@ static int ask_other(const struct doc *request, char *const *argv, struct string
     AUTO_BUFFER struct buffer input = {0};
     AUTO_OUTPUT struct process_output output = {0};
     doc_write(request, DOC_ONE_LINE, &input);
-    if (process_run(&(struct spawn){.argv = argv}, buffer_bytes(&input), PROBE_MAX_BYTES, PROBE_TIMEOUT_MS,
-                    &output, err) < 0)
+    if (process_run(&(struct spawn){.argv = argv}, buffer_bytes(&input), PROBE_MAX_BYTES,
+                    PROBE_DOCKER_TIMEOUT_MS, &output, err) < 0)
         return -1;
     if (output.status != 0)
         return error_set(err, "the probe could not run: %.500s", buffer_text(&output.errors));

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -67,12 +68,20 @@ int probe_findings(const struct doc *request, struct bytes output, struct string
 }
 
 /* gVisor makes up small numbers, which without the type could match the host's by chance. */
+enum { BOOT_ID_BYTES = 36 };
+
 char *probe_identity(const char *path)
 {
     struct stat file;
     struct statfs system;
     if (stat(path, &file) < 0 || statfs(path, &system) < 0)
         return str_copy("");
-    return str_format("%" PRIx64 ":%" PRIu64 ":%" PRIu64, (uint64_t)system.f_type, (uint64_t)file.st_dev,
-                      (uint64_t)file.st_ino);
+    /* A namespace's number means something only to one kernel. */
+    char boot[BOOT_ID_BYTES + 1] = "";
+    AUTO_FD int fd =
+        system.f_type == NSFS_MAGIC ? open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0 && read(fd, boot, BOOT_ID_BYTES) < 0)
+        return str_copy("");
+    return str_format("%" PRIx64 ":%" PRIu64 ":%" PRIu64 ":%s", (uint64_t)system.f_type,
+                      (uint64_t)file.st_dev, (uint64_t)file.st_ino, boot);
 }

@@ -29,7 +29,7 @@ static int collect(const struct verify_plan *plan, const struct probe_pipes *pip
         fds[i] = (struct pollfd){.fd = i < count ? plan->watchpoints[i].listener : pipes->output,
                                  .events = POLLIN};
 
-    int64_t deadline = clock_steady_ms() + PROBE_TIMEOUT_MS;
+    int64_t deadline = clock_steady_ms() + (plan->powers.docker ? PROBE_DOCKER_TIMEOUT_MS : PROBE_TIMEOUT_MS);
     while (clock_ms_until(deadline) > 0) {
         if (poll(fds, count + 1, clock_ms_until(deadline)) < 0)
             return error_errno(err, "waiting for the probe");

@@ -1,7 +1,7 @@
 """The boundary, the worktree and gates, on each runtime and on an image.
 
 The cases are other files' tests, which there run on bubblewrap and the host's tools. `make test-runtimes`
-runs all but EXCEPTIONS, and `make test` only those in QUICK."""
+and `make test-microvm` run all but EXCEPTIONS, and `make test` only those in QUICK, and in no microVM."""
 
 import functools
 import os
@@ -25,9 +25,17 @@ from harness.processes import Argument, Process, running_processes
 from harness.wait import wait_until
 from harness.world import World
 from images import Layer, Link, build_image, busybox_image, busybox_layer
+from microvms import KEPT, emulate, reasons_against_microvms
 
-RUNTIMES = {"gvisor": ("gvisor", False), "image": ("bubblewrap", True), "gvisor-image": ("gvisor", True)}
-GVISOR, IMAGE, ALL = {"gvisor", "gvisor-image"}, {"image", "gvisor-image"}, set(RUNTIMES)
+RUNTIMES = {
+    "gvisor": ("gvisor", False),
+    "image": ("bubblewrap", True),
+    "gvisor-image": ("gvisor", True),
+    "microvm": ("microvm", False),
+}
+GVISOR, IMAGE, MICROVM = {"gvisor", "gvisor-image"}, {"image", "gvisor-image"}, {"microvm"}
+ALL = set(RUNTIMES)
+WANTED = os.environ.get("WEIR_TEST_RUNTIMES")
 
 FILES = [test_container, test_network, test_land, test_checkpoints, test_gate_engine, test_git_gate]
 forge, remote, etc_kind = test_git_gate.forge, test_git_gate.remote, test_container.etc_kind
@@ -69,14 +77,20 @@ EXCEPTIONS = [
         "a_kill_leaves_no_process nothing_leaves_before_the_answer",
     ),
     (
-        {"image"},
+        MICROVM,
+        "the host does not see a guest's processes; tests/microvm has a case in its place",
+        "a_kill_leaves_no_process",
+    ),
+    (MICROVM, "it takes QEMU off the PATH too", "without_bubblewrap_nothing_starts"),
+    (
+        {"image"} | MICROVM,
         "about gVisor itself",
         "a_held_question_names_no_command a_kill_ends_gvisor_and_keeps_the_work",
     ),
     (IMAGE, "the test image has no git-lfs", "large_files_go_both_ways"),
-    (GVISOR, "gVisor needs 512 descriptors", "past_the_limit_new_connections_are_closed"),
+    (GVISOR | MICROVM, "the runtime needs more descriptors", "past_the_limit_new_connections_are_closed"),
     (
-        ALL,
+        GVISOR | IMAGE,
         "an image is writable, and gVisor's process 1 unprotected; a case in Cases takes its place",
         "an_agent_has_no_privilege",
     ),
@@ -110,7 +124,6 @@ EXCEPTIONS = [
     ),
 ]
 
-KEPT = Path("/var/tmp/runtimes")
 PYTHON_UNUSED = {"test", "tkinter", "lib2to3", "pydoc_data", "ensurepip", "distutils", "unittest", "idlelib"}
 
 
@@ -213,13 +226,15 @@ def chosen_cases() -> dict[str, Callable[..., None]]:
     excepted = {f"test_{name}" for _, _, names in EXCEPTIONS for name in names.split()}
     assert len(cases) == len(found), "two cases have the same name"
     assert not excepted - cases.keys(), "an exception names no case"
-    return cases if os.environ.get("WEIR_TEST_RUNTIMES") == "all" else {name: cases[name] for name in quick}
+    return cases if WANTED else {name: cases[name] for name in quick}
 
 
 def reasons_to_skip(case: str, runtime: str) -> Iterator[str]:
     yield from (reason for where, reason, names in EXCEPTIONS if runtime in where and case in names.split())
     if runtime in GVISOR and not shutil.which("runsc"):
         yield "gVisor (the package runsc) is not installed"
+    if runtime in MICROVM:
+        yield from reasons_against_microvms()
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
@@ -228,6 +243,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         rows = [
             pytest.param(name, marks=[pytest.mark.skip(reason) for reason in reasons_to_skip(case, name)])
             for name in RUNTIMES
+            if (name in MICROVM) == (WANTED == "microvm")
         ]
         metafunc.parametrize("runtime", rows, indirect=True)
 
@@ -239,6 +255,8 @@ def runtime(world: World, request: pytest.FixtureRequest, monkeypatch: pytest.Mo
     options = ["--runtime", name, *(["--image", tools_image(world)] if on_image else [])]
     if request.node.callspec.params.get("mode") == "trusted":
         pytest.skip("no container starts")
+    if request.param in MICROVM:
+        emulate(world)
     spawn, changed = world.spawn, []
 
     def spawn_on_runtime(*argv: Argument, **keywords: Any) -> Process:

@@ -111,7 +111,7 @@ static void draw_offers(struct ui *ui, struct pen *pen, const struct row *row)
 /* A reference that does not fit loses its registry or folder first: the end tells images apart. */
 static void draw_runtime(struct pen *pen, const struct session_status *session)
 {
-    const char *runtime = runtime_kind_name(session->runtime);
+    const char *runtime = runtime_label(session->runtime, session->emulated);
     const char *image = session->image ? session->image : "", *slash = strrchr(image, '/');
     int room = pen_room(pen) - pen_width(pen, runtime) - (int)strlen("  on  ");
     bool cut = slash && pen_width(pen, image) > room;

@@ -11,8 +11,8 @@
 
 enum {
     BRIDGE_MAX_STREAMS = 256,
-    BRIDGE_WINDOW_BYTES = 256 << 10, /* of one stream, sent and not yet written out at the far end */
-    BRIDGE_LINGER_MS = 1000,         /* of silence, for the other streams once the channel has closed */
+
+    BRIDGE_LINGER_MS = 1000, /* of silence, for the other streams once the channel has closed */
 };
 
 /* Starts one end, in a child that takes copies of the stream's two descriptors. Returns the channel's socket,

@@ -21,6 +21,7 @@ struct bridge_bytes {
 struct bridge_mark {
     int stream;
     uint64_t bytes;
+    bool broken; /* a TCP connection was reset */
 };
 
 /* clang-format off */
@@ -34,5 +35,7 @@ struct bridge_mark {
 /* clang-format on */
 
 DECLARE_PROTOCOL(bridge_messages, BRIDGE_MESSAGES)
+
+shape_getter carried_stream_shape;
 
 #endif

@@ -28,6 +28,7 @@ struct record {
     char *directory;           /* where it starts, at or below the project's root */
     enum mode mode;
     enum runtime_kind runtime;
+    bool emulated;                   /* a microVM with no hardware boundary, in its last run */
     char *image, *image_digest;      /* or NULL */
     struct strings layers;           /* the digests of what else it uses of the image cache, or has built */
     char *branch, *worktree;         /* weir/NAME, and the files' path on the host; NULL when there is none */

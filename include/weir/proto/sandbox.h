@@ -4,6 +4,7 @@
 #define WEIR_PROTO_SANDBOX_H
 
 #include "weir/config.h"
+#include "weir/proto/gateway.h"
 #include "weir/proto/message.h"
 
 enum { SANDBOX_MAX_MOUNTS = 2000 };
@@ -26,6 +27,13 @@ struct sandbox_mount {
     struct buffer content; /* of a generated file */
 };
 
+/* For a runtime that boots a kernel. */
+struct vm_settings {
+    char *kernel; /* a folder, as config/system/guest-kernel leaves it */
+    uint64_t memory_bytes, cpus, disk_bytes;
+    bool emulated;
+};
+
 /* Zeroed is empty. Paths are absolute. Mounts apply from the shallowest target to the deepest, and of
  * two on one target the later wins. Mount points are made as needed, following no link of the agent's. */
 struct sandbox_plan {
@@ -44,6 +52,7 @@ struct sandbox_plan {
     bool nested_namespaces;
     uint64_t memory_bytes; /* 0: no limit */
     uint64_t processes;    /* 0: no limit */
+    struct vm_settings vm;
 };
 
 enum sandbox_enforcer {
@@ -112,6 +121,15 @@ struct init_signal {
     int signal;
 };
 
+struct init_socket {
+    uint32_t inode; /* in the session's network */
+};
+
+struct init_port {
+    enum gateway_kind kind;
+    uint16_t port; /* inside */
+};
+
 struct init_exit {
     int id;
     int status; /* as a shell would give it */
@@ -137,7 +155,12 @@ struct init_exit {
          "Comes first. The payload, if any, is a seccomp program; and a descriptor, Docker's store.") \
     CALL(init_order_limit, "limit", init_limits, nothing, "For the limits that no cgroup keeps.") \
     CALL(init_order_spawn, "spawn", init_command, nothing, "Starts a command, and replies once it runs.") \
-    TELL(init_order_signal, "signal", init_signal, "Signals a command.")
+    TELL(init_order_signal, "signal", init_signal, "Signals a command.") \
+    CALL(init_order_owner, "owner", init_socket, sentence, \
+         "This and the rest are for a microVM. Names the command that has made a connection.") \
+    CALL(init_order_servers, "servers", nothing, listening_ports, "Lists the ports that commands listen on.") \
+    CALL(init_order_forward, "forward", init_port, nothing, "Joins a port of the guest's loopback to the session's.") \
+    TELL(init_order_unforward, "unforward", init_port, "Ends that.")
 /* clang-format on */
 
 /* clang-format off */
@@ -150,6 +173,6 @@ DECLARE_PROTOCOL(keeper_orders, KEEPER_ORDERS)
 DECLARE_PROTOCOL(init_orders, INIT_ORDERS)
 DECLARE_PROTOCOL(init_reports, INIT_REPORTS)
 
-shape_getter powers_shape;
+shape_getter powers_shape, vm_settings_shape;
 
 #endif

@@ -29,6 +29,7 @@ struct session_status {
     char *task; /* or NULL */
     enum mode mode;
     enum runtime_kind runtime;
+    bool emulated;
     char *image, *image_digest;
     char *branch, *worktree;
     int64_t created, started, ended; /* Unix milliseconds; the last is 0 unless it has ended in order */

@@ -10,7 +10,7 @@
 struct freezer;
 struct rootfs;
 
-enum runtime_strength { STRENGTH_NONE, STRENGTH_NAMESPACES, STRENGTH_USER_KERNEL };
+enum runtime_strength { STRENGTH_NONE, STRENGTH_NAMESPACES, STRENGTH_USER_KERNEL, STRENGTH_HARDWARE };
 
 enum runtime_ability {
     CAN_ISOLATE = 1 << 0, /* it has files, processes and a network of its own, and so a gateway and images */
@@ -18,6 +18,7 @@ enum runtime_ability {
     CAN_RLIMIT = 1 << 2,  /* resource limits count inside */
     CAN_ROOT = 1 << 3,    /* it can have sudo and Docker */
     CAN_DEVICES = 1 << 4, /* it can be given the host's devices */
+    CAN_BOOT = 1 << 5,    /* it boots a kernel, which keeps [limits]; and init is asked about its sockets */
 };
 
 struct runtime {

@@ -8,7 +8,11 @@
 /* Where every sandboxed session has it. */
 #define PROBE_PATH "/.weir/probe"
 
-enum { PROBE_MAX_BYTES = 256 << 10, PROBE_TIMEOUT_MS = 60 * 1000 };
+enum {
+    PROBE_MAX_BYTES = 256 << 10,
+    PROBE_TIMEOUT_MS = 60 * 1000,
+    PROBE_DOCKER_TIMEOUT_MS = 10 * 60 * 1000, /* an engine is slow to start in an emulated microVM */
+};
 
 /* Each holds when what its comment says is true inside. */
 enum trial_kind {

@@ -33,7 +33,7 @@ struct session_row {
     const char *runtime, *image, *digest;
     const char *created;
     const char *problem;
-    bool failed;
+    bool failed, emulated;
     struct tokens tokens;
     const char *activity, *activity_since, *message, *task;
     struct port_row *ports;
@@ -42,10 +42,10 @@ struct session_row {
 
 SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(mode), REQUIRED(command),
       NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
-      NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), NULLABLE(image),
-      NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity), REQUIRED(failed),
-      REQUIRED_AS(tokens, tokens), REQUIRED(activity_since), NULLABLE(message), NULLABLE(task),
-      LIST(ports, port_count, port_row))
+      NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), OPTIONAL(emulated),
+      NULLABLE(image), NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity),
+      REQUIRED(failed), REQUIRED_AS(tokens, tokens), REQUIRED(activity_since), NULLABLE(message),
+      NULLABLE(task), LIST(ports, port_count, port_row))
 
 /* What keeps it from working, or what it waits for; or NULL. */
 static const char *problem_of(const struct session_status *session)
@@ -85,6 +85,7 @@ static void describe(const struct session_status *session, struct json_list *row
         .pending = session->live.pending,
         .exit = has_exit(session) ? session->exit : EXIT_UNKNOWN,
         .id = session->id,
+        .emulated = session->emulated,
         .runtime = session->mode == MODE_TRUSTED ? NULL : runtime_kind_name(session->runtime),
         .image = session->image,
         .digest = session->image_digest,
@@ -125,13 +126,13 @@ static void add_state(struct table *table, const struct session_status *session)
 
 static void add_mode(struct table *table, const struct session_status *session)
 {
+    const char *runtime = runtime_label(session->runtime, session->emulated);
     if (session->mode == MODE_TRUSTED)
         table_add(table, TONE_WARNING, "trusted");
     else if (session->image)
-        table_add(table, TONE_PLAIN, "sandboxed (%s, %s)", runtime_kind_name(session->runtime),
-                  session->image);
+        table_add(table, TONE_PLAIN, "sandboxed (%s, %s)", runtime, session->image);
     else
-        table_add(table, TONE_PLAIN, "sandboxed (%s)", runtime_kind_name(session->runtime));
+        table_add(table, TONE_PLAIN, "sandboxed (%s)", runtime);
 }
 
 static void add_command(struct table *table, const struct session_status *session)

@@ -66,7 +66,7 @@ const struct command cmd_verify = {
     .flags =
         (const struct flag[]){
             {"json", 0, NULL, "print the checks as JSON"},
-            {"runtime", 0, "bubblewrap|gvisor", "try this runtime"},
+            {"runtime", 0, "bubblewrap|gvisor|microvm", "try this runtime"},
             {"image", 0, "REF", "try this image"},
             {"sudo", 0, NULL, "make the trials as root too"},
             {"docker", 0, NULL, "make them as root, and from a container, too"},

@@ -26,7 +26,7 @@
     {"sudo", 0, NULL, "let it be root over its own files, to install packages"}, \
     {"docker", 0, NULL, "give it a Docker engine of its own"}, \
     {"device", 0, "PATH", "let it use a device, such as a GPU's; repeatable"}, \
-    {"runtime", 0, "bubblewrap|gvisor", "gvisor keeps the host's kernel out of reach"}
+    {"runtime", 0, "bubblewrap|gvisor|microvm", "the last two keep the host's kernel out of reach"}
 /* clang-format on */
 
 int run_options_read(const struct arguments *arguments, struct run_options *out, struct error *err);

@@ -6,8 +6,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "diag.h"
-
 #include "meter.h"
 #include "weir/parse/dns.h"
 #include "weir/sandbox.h"
@@ -142,7 +140,7 @@ bool connection_client_has_left(struct connection *connection)
 {
     if (connection->client.fd < 0)
         return !connection->client.twin;
-    return diag_client_has_left(connection->gateway, &connection->peer, &connection->local);
+    return diag_client_has_left(&connection->gateway->diag, &connection->peer, &connection->local);
 }
 
 bool connection_is_on_web_port(const struct connection *connection)

@@ -8,6 +8,7 @@
 #include "stream.h"
 #include "weir/channel.h"
 #include "weir/proto/gateway.h"
+#include "weir/sandbox/diag.h"
 
 struct gateway {
     struct event_base *loop;
@@ -18,9 +19,8 @@ struct gateway {
     bool lanes; /* the supervisor knows them, so clients may speak HTTP/2 */
     uint64_t upload_step;
 
-    int diag;        /* sock_diag, of the session's network */
-    bool diag_works; /* it has found a socket, so "not found" can be believed */
-    int factory;     /* makes sockets there */
+    struct diag diag; /* of the session's network */
+    int factory;      /* makes sockets there */
 
     struct inside *inside; /* made on first use */
     struct sites *sites;

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "connection.h"
-#include "diag.h"
 
 #include "lookup.h"
 #include "weir/parse/http.h"
@@ -36,7 +35,7 @@ void verdict_ask_connect(struct connection *connection)
     verdict_ask(connection, MESSAGE(report_connect, connection->id, connection->kind, target->host.text,
                                     target->port, known));
     if (outbound && connection->peer.ss_family)
-        connection->client_inode = diag_client_inode(gateway, &connection->peer, &connection->local);
+        connection->client_inode = diag_client_inode(&gateway->diag, &connection->peer, &connection->local);
 }
 
 enum step connection_refuse(struct connection *connection, enum refusal refusal, const char *format, ...)

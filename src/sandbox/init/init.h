@@ -43,6 +43,9 @@ void docker_hear_end(struct init *init);
 int mcp_main(int argc, char **argv, struct error *err);
 int ssh_main(int argc, char **argv, struct error *err);
 
+/* Becomes weir-guest, and returns only on failure. */
+int boot_main(struct error *err);
+
 /* Returns only when it runs no command. */
 int sudo_main(int argc, char **argv, struct error *err);
 

@@ -1,6 +1,6 @@
 /* weir-init serves a socket on its standard input, and ends, with everything below it, when that closes. With
  * --stream, its standard input and output are a plain byte stream instead, whose far end is a bridge. Under
- * the name `sudo` it is that, and as GVISOR_STARTER it becomes runsc. */
+ * the name `sudo` it is that, as GVISOR_STARTER it becomes runsc, and as GUEST_BOOT weir-guest. */
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -17,6 +17,7 @@
 #include "../process/family.h"
 #include "../process/namespaces.h"
 #include "../runtime/rows.h"
+#include "../vm/vm.h"
 #include "init.h"
 #include "weir/channel/bridge.h"
 #include "weir/sys.h"
@@ -41,11 +42,7 @@ static int take_identity(unsigned uid, unsigned gid, struct error *err)
 {
     if (geteuid() == uid)
         return 0;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    if (namespaces_enter_as(0, uid, gid, err) < 0)
-        return -1;
-    return syscall(SYS_capset, &header, none) < 0 ? error_errno(err, "dropping capabilities") : 0;
+    return namespaces_enter_as(0, uid, gid, err) < 0 ? -1 : capabilities_drop(err);
 }
 
 static int load_filter(const struct buffer *code, struct error *err)
@@ -188,6 +185,12 @@ int main(int argc, char **argv)
     if (argc > 1 && str_equal(argv[0], GVISOR_STARTER)) {
         struct error err;
         gvisor_start(argv + 1, &err);
+        say("%s", err.message);
+        return 1;
+    }
+    if (argc > 0 && str_equal(argv[0], GUEST_BOOT)) {
+        struct error err;
+        boot_main(&err);
         say("%s", err.message);
         return 1;
     }

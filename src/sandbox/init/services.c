@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "init.h"
@@ -31,6 +32,8 @@ static char *last_refusal(void)
 {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_STRINGS struct strings lines = {0};
+    /* A microVM would otherwise believe the size that it saw a moment ago. */
+    statx(AT_FDCWD, SANDBOX_REFUSALS, AT_STATX_FORCE_SYNC, STATX_SIZE, &(struct statx){0});
     file_read(AT_FDCWD, SANDBOX_REFUSALS, FILE_MAX_BYTES, &text, &(struct error){0});
     strings_split(&lines, buffer_text(&text), "\n");
     return lines.count ? str_copy(lines.items[lines.count - 1]) : NULL;

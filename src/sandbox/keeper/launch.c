@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "cgroup.h"
-#include "filter.h"
+#include "../process/cgroup.h"
+#include "../process/filter.h"
 #include "keeper.h"
 
 enum { COMPLAINT_MAX_BYTES = 1024, COMPLAINT_WAIT_MS = 2000, FILTER_MAX_BYTES = 32 << 10 };
@@ -75,7 +75,7 @@ static uint64_t threads_of_user(void)
     return count;
 }
 
-/* Where no cgroup keeps a limit, `rlimits` asks init to. */
+/* Where no cgroup of the host's keeps a limit, `rlimits` asks init to. */
 static struct sandbox_limits choose_limits(struct keeper *keeper, const struct sandbox_plan *plan,
                                            struct init_limits *rlimits)
 {
@@ -83,6 +83,10 @@ static struct sandbox_limits choose_limits(struct keeper *keeper, const struct s
     if (!plan->memory_bytes && !plan->processes)
         return by;
     unsigned can = keeper->runtime->can;
+    if (can & CAN_BOOT) {
+        *rlimits = (struct init_limits){plan->memory_bytes, plan->processes};
+        return (struct sandbox_limits){SANDBOX_BY_CGROUP, SANDBOX_BY_CGROUP};
+    }
     keeper->cgroup = cgroup_confine(plan->memory_bytes, plan->processes);
     if (keeper->cgroup)
         return (struct sandbox_limits){SANDBOX_BY_CGROUP, SANDBOX_BY_CGROUP};

@@ -13,10 +13,10 @@
 
 #include "../net/factory.h"
 #include "../process/family.h"
+#include "../process/filter.h"
 #include "../process/freezer.h"
 #include "../process/namespaces.h"
 #include "../rootfs/plan.h"
-#include "filter.h"
 #include "keeper.h"
 #include "weir/sys/ids.h"
 

@@ -18,6 +18,7 @@ struct freezer {
     sem_t frozen, released;
     struct pids signalled; /* stopped with SIGSTOP, parents first */
     size_t escaped;
+    int64_t since;
     uint8_t seen[PID_LIMIT / 8];
 };
 
@@ -105,8 +106,14 @@ struct freezer *freezer_start(size_t *escaped, struct error *err)
     }
     while (sem_wait(&freezer->frozen) < 0)
         continue;
+    freezer->since = clock_steady_ms();
     *escaped = freezer->escaped;
     return freezer;
+}
+
+int64_t freezer_since(const struct freezer *freezer)
+{
+    return freezer->since;
 }
 
 void freezer_end(struct freezer *freezer)

@@ -13,6 +13,8 @@ struct freezer;
 /* *escaped is the number of threads that could not be stopped. */
 struct freezer *freezer_start(size_t *escaped, struct error *err);
 
+int64_t freezer_since(const struct freezer *freezer); /* by clock_steady_ms() */
+
 /* Lets them run again. Does nothing for NULL. */
 void freezer_end(struct freezer *freezer);
 

@@ -1,7 +1,9 @@
 #include "namespaces.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "weir/sys.h"
@@ -60,4 +62,11 @@ int namespaces_enter(int flags, struct error *err)
     if (namespaces_enter_as(flags, geteuid(), getegid(), err) == 0)
         return 0;
     return error_set(err, "cannot make user namespaces: %s", advice_for(err->code));
+}
+
+int capabilities_drop(struct error *err)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) < 0 ? error_errno(err, "dropping capabilities") : 0;
 }

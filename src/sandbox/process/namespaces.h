@@ -11,6 +11,8 @@ int namespaces_enter(int flags, struct error *err);
 /* Does the same as `uid` and `gid`, with no advice. */
 int namespaces_enter_as(int flags, unsigned uid, unsigned gid, struct error *err);
 
+int capabilities_drop(struct error *err);
+
 /* Writes to a file of /proc or /sys. Returns -1 and errno on failure. */
 int kernel_setting_write(const char *path, const char *value);
 

@@ -10,20 +10,30 @@
 
 enum { MAP_MAX_BYTES = 4096, EXTENT_WORDS = 3 };
 
-/* Gives `child` each id of this process's namespace, as itself. A lone id becomes 0 for root. */
-static int copy_map(pid_t child, const char *name, bool for_root, struct error *err)
+char *root_read_map(const char *name, struct error *err)
 {
-    AUTO_FREE char *ours = path_join("/proc/self", name), *theirs = str_format("/proc/%d/%s", child, name);
-    AUTO_FD int file = open(ours, O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer text = {0}, map = {0};
+    AUTO_FREE char *path = path_join("/proc/self", name);
+    AUTO_FD int file = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer text = {0};
+    return fd_read_all(file, MAP_MAX_BYTES, &text, err) < 0 ? NULL : buffer_take(&text);
+}
+
+int root_write_map(pid_t child, const char *name, const char *ids, bool for_root, struct error *err)
+{
+    AUTO_FREE char *theirs = str_format("/proc/%d/%s", child, name);
+    AUTO_BUFFER struct buffer map = {0};
     AUTO_STRINGS struct strings words = {0};
-    if (fd_read_all(file, MAP_MAX_BYTES, &text, err) < 0)
-        return -1;
-    strings_split(&words, buffer_text(&text), " \n");
+    strings_split(&words, ids, " \n");
     for (size_t i = 0; i + EXTENT_WORDS <= words.count; i += EXTENT_WORDS)
         buffer_addf(&map, "%s %s %s\n", for_root && words.count == EXTENT_WORDS ? "0" : words.items[i],
                     words.items[i], words.items[i + 2]);
     return kernel_setting_write(theirs, buffer_text(&map)) < 0 ? error_errno(err, "writing %s", theirs) : 0;
+}
+
+static int copy_map(pid_t child, const char *name, bool for_root, struct error *err)
+{
+    AUTO_FREE char *ids = root_read_map(name, err);
+    return ids ? root_write_map(child, name, ids, for_root, err) : -1;
 }
 
 /* Returns a new user namespace below this process's. */

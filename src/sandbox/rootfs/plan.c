@@ -35,6 +35,7 @@ void sandbox_plan_release(struct sandbox_plan *plan)
     free(plan->mounts);
     free(plan->image_root);
     free(plan->program);
+    free(plan->vm.kernel);
     strings_release(&plan->variables);
     strings_release(&plan->image_variables);
     strings_release(&plan->allowed);

@@ -135,6 +135,7 @@ int rootfs_begin(struct rootfs *rootfs, const struct keeper_opening *opening, st
 {
     const char *folder = opening->folder;
     rootfs->generates_layer = opening->on_layers;
+    rootfs->other_ids = opening->other_ids;
     rootfs->agent_namespace = rootfs->root_namespace = -1;
     rootfs->folder = str_copy(folder);
     rootfs->stage = path_join(folder, "stage");

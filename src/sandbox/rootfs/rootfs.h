@@ -50,6 +50,7 @@ struct rootfs {
     bool generates_layer; /* generated files of /etc go into a layer, so that root can change them */
     int agent_namespace, root_namespace; /* user namespaces, or -1 without a root */
     enum etc_state etc_state;
+    bool other_ids; /* the user's subordinate ids are mapped */
     struct strings private_places;
     struct strings variables;
     struct rootfs_entry *entries;

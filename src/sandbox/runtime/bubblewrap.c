@@ -60,14 +60,19 @@ int bubblewrap_begin(struct rootfs *rootfs, const struct strings *devices, struc
     return 0;
 }
 
+int bubblewrap_make_root(struct rootfs *rootfs, bool root_mounts, bool nested_namespaces, struct error *err)
+{
+    enum root_reach reach = nested_namespaces ? ROOT_MAKES_ANY
+                            : root_mounts     ? ROOT_MAKES_MOUNTS_AND_NETWORKS
+                                              : ROOT_MAKES_NONE;
+    return root_make_namespaces(reach, &rootfs->agent_namespace, &rootfs->root_namespace, err);
+}
+
 static int start(struct rootfs *rootfs, const struct sandbox_plan *plan, struct strings *argv,
                  struct error *err)
 {
-    enum root_reach reach = plan->nested_namespaces ? ROOT_MAKES_ANY
-                            : plan->root_mounts     ? ROOT_MAKES_MOUNTS_AND_NETWORKS
-                                                    : ROOT_MAKES_NONE;
     if ((plan->powers.sudo || plan->root_mounts) &&
-        root_make_namespaces(reach, &rootfs->agent_namespace, &rootfs->root_namespace, err) < 0)
+        bubblewrap_make_root(rootfs, plan->root_mounts, plan->nested_namespaces, err) < 0)
         return -1;
     if (sysfs_add(rootfs, plan->root_mounts || plan->devices.count, err) < 0 ||
         rootfs_finish(rootfs, plan, err) < 0 || bubblewrap_begin(rootfs, &plan->devices, argv, err) < 0)

@@ -115,9 +115,14 @@ static char *chain_to(pid_t process)
 
 char *sandbox_socket_owner(pid_t keeper, uint32_t inode)
 {
+    return socket_owner_within(keeper, inode, OWNER_SEARCH_MS);
+}
+
+char *socket_owner_within(pid_t keeper, uint32_t inode, int ms)
+{
     if (keeper <= 0 || inode == 0)
         return NULL;
-    int64_t deadline = clock_steady_ms() + OWNER_SEARCH_MS;
+    int64_t deadline = clock_steady_ms() + ms;
     AUTO_PIDS struct pids family = {0};
     family_descendants(keeper, &family);
 

@@ -14,5 +14,6 @@ enum {
 
 /* As `socket_owner` of struct runtime. */
 char *sandbox_socket_owner(pid_t keeper, uint32_t inode);
+char *socket_owner_within(pid_t keeper, uint32_t inode, int ms);
 
 #endif

@@ -92,6 +92,26 @@ bool container_has_layers(const struct session *session)
     return session->container->has_layers;
 }
 
+bool container_names_commands(const struct session *session)
+{
+    return session->runtime->socket_owner || session->runtime->can & CAN_BOOT;
+}
+
+bool container_is_guest(const struct session *session)
+{
+    return session->runtime->can & CAN_BOOT && session->container->sandbox;
+}
+
+struct call *container_ask(struct session *session, struct outgoing order, call_done *done, void *owner)
+{
+    return sandbox_ask(session->container->sandbox, order, done, owner);
+}
+
+void container_tell(struct session *session, struct outgoing order)
+{
+    sandbox_tell(session->container->sandbox, order);
+}
+
 int container_begin(struct session *session, struct error *err)
 {
     const struct config *config = session->config;
@@ -104,11 +124,14 @@ int container_begin(struct session *session, struct error *err)
     container->plan.memory_bytes = config->limits.memory;
     container->plan.processes = config->limits.processes;
     pass_variables(session);
-    if (session_is_isolated(session) && !session->runtime->socket_owner && !session->resumed)
+    if (session_is_isolated(session) && !container_names_commands(session) && !session->resumed)
         session_tell(session,
                      "under %s, a question cannot name the command that asks; `weir doctor` lists what else "
                      "differs",
                      session->runtime->name);
+    if (record->emulated)
+        session_tell(session,
+                     "this microVM is emulated ([microvm] accelerator), so it is no hardware boundary");
 
     const struct keeper_opening opening = {record_runtime(record), record->dir,
                                            record->project.root,   record->image != NULL,

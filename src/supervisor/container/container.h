@@ -52,4 +52,10 @@ void container_pause(struct session *session, container_paused *done, void *owne
 void container_resume(struct session *session);
 bool container_is_paused(const struct session *session);
 
+/* Only a guest's kernel knows its sockets, so its init is asked about them. */
+bool container_is_guest(const struct session *session);
+struct call *container_ask(struct session *session, struct outgoing order, call_done *done, void *owner);
+void container_tell(struct session *session, struct outgoing order);
+bool container_names_commands(const struct session *session); /* that ask for a connection */
+
 #endif

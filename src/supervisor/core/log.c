@@ -103,7 +103,8 @@ int session_log_open(struct session *session, struct error *err)
     *log = (struct session_log){audit, .retry = evtimer_new(session->loop, on_retry, session)};
     STAILQ_INIT(&log->unheard);
 
-    const char *runtime = session_is_isolated(session) ? runtime_kind_name(record->runtime) : NULL;
+    const char *runtime =
+        session_is_isolated(session) ? runtime_label(record->runtime, record->emulated) : NULL;
     if (session_log(session, MESSAGE(event_start, record->name, record->project.root, mode_name(record->mode),
                                      session->command, runtime, record->image, session->resumed)) < 0)
         return error_set(err, "%s", log->problem);

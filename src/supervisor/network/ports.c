@@ -2,6 +2,7 @@
 #include <event2/event.h>
 #include <string.h>
 
+#include "../container/container.h"
 #include "state.h"
 
 enum { SEARCH_DELAY_MS = 700 };
@@ -43,12 +44,19 @@ static void drop_entry(struct network *network, size_t index)
             (network->forward_count - index) * sizeof network->forwards[0]);
 }
 
+static void unforward_in_guest(struct session *session, const struct forward *forward)
+{
+    if (container_is_guest(session))
+        container_tell(session, MESSAGE(init_order_unforward, forward->kind, forward->ports.inside));
+}
+
 static void remove_forward(struct session *session, size_t index)
 {
     struct network *network = session->network;
     const struct forward forward = network->forwards[index].forward;
     drop_entry(network, index);
     gateway_send(session, MESSAGE(order_unforward, forward.kind, far_port(&forward)));
+    unforward_in_guest(session, &forward);
     for (size_t slot = 0; slot < network->slots_used; slot++) {
         struct connection *connection = network->connections[slot];
         if (connection && connection->kind == forward.kind && connection->target.port == far_port(&forward))
@@ -72,6 +80,7 @@ static void on_opened(void *owner, struct message *reply, const struct error *fa
     struct forward_entry *entry = &session->network->forwards[index];
     entry->opening = false;
     if (failure) {
+        unforward_in_guest(session, &entry->forward);
         drop_entry(session->network, index);
         opening->done(session, opening->owner, NULL, failure);
         return;
@@ -107,6 +116,20 @@ static int check_forward(const struct network *network, const struct forward *fo
     return 0;
 }
 
+static void on_guest_ready(void *owner, UNUSED struct message *reply, const struct error *failure)
+{
+    struct opening *opening = owner;
+    const struct network *network = opening->session->network;
+    if (failure) {
+        on_opened(opening, NULL, failure);
+        return;
+    }
+    const struct forward *forward = &network->forwards[forward_at(network, opening->inside)].forward;
+    uint16_t near_port = forward->kind == GATEWAY_PUBLISHED ? forward->ports.host : forward->ports.inside;
+    gateway_call(opening->session, MESSAGE(order_forward, forward->kind, far_port(forward), near_port),
+                 on_opened, opening);
+}
+
 static void open_forward(struct session *session, struct forward_entry entry, network_forwarded *done,
                          void *owner)
 {
@@ -115,9 +138,14 @@ static void open_forward(struct session *session, struct forward_entry entry, ne
     *opening = (struct opening){session, forward->ports.inside, done, owner};
     entry.opening = true;
     session->network->forwards[session->network->forward_count++] = entry;
-    uint16_t near_port = forward->kind == GATEWAY_PUBLISHED ? forward->ports.host : forward->ports.inside;
-    gateway_call(session, MESSAGE(order_forward, forward->kind, far_port(forward), near_port), on_opened,
-                 opening);
+    if (!container_is_guest(session))
+        on_guest_ready(opening, NULL, NULL);
+    else if (container_is_paused(session))
+        on_opened(opening, NULL,
+                  &(struct error){.message = "a frozen microVM cannot forward a port; thaw it first"});
+    else
+        container_ask(session, MESSAGE(init_order_forward, forward->kind, forward->ports.inside),
+                      on_guest_ready, opening);
 }
 
 /* A forward that is there already is left as it is, and reported as done. */
@@ -285,9 +313,31 @@ int network_on_unforward(struct session *session, struct request *request, struc
     return remember(session, &forward, false, err);
 }
 
+static void note_servers(struct session *session, const struct listening_ports *ports)
+{
+    if (EQUAL(listening_ports, ports, &session->network->listening))
+        return;
+    session->network->listening = *ports;
+    network_changed(session);
+}
+
+void ports_on_servers(struct session *session, const struct message *message)
+{
+    note_servers(session, BODY(message, report_servers));
+}
+
+static void on_guests_servers(void *session, struct message *reply, UNUSED const struct error *failure)
+{
+    if (reply)
+        note_servers(session, BODY(reply, init_order_servers_reply));
+}
+
 static void on_search_due(UNUSED evutil_socket_t fd, UNUSED short what, void *session)
 {
-    gateway_send(session, MESSAGE(order_servers));
+    if (container_is_guest(session))
+        container_ask(session, MESSAGE(init_order_servers), on_guests_servers, session);
+    else
+        gateway_send(session, MESSAGE(order_servers));
 }
 
 void network_notice_activity(struct session *session)
@@ -299,15 +349,6 @@ void network_notice_activity(struct session *session)
         network->server_search = evtimer_new(session->loop, on_search_due, session);
     if (!evtimer_pending(network->server_search, NULL))
         timer_start(network->server_search, SEARCH_DELAY_MS);
-}
-
-void ports_on_servers(struct session *session, const struct message *message)
-{
-    const struct listening_ports *ports = BODY(message, report_servers);
-    if (EQUAL(listening_ports, ports, &session->network->listening))
-        return;
-    session->network->listening = *ports;
-    network_changed(session);
 }
 
 void ports_describe(const struct network *network, struct network_status *status)

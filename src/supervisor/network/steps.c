@@ -9,6 +9,7 @@
 enum {
     OWN_ADDRESSES_KEPT_MS = 1000,
     /* Searches for the asking command take a quarter of the time at most, after a burst of this length. */
+    GUEST_COMMAND_MAX_BYTES = 2048,
     SEARCH_COST = 4,
     SEARCH_CREDIT_MS = 1000,
 };
@@ -78,7 +79,7 @@ struct query connection_request_query(const struct connection *connection)
 static bool may_search(const struct connection *connection)
 {
     const struct session *session = connection->session;
-    return !connection->command && session->runtime->socket_owner &&
+    return !connection->command && container_names_commands(session) &&
            session->network->search_debt_until - clock_steady_ms() <= SEARCH_CREDIT_MS;
 }
 
@@ -157,12 +158,30 @@ static void hold(struct connection *connection)
     session_follow_up(session);
 }
 
+static void on_named_by_guest(void *owner, struct message *reply, UNUSED const struct error *failure)
+{
+    struct connection *connection = owner;
+    const char *command = reply ? BODY(reply, init_order_owner_reply)->text : "";
+    connection->naming = NULL;
+    if (*command && strlen(command) <= GUEST_COMMAND_MAX_BYTES)
+        str_replace(&connection->command, command);
+    if (!connection->ended)
+        hold(connection);
+}
+
 static void on_named(void *owner, struct message *reply, UNUSED const struct error *failure)
 {
     struct connection *connection = owner;
+    struct session *session = connection->session;
+    uint32_t inode = reply ? BODY(reply, order_client_reply)->inode : 0;
     connection->naming = NULL;
-    if (reply && may_search(connection) && container_pid(connection->session))
-        find_command(connection, BODY(reply, order_client_reply)->inode);
+    if (inode && container_is_guest(session) && !container_is_paused(session)) {
+        connection->naming =
+            container_ask(session, MESSAGE(init_order_owner, inode), on_named_by_guest, connection);
+        return;
+    }
+    if (inode && session->runtime->socket_owner && may_search(connection) && container_pid(session))
+        find_command(connection, inode);
     if (!connection->ended)
         hold(connection);
 }

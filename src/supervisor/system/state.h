@@ -33,6 +33,9 @@ int image_prepare(struct session *session, struct error *err);
 int image_prepare_builder(struct session *session, struct error *err);
 int image_keep_built(struct session *session, struct error *err);
 
+/* kernel.c */
+int kernel_prepare(struct session *session, struct error *err);
+
 /* layers.c */
 int layers_prepare(struct session *session, struct error *err);
 int layers_keep_built(struct session *session, struct error *err); /* packages, or Docker's store */

@@ -82,6 +82,8 @@ int system_prepare(struct session *session, struct error *err)
 {
     session->system = NEW(struct system);
     enum build_kind builds = session->record.options.build.kind;
+    if (kernel_prepare(session, err) < 0)
+        return -1;
     if (session_builds_nothing(session))
         return 0;
     if (builds == BUILD_IMAGE)
@@ -92,7 +94,8 @@ int system_prepare(struct session *session, struct error *err)
         return -1;
     if (image_prepare(session, err) < 0)
         return -1;
-    pulls_prepare(session);
+    if (!(session->runtime->can & CAN_BOOT))
+        pulls_prepare(session);
     return layers_prepare(session, err) < 0 ? -1 : log_system(session, err);
 }
 
@@ -102,7 +105,7 @@ void system_finish(struct session *session, int status)
     enum build_kind builds = session->record.options.build.kind;
     if (!session->system || !session->command_started || session_builds_nothing(session))
         return;
-    if (!builds && session->powers.docker)
+    if (!builds && session->powers.docker && !(session->runtime->can & CAN_BOOT))
         pulls_note(session);
     if (!builds || status != 0 || session->failure || session->stopping)
         return;

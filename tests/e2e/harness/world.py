@@ -74,6 +74,7 @@ class World:
         self.home, self.env = machine.HOME, _base_variables()
         self.state = self.home / ".local/state/weir"
         self.net = Network(internet)
+        self.standing_config = ""  # follows whatever config() writes
         self._processes: list[Process] = []
         self._terminals: list[Terminal] = []
         self._replaced: dict[Path, Path] = {}
@@ -104,7 +105,8 @@ class World:
 
     def config(self, text: str) -> Path:
         """Writes the user's configuration."""
-        return self.write(self.home / ".config/weir/config.ini", text)
+        standing = f"\n{self.standing_config}" if self.standing_config else ""
+        return self.write(self.home / ".config/weir/config.ini", textwrap.dedent(text) + standing)
 
     def etc(self, name: str, content: str | bytes | None = None) -> Path:
         """Replaces /etc/NAME for this test. Without content, leaves the path free for the test to fill."""

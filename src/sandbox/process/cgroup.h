@@ -1,6 +1,6 @@
 /* A cgroup (version 2) for one session, where the user may make one. */
-#ifndef WEIR_SANDBOX_KEEPER_CGROUP_H
-#define WEIR_SANDBOX_KEEPER_CGROUP_H
+#ifndef WEIR_SANDBOX_PROCESS_CGROUP_H
+#define WEIR_SANDBOX_PROCESS_CGROUP_H
 
 #include "weir/base.h"
 

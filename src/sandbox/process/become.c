@@ -1,4 +1,4 @@
-/* Becoming root, or another account, inside. See ../process/root.h. */
+/* Becoming root, or another account, inside. See root.h. */
 #include <errno.h>
 #include <grp.h>
 #include <sched.h>
@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include "../rootfs/rootfs.h"
+#include "root.h"
 #include "weir/sys.h"
 
 /* Packages give their files away, and stop if they cannot. */
-static int pretend_other_ids(struct error *err)
+int root_pretend_ids(struct error *err)
 {
     static const int calls[] = {SCMP_SYS(chown),     SCMP_SYS(fchown),   SCMP_SYS(lchown),
                                 SCMP_SYS(fchownat),  SCMP_SYS(setuid),   SCMP_SYS(setgid),
@@ -40,5 +41,5 @@ int sandbox_become(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count
         return error_set(
             err,
             "this session has no account but root and yours, since you have no subordinate ids on the host");
-    return pretend_other_ids(err);
+    return root_pretend_ids(err);
 }

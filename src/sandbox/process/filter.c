@@ -87,3 +87,11 @@ int filter_compile(bool nested_namespaces, struct error *err)
     seccomp_release(filter);
     return compiled ? fd_take(&file) : error_set(err, "cannot compile the session's seccomp filter");
 }
+
+int filter_apply(struct error *err)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    bool loaded = filter && add_rules(filter, false) == 0 && seccomp_load(filter) == 0;
+    seccomp_release(filter);
+    return loaded ? 0 : error_set(err, "cannot apply the session's seccomp filter");
+}

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../process/family.h"
-#include "../process/namespaces.h"
+#include "family.h"
+#include "namespaces.h"
 #include "weir/sys.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup"

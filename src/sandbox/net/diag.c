@@ -1,4 +1,4 @@
-#include "diag.h"
+#include "weir/sandbox/diag.h"
 
 #include <libmnl/libmnl.h>
 #include <linux/inet_diag.h>
@@ -9,7 +9,7 @@
 
 #include "weir/sandbox.h"
 
-enum { REPLY_BYTES = 32 << 10 };
+enum { REPLY_BYTES = 32 << 10, LEFT_TOS = 0xfc }; /* a type of service that is kept for local use */
 
 /* The kernel answers while it is being asked, so no read here waits. */
 static void ask_kernel(int fd, uint16_t flags, const struct inet_diag_req_v2 *body, mnl_cb_t found,
@@ -44,30 +44,41 @@ static void describe_end(const struct sockaddr_storage *end, __be16 *port, __be3
 
 static int keep_socket(const struct nlmsghdr *header, void *context)
 {
-    memcpy(context, mnl_nlmsg_get_payload(header), sizeof(struct inet_diag_msg));
+    struct inet_diag_msg *found = context;
+    const struct nlattr *attribute;
+    memcpy(found, mnl_nlmsg_get_payload(header), sizeof *found);
+    mnl_attr_for_each(attribute, header, sizeof *found) if (mnl_attr_get_type(attribute) == INET_DIAG_TOS &&
+                                                            mnl_attr_get_u8(attribute) == LEFT_TOS)
+        found->idiag_inode = 0;
     return MNL_CB_OK;
 }
 
-uint32_t diag_client_inode(struct gateway *gateway, const struct sockaddr_storage *client,
+void diag_mark_left(int socket)
+{
+    setsockopt(socket, SOL_IP, IP_TOS, &(int){LEFT_TOS}, sizeof(int));
+}
+
+uint32_t diag_client_inode(struct diag *diag, const struct sockaddr_storage *client,
                            const struct sockaddr_storage *destination)
 {
     struct inet_diag_req_v2 request = {.sdiag_family = (uint8_t)client->ss_family,
                                        .sdiag_protocol = IPPROTO_TCP,
+                                       .idiag_ext = 1 << (INET_DIAG_TOS - 1),
                                        .idiag_states = ~0U,
                                        .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}};
     describe_end(client, &request.id.idiag_sport, request.id.idiag_src);
     describe_end(destination, &request.id.idiag_dport, request.id.idiag_dst);
 
     struct inet_diag_msg found = {0};
-    ask_kernel(gateway->diag, 0, &request, keep_socket, &found);
-    gateway->diag_works |= found.idiag_state != 0;
+    ask_kernel(diag->fd, 0, &request, keep_socket, &found);
+    diag->works |= found.idiag_state != 0;
     return found.idiag_state == TCP_LISTEN ? 0 : found.idiag_inode;
 }
 
-bool diag_client_has_left(struct gateway *gateway, const struct sockaddr_storage *client,
+bool diag_client_has_left(struct diag *diag, const struct sockaddr_storage *client,
                           const struct sockaddr_storage *destination)
 {
-    return diag_client_inode(gateway, client, destination) == 0 && gateway->diag_works;
+    return diag_client_inode(diag, client, destination) == 0 && diag->works;
 }
 
 static int keep_port(const struct nlmsghdr *header, void *context)
@@ -83,11 +94,11 @@ static int keep_port(const struct nlmsghdr *header, void *context)
     return MNL_CB_OK;
 }
 
-void diag_listening_ports(struct gateway *gateway, struct listening_ports *ports)
+void diag_listening_ports(const struct diag *diag, struct listening_ports *ports)
 {
     struct inet_diag_req_v2 request = {
         .sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP, .idiag_states = 1U << TCP_LISTEN};
-    ask_kernel(gateway->diag, NLM_F_DUMP, &request, keep_port, ports);
+    ask_kernel(diag->fd, NLM_F_DUMP, &request, keep_port, ports);
     request.sdiag_family = AF_INET6;
-    ask_kernel(gateway->diag, NLM_F_DUMP, &request, keep_port, ports);
+    ask_kernel(diag->fd, NLM_F_DUMP, &request, keep_port, ports);
 }
