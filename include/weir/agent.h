@@ -87,6 +87,8 @@ struct profile {
 
 /* Fails with ENOENT when there is no such profile. */
 int profile_load(const char *name, struct profile *out, struct error *err);
+int profile_load_file(const char *name, const char *file, struct profile *out,
+                      struct error *err); /* it has no templates */
 void profile_names(struct strings *out);
 void profile_release(struct profile *profile);
 

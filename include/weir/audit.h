@@ -11,6 +11,9 @@
 
 #define AUDIT_LOG_FILE "audit.jsonl"
 #define AUDIT_HEAD_FILE "audit.head" /* a copy of the newest seal, which shows a log that was cut back */
+#define AUDIT_KEY_FILE "key.pem"     /* beside the copy of another machine's log */
+/* In an entry that repeats one of another machine's log: its number there. It keeps that entry's time. */
+#define AUDIT_FAR_KEY "far"
 
 enum {
     AUDIT_VERSION = 1,
@@ -104,6 +107,18 @@ int audit_check_version(const struct doc *first, struct error *err);
 
 /* An entry, or an event, as one line for people, without its time. Safe to show. */
 char *audit_describe(const struct doc *entry);
+
+/* A copy of the log that another machine writes */
+
+struct audit_copy;
+
+/* Opens the one in `dir`, or starts it, and keeps the key beside it. */
+struct audit_copy *audit_copy_open(const char *dir, const char *key_pem, struct error *err);
+uint64_t audit_copy_size(const struct audit_copy *copy);
+/* Adds a line, and returns its entry. A line that is not the next, or not the key's, is kept as evidence, and
+ * after it nothing more is taken. */
+struct doc *audit_copy_add(struct audit_copy *copy, struct bytes line, struct error *err);
+void audit_copy_close(struct audit_copy *copy); /* NULL is fine */
 
 /* Verifying */
 

@@ -66,6 +66,18 @@ struct gate_config {
     unsigned line;
 };
 
+/* [machine.NAME] has either `ssh`, or `kubernetes` and `image`. */
+struct machine_config {
+    char *name;
+    char *ssh, *weir;
+    struct strings gates; /* that may be lent to it */
+    char *kubernetes;     /* CONTEXT/NAMESPACE */
+    char *image, *template;
+    uint64_t disk; /* of a session's volume; 0 lets weir choose */
+    const char *file;
+    unsigned line;
+};
+
 /* One value of a file; each item of a list is a setting of its own. */
 struct setting {
     const char *section, *key, *value;
@@ -141,6 +153,8 @@ struct config {
     } commands;
     struct gate_config *gates;
     size_t gate_count;
+    struct machine_config *machines;
+    size_t machine_count;
     struct {
         char *theme; /* never NULL */
         bool mouse;
@@ -164,6 +178,7 @@ struct config {
     struct settings in_force;  /* everything above, defaults too, with where it came from */
     struct settings untrusted; /* allowances in the repository's file that wait for `weir trust` */
     struct settings lifted;    /* restrictions that left that file, and stay until `weir trust` */
+    struct settings limiting;  /* lists of requests that limit their host, and allow nothing */
     struct strings notices;    /* sentences for standard error on what does not count; safe to print */
     struct strings ignored;    /* those of them that no trust would change */
     struct config_sources *sources;
@@ -181,6 +196,7 @@ void config_release(struct config **config);
 
 const struct gate_config *config_gate(const struct config *config, const char *name);
 const struct gate_config *config_mcp(const struct config *config, const char *name);
+const struct machine_config *config_machine(const struct config *config, const char *name, struct error *err);
 /* Whether one of its files has changed since it was read. */
 bool config_is_stale(const struct config *config);
 /* Appends the files whose change can change the configuration, present or not. */
@@ -215,6 +231,13 @@ struct config_edit {
 int config_add(const struct config_edit *edit, struct error *err);
 /* Takes the item `value` out of a list, or with NULL the whole key. Returns 1, or 0 if it was not there. */
 int config_remove(const struct config_edit *edit, struct error *err);
+
+/* ---- The policy of a session on another machine ---- */
+
+/* What counts here, as text for that machine. It holds no variable, gate or path of this one's. */
+char *config_lend(const struct config *config);
+/* Makes that text the policy of a mirror. It then stands in for the user's file and the repository's. */
+int config_keep_lent(const char *mirror, const char *text, struct error *err);
 
 /* ---- Presets: the hosts of one service, from config/presets ---- */
 

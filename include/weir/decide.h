@@ -126,6 +126,19 @@ int decider_add_rule(struct decider *decider, const struct rule_request *request
                      struct error *err);
 int decider_take_back(struct decider *decider, const char *id, struct error *err); /* and asks again */
 
+/* For a question that another machine has asked. The first replaces its offers with those that would be made
+ * here. The second says what an answer for the project, or for always, adds to a file here. */
+void decider_vouch(struct decider *decider, struct question *question);
+
+struct saved_rule {
+    char *section, *key, *value;
+    char *done;
+};
+
+int decider_rule_for(struct decider *decider, const struct question *question, const struct answer *answer,
+                     struct saved_rule *out, struct error *err);
+void saved_rule_release(struct saved_rule *rule);
+
 /* Shows `text` in the inbox until it is dismissed. A repeat of a `kind` replaces it and is counted. */
 void decider_alert(struct decider *decider, const char *kind, const char *text);
 void decider_dismiss(struct decider *decider, const char *kind);

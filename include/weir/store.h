@@ -94,6 +94,9 @@ int record_rename(struct record *record, const char *name, struct error *err);
 int record_erase(struct record *record, struct error *err);
 
 enum runtime_kind record_runtime(const struct record *record); /* the host, for a trusted session */
+const char *record_inside(const struct record *record);        /* the project's path in the session */
+/* It was last known to run on another machine, whether or not it has a deputy now. */
+bool record_is_away(const struct record *record);
 /* Moves a record that came in a message into one whose project and folder are known. */
 void record_take(struct record *record, struct record *sent);
 void record_copy(const struct record *record, struct record *out);
@@ -116,5 +119,11 @@ void records_release(struct records *records);
     "rules.json" /* it appears with the first answer, and then stands for the flags too */
 #define SESSION_HISTORY_FILE "agent-history"
 #define SESSION_CONVERSATIONS_FOLDER "conversations"
+
+/* With a number, each is a copy of a log that the session has had on its machine. */
+#define SESSION_FAR_LOG_STEM "far-"
+/* In a mirror's state folder: what has come for the session with this id, until its supervisor takes it. */
+#define PROJECT_ARRIVALS_FOLDER "arrivals/%s"
+#define ARRIVALS_TAKEN_FOLDER "taken" /* in that: as a fork_order's folder */
 
 #endif

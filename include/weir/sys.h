@@ -64,6 +64,7 @@ char *path_home(void);
 char *path_state(void);   /* $XDG_STATE_HOME/weir */
 char *path_config(void);  /* $XDG_CONFIG_HOME/weir */
 char *path_cache(void);   /* $XDG_CACHE_HOME/weir */
+char *path_mirrors(void); /* $XDG_DATA_HOME/weir/mirrors */
 char *path_runtime(void); /* $XDG_RUNTIME_DIR/weir, else /tmp/weir-UID */
 
 /* The installation's places, found from the running executable. */

@@ -299,6 +299,15 @@ static int no_such_profile(const char *name, const struct strings *folders, stru
                        known, folders->items[0]);
 }
 
+int profile_load_file(const char *name, const char *file, struct profile *out, struct error *err)
+{
+    *out = (struct profile){.name = str_copy(name), .file = str_copy(file), .hosts = policy_new()};
+    if (read_profile(out, err) == 0)
+        return 0;
+    profile_release(out);
+    return -1;
+}
+
 int profile_load(const char *name, struct profile *out, struct error *err)
 {
     AUTO_STRINGS struct strings folders = {0};

@@ -15,7 +15,8 @@ static const struct sentence {
     {"log", "log begun[ with key {key:short}]{name:hide}{version:hide}{weir:hide}"},
     {"seal", "log sealed"},
     {"recovered", "log found unsealed, and continued"},
-    {"start", "started[ again{resumed:hide}:][ {command:words}][ ({mode})][ on {runtime}]"
+    {"start", "started[ again{resumed:hide}:][ {command:words}][ ({mode})][ on {runtime}][, on the machine "
+              "{machine}]{machine_key:hide}"
               "{image:hide}{session:hide}{project:hide}"},
     {"image", "image {image}[ ({digest:short})]"},
     {"system", "given[ sudo{sudo:hide}][ Docker{docker:hide}][, with subordinate ids{other_ids:hide}][, "
@@ -180,7 +181,8 @@ char *audit_describe(const struct doc *entry)
     AUTO_BUFFER struct buffer text = {0};
     add_sentence(&text, pattern, entry);
     for (const char *key = doc_next_key(entry, NULL); key; key = doc_next_key(entry, key)) {
-        if (entry_key_is_reserved(key) || names_field(pattern, key) || !is_worth_saying(doc_get(entry, key)))
+        if (entry_key_is_reserved(key) || str_equal(key, AUDIT_FAR_KEY) || names_field(pattern, key) ||
+            !is_worth_saying(doc_get(entry, key)))
             continue;
         buffer_addf(&text, " %s=", key);
         add_value(&text, doc_get(entry, key), ",");

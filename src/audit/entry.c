@@ -26,7 +26,9 @@ void entry_write(struct chain *chain, const struct doc *event, int64_t unix_ms, 
 {
     AUTO_DOC struct doc *entry = doc_object();
     doc_set_int(entry, "seq", (int64_t)++chain->seq);
-    doc_set_string(entry, "time", time_label(unix_ms).text);
+    const struct label now = time_label(unix_ms);
+    doc_set_string(entry, "time",
+                   doc_get(event, AUDIT_FAR_KEY) ? doc_string(event, "time", now.text) : now.text);
     doc_set_string(entry, "event", doc_string(event, "event", "unknown"));
     for (const char *name = doc_next_key(event, NULL); name; name = doc_next_key(event, name))
         if (!entry_key_is_reserved(name) && doc_get(event, name))

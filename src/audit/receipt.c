@@ -67,7 +67,7 @@ static void take_start(struct summary *summary, const struct doc *entry)
     doc_set_string(session, "name", doc_string(entry, "session", NULL));
     doc_set_string(session, "project", path_base(doc_string(entry, "project", "")));
     summary->run = doc_append_object(doc_child_array(session, "runs"));
-    COPY_FIELDS(summary->run, entry, "time", "command", "mode", "runtime", "image");
+    COPY_FIELDS(summary->run, entry, "time", "command", "mode", "runtime", "image", "machine", "machine_key");
 }
 
 static void take_image(struct summary *summary, const struct doc *entry)

@@ -56,6 +56,7 @@ static bool add_runs(struct buffer *out, const struct doc *runs)
         buffer_add_text(out, "| Run | ");
         add_list(out, run, "command", " ");
         add_code_after(out, " at ", doc_string(run, "time", NULL));
+        add_code_after(out, ", as reported by the machine ", doc_string(run, "machine", NULL));
         add_code_after(out, ", mode ", doc_string(run, "mode", NULL));
         add_code_after(out, ", runtime ", doc_string(run, "runtime", NULL));
         add_code_after(out, ", image ", doc_string(run, "image", NULL));

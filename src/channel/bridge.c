@@ -47,6 +47,7 @@ int bridge_start(int from_peer, int to_peer, struct process *out, struct error *
     /* Ctrl-C is for its owner, who may have more to say to the far end. */
     signal(SIGINT, SIG_IGN);
     signal(SIGQUIT, SIG_IGN);
+    fd_raise_limit();
     fd_set_nonblocking(TO_PEER, true);
     run();
     _exit(0);

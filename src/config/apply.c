@@ -24,12 +24,34 @@ const struct gate_config *config_mcp(const struct config *config, const char *na
     return find_gate(config, name, true);
 }
 
+const struct machine_config *config_machine(const struct config *config, const char *name, struct error *err)
+{
+    for (size_t i = 0; i < config->machine_count; i++)
+        if (str_equal(config->machines[i].name, name))
+            return &config->machines[i];
+    AUTO_FREE char *path = config_path(ORIGIN_USER, NULL);
+    error_format_set(err, "there is no [machine.%s] in %s; see `weir help machines`", name, path);
+    return NULL;
+}
+
+static char *machine_field(struct config *config, const char *name, const struct fact *fact)
+{
+    const struct machine_config *known = config_machine(config, name, &(struct error){0});
+    size_t index = known ? (size_t)(known - config->machines) : config->machine_count;
+    if (!known)
+        *ARRAY_PUSH(config->machines, config->machine_count) = (struct machine_config){
+            .name = str_copy(name), .file = fact->setting.file, .line = fact->setting.line};
+    return (char *)&config->machines[index] + fact->key->offset;
+}
+
 static char *field_of(struct config *config, const struct fact *fact)
 {
     if (!key_has_named_sections(fact->key))
         return (char *)config + fact->key->offset;
 
     const char *name = strchr(fact->setting.section, '.') + 1;
+    if (str_equal(fact->key->section, "machine"))
+        return machine_field(config, name, fact);
     bool is_mcp = str_equal(fact->key->section, "mcp");
     const struct gate_config *known = find_gate(config, name, is_mcp);
     size_t index = known ? (size_t)(known - config->gates) : config->gate_count;
@@ -193,8 +215,23 @@ static const char *mcp_problem(const struct gate_config *server)
                                                               : NULL;
 }
 
-int config_check_gates(const struct config *config, struct error *err)
+static const char *machine_problem(const struct machine_config *machine)
 {
+    if (!machine->ssh == !machine->kubernetes)
+        return "needs either 'ssh' or 'kubernetes'";
+    if (machine->ssh && (machine->image || machine->template || machine->disk))
+        return "has 'ssh', so it takes none of 'image', 'template' and 'disk'";
+    return machine->kubernetes && !machine->image ? "also needs 'image', which has weir in it" : NULL;
+}
+
+int config_check_sections(const struct config *config, struct error *err)
+{
+    for (size_t i = 0; i < config->machine_count; i++) {
+        const struct machine_config *machine = &config->machines[i];
+        if (machine_problem(machine))
+            return error_set(err, "%s:%u: [machine.%s] %s", machine->file, machine->line, machine->name,
+                             machine_problem(machine));
+    }
     for (size_t i = 0; i < config->gate_count; i++) {
         const struct gate_config *gate = &config->gates[i];
         if (gate->is_mcp && mcp_problem(gate))
@@ -229,13 +266,18 @@ void config_release_values(struct config *config)
         const struct key *key = &config_keys[i];
         if (!key_has_named_sections(key))
             release_field((char *)config + key->offset, key->type->storage);
-        for (size_t gate = 0; key_has_named_sections(key) && gate < config->gate_count; gate++)
-            if (config->gates[gate].is_mcp == str_equal(key->section, "mcp"))
+        for (size_t each = 0; str_equal(key->section, "machine") && each < config->machine_count; each++)
+            release_field((char *)&config->machines[each] + key->offset, key->type->storage);
+        for (size_t gate = 0; gate < config->gate_count; gate++)
+            if (str_equal(key->section, config->gates[gate].is_mcp ? "mcp" : "gate"))
                 release_field((char *)&config->gates[gate] + key->offset, key->type->storage);
     }
     for (size_t i = 0; i < config->gate_count; i++)
         free(config->gates[i].name);
     free(config->gates);
+    for (size_t i = 0; i < config->machine_count; i++)
+        free(config->machines[i].name);
+    free(config->machines);
     free(config->resolve);
     free(config->keys.items);
 }

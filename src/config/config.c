@@ -187,7 +187,8 @@ int config_interpret(struct config *config, struct error *err)
 {
     struct layer *layers = config->sources->layers;
     if (layer_parse(&layers[LAYER_ADMIN], err) < 0 || layer_parse(&layers[LAYER_USER], err) < 0 ||
-        layer_parse(&layers[LAYER_PROJECT], err) < 0 || parse_copy(config->sources, err) < 0)
+        lent_parse(config, err) < 0 || layer_parse(&layers[LAYER_PROJECT], err) < 0 ||
+        parse_copy(config->sources, err) < 0)
         return -1;
     layer_index(&layers[LAYER_ADMIN]);
     return config_merge(config, err);
@@ -223,6 +224,9 @@ struct config *config_load_with(const char *project, const char *project_text, s
     if (project && (read_layer(config, &layers[LAYER_PROJECT], ORIGIN_PROJECT, err) < 0 ||
                     read_copy(config->sources, err) < 0))
         return NULL;
+    struct layer *lent = &layers[LAYER_LENT];
+    if ((lent->path = lent_path(project)) && read_text(lent, project, &lent->text, &config->notices, err) < 0)
+        return NULL;
     if (project_text) {
         buffer_truncate(&layers[LAYER_PROJECT].text, 0);
         buffer_add_text(&layers[LAYER_PROJECT].text, project_text);
@@ -239,6 +243,7 @@ void config_free(struct config *config)
     free(config->in_force.items);
     free(config->untrusted.items);
     free(config->lifted.items);
+    free(config->limiting.items);
     strings_release(&config->notices);
     strings_release(&config->ignored);
     for (size_t i = 0; i < LAYER_COUNT; i++)
@@ -282,6 +287,9 @@ void config_paths(const char *project, struct strings *out)
         strings_take(out, config_path(ORIGIN_PROJECT, project));
         strings_take(out, config_kept_path(project, CONFIG_PROJECT_FILE));
     }
+    char *lent = lent_path(project);
+    if (lent)
+        strings_take(out, lent);
 }
 
 int config_trust(const struct config *config, struct error *err)

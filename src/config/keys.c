@@ -4,10 +4,13 @@
 
 #include <string.h>
 
+enum { MACHINE_NAME_MAX_BYTES = 40 };
+
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): offsetof takes no parentheses around a member */
 #define FIELD(group, name, type) #group, #name, &(type), offsetof(struct config, group.name)
 #define GATE(name, type) "gate", #name, &(type), offsetof(struct gate_config, name), EFFECT_NONE
 #define MCP(name, type) "mcp", #name, &(type), offsetof(struct gate_config, name), EFFECT_NONE
+#define MACHINE(name, type) "machine", #name, &(type), offsetof(struct machine_config, name), EFFECT_NONE
 
 const struct key config_keys[] = {
     {FIELD(session, command, type_shell), EFFECT_WIDENS},
@@ -86,6 +89,14 @@ const struct key config_keys[] = {
     {MCP(secret, type_secret)},
     {MCP(header, type_header)},
 
+    {MACHINE(ssh, type_text)},
+    {MACHINE(weir, type_text)},
+    {MACHINE(gates, type_names)},
+    {MACHINE(kubernetes, type_cluster)},
+    {MACHINE(image, type_text)},
+    {MACHINE(template, type_file)},
+    {MACHINE(disk, type_size)},
+
     {FIELD(ui, theme, type_name), EFFECT_NONE, ORDER_NONE, "dark"},
     {FIELD(ui, mouse, type_bool), EFFECT_NONE, ORDER_NONE, "yes"},
     {FIELD(editor, trusted, type_bool), EFFECT_NONE, ORDER_NONE, "no"},
@@ -103,7 +114,8 @@ const size_t config_key_count = ARRAY_LENGTH(config_keys);
 
 bool key_has_named_sections(const struct key *key)
 {
-    return str_equal(key->section, "gate") || str_equal(key->section, "mcp");
+    return str_equal(key->section, "gate") || str_equal(key->section, "mcp") ||
+           str_equal(key->section, "machine");
 }
 
 static bool is_in(const struct key *key, const char *section)
@@ -118,14 +130,21 @@ int key_check_section(const char *section, struct error *err)
     if (gate && (!*gate || gate[strspn(gate, "abcdefghijklmnopqrstuvwxyz0123456789-_.")]))
         return error_set(err,
                          "a gate's name is made of letters, digits, '-', '_' and '.', as in [gate.forge]");
+    const char *machine = str_after(section, "machine.");
+    if (machine && (!strspn(machine, ALPHANUMERIC) || machine[strspn(machine, ALPHANUMERIC "-_.")] ||
+                    strlen(machine) > MACHINE_NAME_MAX_BYTES))
+        return error_set(
+            err, "a machine's name is up to %d letters, digits, '-', '_' and '.', as in [machine.big]",
+            MACHINE_NAME_MAX_BYTES);
 
     const char *names[ARRAY_LENGTH(config_keys) + 1] = {0};
     for (size_t i = 0; i < config_key_count; i++) {
         if (is_in(&config_keys[i], section))
             return 0;
-        names[i] = str_equal(config_keys[i].section, "gate")  ? "gate.NAME"
-                   : str_equal(config_keys[i].section, "mcp") ? "mcp.NAME"
-                                                              : config_keys[i].section;
+        names[i] = str_equal(config_keys[i].section, "gate")      ? "gate.NAME"
+                   : str_equal(config_keys[i].section, "mcp")     ? "mcp.NAME"
+                   : str_equal(config_keys[i].section, "machine") ? "machine.NAME"
+                                                                  : config_keys[i].section;
     }
     return ini_unknown("section", section, names, err);
 }

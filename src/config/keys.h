@@ -35,7 +35,7 @@ extern const struct value_type type_text, type_shell, type_bool, type_hold, type
     type_variable, type_variables, type_secret, type_header, type_presets, type_ports, type_pairs, type_paths,
     type_globs, type_programs, type_patterns, type_requests, type_host, type_addresses, type_binding,
     type_forbidden, type_packages, type_devices, type_caches, type_dependencies, type_tokens, type_texts,
-    type_accelerator, type_file;
+    type_accelerator, type_file, type_cluster;
 
 /* What a key means in a repository's file. */
 enum effect {
@@ -49,10 +49,10 @@ enum effect {
 enum order { ORDER_NONE, ORDER_LOWER, ORDER_LOWER_BUT_ZERO, ORDER_HIGHER };
 
 struct key {
-    const char *section; /* "gate" stands for every [gate.NAME], and "mcp" likewise */
+    const char *section; /* "gate" stands for every [gate.NAME], and "mcp" and "machine" likewise */
     const char *name;    /* NULL where the user makes up the keys, as in [hosts] */
     const struct value_type *type;
-    size_t offset; /* in struct config, or for a gate in struct gate_config */
+    size_t offset; /* in struct config, struct gate_config or struct machine_config */
     enum effect effect;
     enum order order;
     const char *fallback;

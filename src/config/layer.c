@@ -8,7 +8,7 @@ bool fact_is_request(const struct fact *fact)
     return fact->key->type == &type_host && request_is_listed_by(fact->value.text);
 }
 
-static int add_fact(struct layer *layer, const struct key *key, struct setting setting, struct error *err)
+int layer_add_fact(struct layer *layer, const struct key *key, struct setting setting, struct error *err)
 {
     if (layer->count == LAYER_MAX_FACTS)
         return error_set(err, "a file may hold at most %d values", LAYER_MAX_FACTS);
@@ -25,8 +25,8 @@ void layer_add_defaults(struct layer *layer)
         const struct key *key = &config_keys[i];
         struct error never;
         if (key->fallback)
-            add_fact(layer, key, (struct setting){key->section, key->name, key->fallback, ORIGIN_USER},
-                     &never);
+            layer_add_fact(layer, key, (struct setting){key->section, key->name, key->fallback, ORIGIN_USER},
+                           &never);
     }
 }
 
@@ -112,7 +112,7 @@ static int add_entry(struct layer *layer, struct ini_entry *entry, struct error 
     for (size_t i = 0; i < items.count; i++) {
         struct setting setting = {entry->section, entry->key,  items.items[i],
                                   layer->origin,  layer->path, entry->line};
-        if (add_fact(layer, key, setting, err) < 0)
+        if (layer_add_fact(layer, key, setting, err) < 0)
             return -1;
     }
     return 0;
@@ -174,6 +174,7 @@ void layer_release(struct layer *layer)
     free(layer->sorted);
     free(layer->path);
     ini_clear(&layer->ini);
+    doc_free(layer->lent);
     buffer_release(&layer->text);
     *layer = (struct layer){0};
 }

@@ -4,6 +4,7 @@
 
 #include "keys.h"
 #include "scan.h"
+#include "weir/base/doc.h"
 
 enum { LAYER_MAX_FACTS = 50000, LIST_MAX_ITEMS = 4096 };
 
@@ -12,6 +13,7 @@ struct fact {
     const struct key *key;
     struct setting setting;
     struct value value;
+    bool only_limits; /* of a lent list of requests */
 };
 
 struct layer {
@@ -19,6 +21,7 @@ struct layer {
     char *path;
     struct buffer text;
     struct ini ini;
+    struct doc *lent; /* in place of that */
     struct fact *facts;
     size_t count;
     const struct fact **sorted;
@@ -27,6 +30,7 @@ struct layer {
 /* Checks `layer->text` and fills in the rest. */
 int layer_parse(struct layer *layer, struct error *err);
 void layer_add_defaults(struct layer *layer);
+int layer_add_fact(struct layer *layer, const struct key *key, struct setting setting, struct error *err);
 /* Readies it for the two questions below. */
 void layer_index(struct layer *layer);
 /* Whether it has an equal fact. */
@@ -39,7 +43,7 @@ bool fact_is_request(const struct fact *fact);
 /* The absolute path that a fact of [files] read names, to be freed. */
 char *fact_path(const struct fact *fact, const char *project, struct error *err);
 
-enum { LAYER_DEFAULTS, LAYER_USER, LAYER_PROJECT, LAYER_COPY, LAYER_ADMIN, LAYER_COUNT };
+enum { LAYER_DEFAULTS, LAYER_USER, LAYER_LENT, LAYER_PROJECT, LAYER_COPY, LAYER_ADMIN, LAYER_COUNT };
 
 struct config_sources {
     char *project;
@@ -60,7 +64,7 @@ int config_merge(struct config *config, struct error *err);
 int config_apply(struct config *config, const struct fact *fact, struct error *err);
 /* Makes one rule of `count` facts from one line of [hosts]. Without `grant`, it only limits the host. */
 void config_apply_host(struct config *config, const struct fact *const *facts, size_t count, bool grant);
-int config_check_gates(const struct config *config, struct error *err);
+int config_check_sections(const struct config *config, struct error *err);
 void config_release_values(struct config *config);
 
 /* A file that weir keeps for the checkout at `project`, outside it. To be freed. */
@@ -72,6 +76,10 @@ int config_kept_read(const char *project, const char *path, struct buffer *out, 
 int config_kept_write(const char *project, const char *path, const char *text, struct error *err);
 /* Serialises changes to configuration files, until the returned descriptor closes. */
 int config_lock(struct error *err);
+
+/* lent.c */
+char *lent_path(const char *project); /* NULL unless that is a mirror */
+int lent_parse(struct config *config, struct error *err);
 
 #define MODE_FILE ".weir.mode"
 

@@ -169,6 +169,26 @@ static void merge_copy(struct merge *merge, const struct fact *fact)
         settings_add(&merge->config->lifted, fact);
 }
 
+/* Under a lent policy, this machine's user says only what the machine has. */
+static void merge_user(struct merge *merge, const struct fact *fact)
+{
+    if (!merge->layers[LAYER_LENT].path || str_equal(fact->key->section, "microvm") ||
+        key_is(fact->key, "files", "read") || key_is(fact->key, "session", "devices"))
+        count(merge, fact);
+}
+
+/* The other machine has decided that it counts. What it requires stays required. */
+static void merge_lent(struct merge *merge, const struct fact *fact)
+{
+    if (fact->only_limits) {
+        facts_add(&merge->limits, fact);
+        return;
+    }
+    count(merge, fact);
+    if (fact->setting.origin != ORIGIN_USER && fact->key->order != ORDER_NONE)
+        tighten(merge, fact);
+}
+
 /* The administrator's commands are a ceiling on the others' lists, or the list itself when there is none. */
 static void merge_admin_commands(struct merge *merge)
 {
@@ -255,7 +275,7 @@ static int apply_all(const struct merge *merge, struct error *err)
                 apply(config, merge->added.items[j], err) < 0)
                 return -1;
     }
-    return config_check_gates(config, err);
+    return config_check_sections(config, err);
 }
 
 /* What is not trusted yet is checked too, so that trusting it cannot make the configuration invalid. */
@@ -276,8 +296,8 @@ static int check_paths(const struct config_sources *sources, struct error *err)
 int config_merge(struct config *config, struct error *err)
 {
     static void (*const steps[LAYER_COUNT])(struct merge *, const struct fact *) = {
-        [LAYER_DEFAULTS] = count,  [LAYER_USER] = count,        [LAYER_PROJECT] = merge_project,
-        [LAYER_COPY] = merge_copy, [LAYER_ADMIN] = merge_admin,
+        [LAYER_DEFAULTS] = count,        [LAYER_USER] = merge_user, [LAYER_LENT] = merge_lent,
+        [LAYER_PROJECT] = merge_project, [LAYER_COPY] = merge_copy, [LAYER_ADMIN] = merge_admin,
     };
     AUTO_FREE const struct fact **chosen = mem_zeroed(config_key_count, sizeof(struct fact *));
     struct merge merge = {.config = config, .layers = config->sources->layers, .chosen = chosen};
@@ -286,6 +306,8 @@ int config_merge(struct config *config, struct error *err)
             steps[layer](&merge, &merge.layers[layer].facts[i]);
     merge_admin_commands(&merge);
     add_trust_notices(&merge);
+    for (size_t i = 0; i < merge.limits.count; i++)
+        settings_add(&config->limiting, merge.limits.items[i]);
 
     int result = check_paths(config->sources, err) < 0 ? -1 : apply_all(&merge, err);
     free(merge.added.items);

@@ -114,6 +114,17 @@ static int parse_file(const char *text, struct value *out, struct error *err)
     return 0;
 }
 
+/* A context's name may have slashes, and a namespace's has none. */
+static int parse_cluster(const char *text, struct value *out, struct error *err)
+{
+    const char *slash = strrchr(text, '/');
+    if (!slash || slash == text || !slash[1])
+        return error_set(err, "'%s' is not CONTEXT/NAMESPACE; `kubectl config get-contexts` lists both",
+                         text);
+    out->text = str_copy(text);
+    return 0;
+}
+
 static int parse_action(const char *text, struct value *out, struct error *err)
 {
     return parse_word(text, action_names, out, err);
@@ -220,8 +231,8 @@ static size_t variable_length(const char *text)
 
 static int parse_forbidden(const char *text, struct value *out, struct error *err)
 {
-    static const char *const flags[] = {"with", "read",   "env",    "copy",   "folder", "worktree",
-                                        "sudo", "docker", "device", "kernel", NULL};
+    static const char *const flags[] = {"with", "read",   "env",    "copy",   "folder",  "worktree",
+                                        "sudo", "docker", "device", "kernel", "machine", NULL};
     int index = word_index("flag", text, flags, err);
     if (index >= 0)
         out->text = str_copy(flags[index]);
@@ -439,6 +450,7 @@ const struct value_type type_mode = {parse_mode, STORE_ENUM};
 const struct value_type type_runtime = {parse_runtime, STORE_ENUM};
 const struct value_type type_accelerator = {parse_accelerator, STORE_ENUM};
 const struct value_type type_file = {parse_file, STORE_TEXT};
+const struct value_type type_cluster = {parse_cluster, STORE_TEXT};
 const struct value_type type_action = {parse_action, STORE_ENUM};
 const struct value_type type_names = {parse_folded_name, STORE_STRINGS};
 const struct value_type type_variables = {parse_assignment, STORE_STRINGS};

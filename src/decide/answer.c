@@ -191,15 +191,18 @@ static struct config_edit edit_of(const struct answered *answered)
                                 answered->copy_only};
 }
 
+static void spell_rule(const struct choice *choice, char **section, char **key, char **value)
+{
+    char pattern[PATTERN_TEXT_SIZE];
+    *section = str_copy(choice->preset ? "network" : "hosts");
+    *key = str_copy(choice->preset ? "presets" : pattern_format(&choice->pattern, pattern));
+    *value = str_copy(choice->preset ?: choice->request ?: verdict_name(choice->verdict));
+}
+
 static int keep_in_file(struct decider *decider, const struct choice *choice, struct answered *answered,
                         struct error *err)
 {
-    char pattern[PATTERN_TEXT_SIZE];
-    answered->section = str_copy(choice->preset ? "network" : "hosts");
-    answered->key = str_copy(choice->preset ? "presets" : pattern_format(&choice->pattern, pattern));
-    answered->value = str_copy(choice->preset    ? choice->preset
-                               : choice->request ? choice->request
-                                                 : verdict_name(choice->verdict));
+    spell_rule(choice, &answered->section, &answered->key, &answered->value);
     int changed = decider->world.config_add(decider->world.owner, edit_of(answered), err);
     answered->copy_only = changed == 0;
     return changed < 0 ? -1 : 0;
@@ -273,6 +276,29 @@ int decider_answer(struct decider *decider, const struct answer *answer, char **
     answered = oldest;
     questions_review(decider, RULED_BY_USER);
     return 0;
+}
+
+int decider_rule_for(struct decider *decider, const struct question *question, const struct answer *answer,
+                     struct saved_rule *out, struct error *err)
+{
+    const struct open_question asked = question_of_another(question);
+    AUTO(choice_release)
+    struct choice choice = {answer->verdict, answer->scope, .question = &asked, answer->read};
+    if (check_verdict(&choice, err) < 0 || choose_rule(decider, answer->reach, &choice, err) < 0)
+        return -1;
+    AUTO_FREE char *rule = rule_text(&choice);
+    spell_rule(&choice, &out->section, &out->key, &out->value);
+    out->done = confirmation(&choice, rule);
+    return 0;
+}
+
+void saved_rule_release(struct saved_rule *rule)
+{
+    free(rule->section);
+    free(rule->key);
+    free(rule->value);
+    free(rule->done);
+    *rule = (struct saved_rule){0};
 }
 
 /* Serves the questions that are open under the pattern, or else waits for the next. */

@@ -60,6 +60,39 @@ static void add_hints(struct decider *decider, struct open_question *question)
     question->preset = decider->world.preset_for(target);
 }
 
+struct open_question question_of_another(const struct question *asked)
+{
+    struct open_question question = {.id = asked->id, .wildcard = asked->wildcard, .preset = asked->preset};
+    struct subject *subject = &question.subject;
+    *subject = (struct subject){{asked->target, .method = asked->method, .path = asked->path},
+                                .method = asked->method,
+                                .path = asked->path,
+                                .detail = asked->detail};
+    subject->query.resolved = asked->address && address_parse(asked->address, &subject->query.address);
+    subject->query.reads = str_equal(asked->method, "GET") || str_equal(asked->method, "HEAD");
+    subject->ground = asked->method || asked->detail ? GROUND_REQUEST
+                      : subject->query.resolved      ? GROUND_ADDRESS
+                                                     : GROUND_NO_RULE;
+    return question;
+}
+
+void decider_vouch(struct decider *decider, struct question *question)
+{
+    free(TAKE(question->lookalike));
+    free(TAKE(question->wildcard));
+    free(TAKE(question->preset));
+    if (!question->method || !question->path) {
+        free(TAKE(question->method));
+        free(TAKE(question->path));
+    }
+    struct open_question own = question_of_another(question);
+    add_hints(decider, &own);
+    question->seen_before = own.seen_before;
+    question->lookalike = own.lookalike;
+    question->wildcard = own.wildcard;
+    question->preset = own.preset;
+}
+
 /* Cuts the middle, and says so: both ends of a path or a chain of commands matter. */
 static char *shortened(const char *text)
 {

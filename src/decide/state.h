@@ -148,6 +148,7 @@ int question_announce(struct decider *decider, struct open_question *question);
 void question_close(struct decider *decider, struct open_question *question, enum verdict verdict,
                     enum ruled_by by);
 /* Closes the questions that the rules now decide. */
+struct open_question question_of_another(const struct question *asked); /* borrows its texts */
 void questions_review(struct decider *decider, enum ruled_by by);
 void questions_describe(const struct decider *decider, struct inbox *inbox);
 

@@ -85,6 +85,7 @@ static int run(struct gateway *gateway, struct error *err)
         return error_set(err, "the first message must be the set-up");
     strings_add_all(&gateway->variables, setup->variables.items);
     gateway->lanes = setup->lanes;
+    gateway->carried = setup->carried;
     if (confine(&gateway->variables, err) < 0)
         return -1;
     gateway->loop = event_base_new();

@@ -144,8 +144,10 @@ static void start_forwards(struct gateway *gateway)
         struct error err;
         if (listens_inside && !inside_take(gateway, inside))
             break;
-        int result = listener_forward(gateway, wanted->kind, wanted->port, &wanted->listen_port,
-                                      listens_inside ? inside : NULL, &err);
+        int result = gateway->carried && !listens_inside
+                         ? 0
+                         : listener_forward(gateway, wanted->kind, wanted->port, &wanted->listen_port,
+                                            listens_inside ? inside : NULL, &err);
         fd_close(&inside[1]);
         reply(gateway, gateway->forwards[done].call,
               result < 0 ? FAILURE(&err) : MESSAGE(order_forward_reply, wanted->listen_port));
@@ -169,6 +171,18 @@ static void on_forward(struct gateway *gateway, struct message *message)
     start_forwards(gateway);
 }
 
+static void on_carry(struct gateway *gateway, struct message *message)
+{
+    const struct carried_connection *carried = BODY(message, order_carry);
+    struct connection *waiting = connection_find(gateway, carried->dial);
+    AUTO_FD int fd = message->fd_count ? fd_take(&message->fds[0]) : -1;
+    fd_set_nonblocking(fd, true);
+    if (carried->dial && waiting)
+        dial_carry(waiting, fd_take(&fd));
+    else if (!carried->dial && fd >= 0)
+        connection_accept(gateway, fd_take(&fd), GATEWAY_PUBLISHED, carried->port);
+}
+
 static const struct {
     const struct message_kind *kind;
     void (*obey)(struct gateway *gateway, struct message *message);
@@ -178,7 +192,7 @@ static const struct {
     {&order_socket, on_socket},   {&order_settings, on_settings},   {&order_gate, on_gate},
     {&order_secret, on_secret},   {&order_pause, on_pause},         {&order_authority, on_authority},
     {&order_forward, on_forward}, {&order_unforward, on_unforward}, {&order_client, on_client},
-    {&order_fetch, on_fetch},
+    {&order_fetch, on_fetch},     {&order_carry, on_carry},
 };
 
 void orders_obey(struct gateway *gateway, struct message *message)

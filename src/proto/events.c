@@ -1,7 +1,7 @@
 #include "weir/proto/events.h"
 
 SHAPE(start_event, REQUIRED(session), REQUIRED(project), REQUIRED(mode), REQUIRED(command), OPTIONAL(runtime),
-      OPTIONAL(image), REQUIRED(resumed))
+      OPTIONAL(image), REQUIRED(resumed), OPTIONAL(machine), OPTIONAL(machine_key))
 SHAPE(system_event, REQUIRED(sudo), REQUIRED(docker), REQUIRED(other_ids), REQUIRED(packages),
       REQUIRED(devices), REQUIRED(layers))
 SHAPE(image_event, REQUIRED(image), REQUIRED(digest))

@@ -4,7 +4,9 @@ NUMBER_SHAPE(gateway_kind, enum gateway_kind, GATEWAY_OUTBOUND, GATEWAY_PUBLISHE
 WORD_SHAPE(socket_role, SOCKET_FACTORY, ONE_OF("answers", "tcp", "dns", "diag", "factory"))
 STRUCT_SHAPE(addresses, SHAPE_ARRAY, ARRAY(items, count, address))
 
-SHAPE(gateway_setup, INLINE(hello, hello), REQUIRED(variables), OPTIONAL(lanes))
+SHAPE(gateway_setup, INLINE(hello, hello), REQUIRED(variables), OPTIONAL(lanes),
+      OPTIONAL(carried, .restricts = true))
+SHAPE(carried_connection, REQUIRED(port), OPTIONAL(dial))
 WORD_SHAPE(body_wish, BODY_WHOLE, ONE_OF("none", "start", "whole"))
 WORD_SHAPE(secret_form, SECRET_SIGNS_AWS, ONE_OF("plain", "pair", "aws"))
 SHAPE(request_terms, OPTIONAL_AS(body, body_wish, .restricts = true), OPTIONAL(read_only, .restricts = true),

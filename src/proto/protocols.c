@@ -6,10 +6,17 @@
 #include "weir/proto/vm.h"
 
 const struct protocol *const all_protocols[] = {
-    &service_requests, &service_reports, &control_requests, &control_reports,
-    &gateway_orders,   &gateway_reports, &judge_orders,     &judge_reports,
-    &keeper_orders,    &init_orders,     &init_reports,     &writer_orders,
-    &writer_reports,   &reader_orders,   &reader_reports,   &term_orders,
-    &term_reports,     &viewer_input,    &viewer_output,    &secret_orders,
-    &bridge_messages,  &vm_messages,     &log_events,       NULL,
+    &service_requests, &service_reports,
+    &control_requests, &control_reports,
+    &gateway_orders,   &gateway_reports,
+    &judge_orders,     &judge_reports,
+    &keeper_orders,    &init_orders,
+    &init_reports,     &writer_orders,
+    &writer_reports,   &reader_orders,
+    &reader_reports,   &term_orders,
+    &term_reports,     &viewer_input,
+    &viewer_output,    &secret_orders,
+    &bridge_messages,  &vm_messages,
+    &link_requests,    &link_reports,
+    &log_events,       NULL,
 };

@@ -33,6 +33,11 @@ enum activity session_activity(const struct session_status *session, int64_t *si
     return activity;
 }
 
+const char *session_silence(const struct session_status *session)
+{
+    return session->unreachable ? session->live.link_problem ?: "its supervisor does not answer" : NULL;
+}
+
 const char *session_state_name(enum session_state state)
 {
     static const char *const names[] = {"running", "frozen", "stopped"};
@@ -49,11 +54,11 @@ SHAPE(setting, REQUIRED(section), REQUIRED(key), REQUIRED(value), REQUIRED_AS(or
 LIST_SHAPE(settings, setting)
 SHAPE(about, OPTIONAL(project), OPTIONAL(session))
 SHAPE(session_status, REQUIRED(id), REQUIRED(name), REQUIRED(project), REQUIRED_AS(state, session_state),
-      OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(unheard), OPTIONAL(task),
-      OPTIONAL(ended), OPTIONAL(finished), OPTIONAL(retired), OPTIONAL(landed), REQUIRED(command),
-      REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(emulated), OPTIONAL(image),
-      OPTIONAL(image_digest), OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created), REQUIRED(started),
-      REQUIRED(pid), REQUIRED(exit), REQUIRED_AS(live, live_status))
+      OPTIONAL(machine), OPTIONAL(starting), OPTIONAL(ending), OPTIONAL(unreachable), OPTIONAL(unheard),
+      OPTIONAL(task), OPTIONAL(ended), OPTIONAL(finished), OPTIONAL(retired), OPTIONAL(landed),
+      REQUIRED(command), REQUIRED_AS(mode, mode), REQUIRED_AS(runtime, runtime_kind), OPTIONAL(emulated),
+      OPTIONAL(image), OPTIONAL(image_digest), OPTIONAL(branch), OPTIONAL(worktree), REQUIRED(created),
+      REQUIRED(started), REQUIRED(pid), REQUIRED(exit), REQUIRED_AS(live, live_status))
 SHAPE(list_request, INLINE(about, about), OPTIONAL(all), OPTIONAL(quick))
 SHAPE(session_list, LIST(items, count, session_status), REQUIRED(all))
 SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIONAL(name), OPTIONAL(command),
@@ -67,13 +72,15 @@ SHAPE(reached, REQUIRED(names), OPTIONAL(problem))
 SHAPE(screen_request, INLINE(about, about), OPTIONAL(styled), OPTIONAL(history), OPTIONAL(seen))
 SHAPE(shell_request, INLINE(about, about), INLINE(extent, terminal_extent))
 SHAPE(file_to_put, INLINE(about, about), OPTIONAL(path), OPTIONAL(name), REQUIRED(folder),
-      REQUIRED(executable))
+      REQUIRED(executable), OPTIONAL(size))
+SHAPE(file_size, OPTIONAL(size))
 SHAPE(files_request, INLINE(about, about), REQUIRED(path), REQUIRED(destination))
 SHAPE(listed_file, REQUIRED(path), REQUIRED(folder), REQUIRED(executable), OPTIONAL(flag))
 SHAPE(listed_files, LIST(items, count, listed_file, .key = "files"))
 SHAPE(last_screen, REQUIRED_AS(session, session_status), OPTIONAL(text))
 SHAPE(project_status, OPTIONAL(root), REQUIRED_AS(mode, mode), OPTIONAL(until), OPTIONAL(why),
-      OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command), OPTIONAL(agent_command))
+      OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command), OPTIONAL(agent_command),
+      OPTIONAL(machines))
 SHAPE(mode_change, INLINE(about, about), REQUIRED_AS(mode, mode), OPTIONAL(seconds, .restricts = true),
       OPTIONAL(why))
 SHAPE(proposal_report, REQUIRED(text), REQUIRED(path), REQUIRED(notes))
@@ -123,6 +130,13 @@ SHAPE(known_names, REQUIRED(profiles), REQUIRED(gates))
 SHAPE(scratch, REQUIRED(folder), REQUIRED(root), OPTIONAL(command))
 SHAPE(login_keeping, INLINE(about, about), REQUIRED(text), OPTIONAL(inside))
 SHAPE(demo_request, INLINE(about, about), REQUIRED(port))
+SHAPE(machine_status, REQUIRED(name), NULLABLE(ssh), NULLABLE(kubernetes), REQUIRED(gates),
+      REQUIRED(sessions), NULLABLE(release), NULLABLE(key), NULLABLE(problem))
+SHAPE(machine_list, LIST(items, count, machine_status))
+SHAPE(mirror_request, INLINE(about, about), REQUIRED(mirror), OPTIONAL(policy, .restricts = true))
+SHAPE(shipping_request, INLINE(to, mirror_request), REQUIRED_AS(shipment, shipment), REQUIRED(starts),
+      OPTIONAL(source))
+SHAPE(fetch_request, INLINE(about, about), INLINE(wish, fetch_wish))
 SHAPE(session_work, REQUIRED(id), REQUIRED_AS(saved, work_saved), OPTIONAL(problem))
 SHAPE(session_overlap, REQUIRED(id), OPTIONAL(with), REQUIRED(paths))
 SHAPE(session_event, REQUIRED(id), REQUIRED_AS(event, json))

@@ -93,7 +93,8 @@ SHAPE(run_options, REQUIRED(command), REQUIRED(allow), REQUIRED(deny), REQUIRED(
       REQUIRED_AS(host_ports, port_pairs), REQUIRED_AS(publish, port_pairs), REQUIRED(ask), OPTIONAL(mode),
       OPTIONAL(runtime), OPTIONAL(base), OPTIONAL(agent), OPTIONAL(image), REQUIRED(remove), OPTIONAL(read),
       OPTIONAL(env), OPTIONAL(copy), OPTIONAL(worktree), OPTIONAL(with), OPTIONAL(folder), OPTIONAL(task),
-      OPTIONAL(devices), OPTIONAL(mcp), OPTIONAL(acp), INLINE(powers, powers), INLINE(build, build_order))
+      OPTIONAL(devices), OPTIONAL(mcp), OPTIONAL(machine), OPTIONAL(acp), INLINE(powers, powers),
+      INLINE(build, build_order))
 SHAPE(question, REQUIRED(id), INLINE(target, target), OPTIONAL(address), OPTIONAL(address_class),
       OPTIONAL(method), OPTIONAL(path), OPTIONAL(detail), OPTIONAL(size, .fallback = -1), OPTIONAL(command),
       REQUIRED(count), REQUIRED(held), REQUIRED(asked_ms, .key = "asked"),
@@ -126,5 +127,6 @@ SHAPE(live_status, OPTIONAL(pending), OPTIONAL_AS(tokens, tokens), OPTIONAL_AS(i
       OPTIONAL_AS(work, work_summary), OPTIONAL_AS(freeze, freeze_status, .key = "runtime"),
       OPTIONAL_AS(output, output, .key = "activity"), OPTIONAL_AS(turn, turn_status), OPTIONAL(has_shell),
       OPTIONAL_AS(agent, agent_status), OPTIONAL(gates), OPTIONAL_AS(network, network_status),
-      OPTIONAL(log_problem), OPTIONAL(waits_for), OPTIONAL(exit_summary, .key = "farewell"))
-SHAPE(ending, REQUIRED(status), OPTIONAL(exit_summary, .key = "farewell"))
+      OPTIONAL(log_problem), OPTIONAL(waits_for), OPTIONAL(link_problem),
+      OPTIONAL(exit_summary, .key = "farewell"))
+SHAPE(ending, REQUIRED(status), OPTIONAL(trails), OPTIONAL(exit_summary, .key = "farewell"))

@@ -41,7 +41,8 @@ LIST_SHAPE(work_ids, work_id)
 WORD_SHAPE(work_result, WORK_CHECK_FAILED, ONE_OF("done", "nothing", "conflict", "flagged", "check_failed"))
 
 SHAPE(work_place, REQUIRED(checkout), REQUIRED(project_dir), OPTIONAL(session_dir), OPTIONAL(id),
-      OPTIONAL(name), OPTIONAL(workspace), OPTIONAL(workspace_count), OPTIONAL(memory))
+      OPTIONAL(name), OPTIONAL(workspace), OPTIONAL(workspace_count), OPTIONAL(memory), OPTIONAL(machine),
+      OPTIONAL(inside))
 SHAPE(work_summary, REQUIRED(files), REQUIRED(added), REQUIRED(removed), REQUIRED(commits),
       REQUIRED(unlanded), OPTIONAL(set_aside), REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id),
       OPTIONAL_AS(id, work_id))

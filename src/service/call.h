@@ -3,6 +3,7 @@
 #define WEIR_SERVICE_CALL_H
 
 #include "weir/audit.h"
+#include "weir/machine.h"
 #include "weir/service.h"
 #include "weir/store.h"
 
@@ -37,6 +38,17 @@ void status_of_record(const struct record *record, struct session_status *out);
 /* Brings a record, and so its status, up to date from what its supervisor has said. */
 void status_of_report(struct record *record, struct session_report *report, struct session_status *out);
 
+/* machines.c: sessions that run on another machine */
+
+/* Starts a deputy for one that has lost its own. It does not wait for the machine. */
+void session_revive(const struct record *record);
+void sessions_revive(const struct records *records);
+int far_ask(const struct service_call *call, const struct record *session, struct outgoing request,
+            struct machine *machine, struct message *reply,
+            struct error *err); /* the caller closes `machine` */
+/* Removes what the machine has of a stopped session. */
+int far_remove(const struct service_call *call, const struct record *session, struct error *err);
+
 /* supervisor.c: asking supervisors. Each fails with ESRCH when the session is not running. */
 
 enum { SUPERVISOR_TIMEOUT_MS = 30 * 1000, STATUS_TIMEOUT_MS = 3000 };
@@ -70,6 +82,7 @@ void running_records(const struct project *project, struct records *out); /* NUL
 
 int session_start(const struct service_call *call, const struct start_request *request, const int *streams,
                   struct record *out, struct error *err); /* returns its control socket */
+int session_spawn_supervisor(int socket, struct process *launcher, struct error *err); /* on that socket */
 int session_end(const struct service_call *call, const struct record *record, struct ending *out,
                 struct error *err);
 

@@ -10,20 +10,23 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { HELLO_TIMEOUT_MS = 60 * 1000 };
+enum { HELLO_TIMEOUT_MS = 60 * 1000, BEAT_TIMEOUT_MS = 60 * 1000 };
 
 /* What is looked up before the handler runs. What it takes may be absent. */
 enum lookup {
     TAKES_SESSION = 1 << 0,
     NEEDS_SESSION = 1 << 1,
     TAKES_PROJECT = 1 << 2,
-    NEEDS_PROJECT = 1 << 3
+    NEEDS_PROJECT = 1 << 3,
+    NEEDS_CHECKOUT = 1 << 4, /* which a session of another machine's does not have here */
+    NEEDS_HOSTED = 1 << 5,
 };
 
 static const struct row {
     const struct message_kind *kind;
     service_handler *serve;
     unsigned needs;
+    service_handler *serve_far; /* in its place, for a session on another machine */
 } rows[] = {
     {&service_find, serve_find, NEEDS_SESSION},
     {&service_list, serve_list, TAKES_PROJECT},
@@ -39,9 +42,9 @@ static const struct row {
     {&service_shell, serve_shell, NEEDS_SESSION},
     {&service_seen, serve_seen, NEEDS_SESSION},
     {&service_send, serve_send, NEEDS_SESSION},
-    {&service_put, serve_put, NEEDS_SESSION},
-    {&service_files, serve_files, NEEDS_SESSION},
-    {&service_get, serve_get, NEEDS_SESSION},
+    {&service_put, serve_put, NEEDS_SESSION, serve_far_put},
+    {&service_files, serve_files, NEEDS_SESSION, serve_far_files},
+    {&service_get, serve_get, NEEDS_SESSION, serve_far_get},
     {&service_project, serve_project, NEEDS_PROJECT},
     {&service_mode, serve_mode, NEEDS_PROJECT},
     {&service_init, serve_init, NEEDS_PROJECT},
@@ -62,11 +65,11 @@ static const struct row {
     {&service_looked, serve_looked, NEEDS_SESSION},
     {&service_remark, serve_remark, NEEDS_SESSION},
     {&service_send_remarks, serve_send_remarks, NEEDS_SESSION},
-    {&service_check, serve_check, NEEDS_SESSION},
-    {&service_start_fork, serve_fork, NEEDS_SESSION},
-    {&service_push, serve_push, NEEDS_SESSION},
-    {&service_land, serve_land, NEEDS_SESSION},
-    {&service_sync, serve_sync, NEEDS_SESSION},
+    {&service_check, serve_check, NEEDS_SESSION | NEEDS_CHECKOUT},
+    {&service_start_fork, serve_fork, NEEDS_SESSION | NEEDS_CHECKOUT},
+    {&service_push, serve_push, NEEDS_SESSION | NEEDS_CHECKOUT},
+    {&service_land, serve_land, NEEDS_SESSION | NEEDS_CHECKOUT},
+    {&service_sync, serve_sync, NEEDS_SESSION | NEEDS_CHECKOUT},
     {&service_discard, serve_discard, NEEDS_SESSION},
     {&service_rewind, serve_rewind, NEEDS_SESSION},
     {&service_undo, serve_undo, NEEDS_PROJECT},
@@ -89,6 +92,13 @@ static const struct row {
     {&service_forget_login, serve_forget_login},
     {&service_demo, serve_demo},
     {&service_scrap, serve_scrap},
+    {&service_machines, serve_machines},
+    {&host_greet, serve_greet},
+    {&host_mirror, serve_mirror},
+    {&host_ship, serve_ship},
+    {&host_fetch, serve_fetch, NEEDS_SESSION | NEEDS_HOSTED},
+    {&host_screen, serve_saved_screen, NEEDS_SESSION | NEEDS_HOSTED},
+    {&host_clear, serve_clear, NEEDS_SESSION | NEEDS_HOSTED},
 };
 
 static int look_up(struct service_call *call, unsigned needs, struct record *session, struct project *project,
@@ -98,8 +108,14 @@ static int look_up(struct service_call *call, unsigned needs, struct record *ses
     if (needs & NEEDS_SESSION || (needs & TAKES_SESSION && about->session)) {
         call->session = session;
         call->project = &session->project;
-        return about->session ? session_find(about, session, err)
-                              : error_set(err, "the request names no session");
+        if (!about->session || session_find(about, session, err) < 0)
+            return about->session ? -1 : error_set(err, "the request names no session");
+        if (needs & NEEDS_CHECKOUT && session->inside)
+            return error_set(err, "%s belongs to another machine, which has its checkout; do that there",
+                             session->name);
+        return needs & NEEDS_HOSTED && !session->inside
+                   ? error_coded(err, ENOENT, "%s is this machine's own", session->name)
+                   : 0;
     }
     if (!(needs & (TAKES_PROJECT | NEEDS_PROJECT)))
         return 0;
@@ -122,7 +138,7 @@ int service_call(struct outgoing request, const struct interim *interim, int int
     struct service_call call = {request, message_reply_to(request.kind), interim, interrupt};
     int result = look_up(&call, row->needs, &session, &project, err);
     if (result == 0)
-        result = row->serve(&call, err);
+        result = (row->serve_far && session.options.machine ? row->serve_far : row->serve)(&call, err);
     *reply = call.reply;
     return result < 0 ? -1 : 0;
 }
@@ -177,6 +193,8 @@ static void serve_socket(void)
     AUTO_MESSAGE struct message request = {0};
     if (receive_request(&request, &err) < 0) {
         message_send(HELPER_FD, FAILURE(&err), &(struct error){0});
+    } else if (request.kind == &host_supervise || request.kind == &host_join) {
+        host_socket(HELPER_FD, &request);
     } else if (request.kind != &service_watch) {
         serve_request(&request);
     } else {
@@ -221,10 +239,14 @@ int service_serve_stream(int from_client, int to_client, struct error *err)
     AUTO_FD int channel = bridge_start(from_client, to_client, &bridge, err);
     if (channel < 0)
         return -1;
-    int result = greet(channel, err);
+    int result = greet(channel, err), patience_ms = -1;
     for (struct message message = {0}; result == 0; message_release(&message)) {
-        if (message_receive(channel, &service_requests, -1, &message, err) < 0)
+        if (message_receive(channel, &service_requests, patience_ms, &message, err) < 0)
             result = err->code == EPIPE ? 1 : -1;
+        else if (message.kind == &service_beat)
+            patience_ms = message_answer(channel, &message, 0, MESSAGE(service_beat_reply), NULL) < 0
+                              ? 0
+                              : BEAT_TIMEOUT_MS;
         else if (message.kind == &service_connect && message.fd_count == 1 &&
                  service_fork(message.fds[0], err) < 0)
             message_send(message.fds[0], FAILURE(err), &(struct error){0});

@@ -79,6 +79,34 @@ static char *find_log(const struct log_check *request, struct error *err)
     return path_exists(AT_FDCWD, target) ? str_copy(target) : NULL;
 }
 
+/* The copies of another machine's logs lie beside the session's own, each with the key that was pinned. While
+ * the session runs, the newest is not sealed yet. */
+static int check_far_logs(const struct service_call *call, const char *own_path, bool is_open,
+                          struct error *err)
+{
+    AUTO_FREE char *folder = path_parent(own_path);
+    for (unsigned n = 1; str_equal(path_base(own_path), AUDIT_LOG_FILE); n++) {
+        AUTO_FREE char *copy = str_format("%s/" SESSION_FAR_LOG_STEM "%u", folder, n), *path = log_path(copy),
+                       *key_path = path_join(copy, AUDIT_KEY_FILE);
+        AUTO_BUFFER struct buffer pem = {0};
+        struct audit_public_key key;
+        struct audit_report report;
+        if (!path_exists(AT_FDCWD, copy))
+            break;
+        if (file_read(AT_FDCWD, key_path, SMALL_FILE_MAX_BYTES, &pem, err) < 0 ||
+            audit_key_from_pem(buffer_text(&pem), &key, err) < 0 ||
+            log_verify(path, buffer_text(&pem), &report, err) < 0)
+            return -1;
+        if (report.state == AUDIT_BROKEN || (report.state == AUDIT_UNSEALED && !is_open && report.entries))
+            return error_set(err, "the log of its machine, %s: %s", path, report.problem.message);
+        AUTO_FREE char *text =
+            str_format("its machine's log has %" PRIu64 " entries, signed with the key %.16s: %s",
+                       report.entries, audit_key_id(&key).hex, path);
+        call_notice(call, text);
+    }
+    return 0;
+}
+
 int serve_check_log(struct service_call *call, struct error *err)
 {
     const struct log_check *request = REQUEST(call, service_check_log);
@@ -91,6 +119,8 @@ int serve_check_log(struct service_call *call, struct error *err)
     if (report.state == AUDIT_UNSEALED)
         return error_set(err, "%s: %s; the %" PRIu64 " entries that it has are as they were written",
                          request->target, report.problem.message, report.entries);
+    if (check_far_logs(call, path, report.state == AUDIT_OPEN, err) < 0)
+        return error_wrap(err, "%s", request->target);
     *REPLY(call, service_check_log) =
         (struct log_finding){report.entries, report.state == AUDIT_SEALED, str_copy(report.head.hex)};
     return 0;

@@ -36,7 +36,7 @@ static char *whole_path(const struct record *record, const char *typed, const ch
     const char *in_home = str_equal(typed, "~") ? "" : str_after(typed, "~/");
     AUTO_FREE char *path = in_home           ? path_join(home, in_home)
                            : typed[0] == '/' ? str_copy(typed)
-                                             : path_join(record->project.root, typed);
+                                             : path_join(record_inside(record), typed);
     return path_tidy(path);
 }
 
@@ -46,7 +46,7 @@ static void list_folders(const struct record *record, const char *home, struct s
     AUTO_WORKSPACES struct workspaces workspaces;
     workspaces_of(record, &workspaces);
     for (size_t i = 0; record->worktree && i < (record->mode == MODE_TRUSTED ? 1 : workspaces.count); i++) {
-        strings_add(out, workspaces.places[i].checkout);
+        strings_add(out, workspaces.places[i].inside ?: workspaces.places[i].checkout);
         strings_take(out, work_tree_path(workspaces.places[i].session_dir));
     }
     if (record->mode == MODE_TRUSTED) {
@@ -133,8 +133,9 @@ static int put_file(const struct service_call *call, const struct place *place, 
     uint64_t bytes = 0;
     if (file < 0)
         return folder < 0 ? -1 : refuse(place->inside, err);
-    int result = fd_copy(call->request.fds[0], file, COPY_MAX_FILE_BYTES, &bytes, err) < 0
-                     ? -1
+    int result = fd_copy(call->request.fds[0], file, COPY_MAX_FILE_BYTES, &bytes, err) < 0 ? -1
+                 : bytes < REQUEST(call, service_put)->size
+                     ? error_set(err, "only a part of %s has come, so it was not written", place->inside)
                      : log_copy(call->session, MESSAGE(event_copy, "in", place->inside, bytes), err);
     if (result == 0 && renameat(folder, draft, folder, path_base(place->below)) < 0)
         result = refuse(place->inside, err);
@@ -244,30 +245,34 @@ static int open_inside(const struct record *record, const char *typed, char **in
     return fd;
 }
 
+int files_flag(const char *destination, struct listed_files *files, struct error *err)
+{
+    AUTO_STRINGS struct strings paths = {0}, reasons = {0};
+    if (has_git_part(destination))
+        return error_set(err, "weir writes nothing of a session's into a .git");
+    for (size_t i = 0; i < files->count; i++)
+        strings_take(&paths, *files->items[i].path ? path_join(destination, files->items[i].path)
+                                                   : str_copy(destination));
+    if (work_flag_names(&paths, &reasons, err) < 0)
+        return -1;
+    for (size_t i = 0; i < files->count; i++)
+        str_replace(&files->items[i].flag,
+                    *reasons.items[i] && !files->items[i].folder ? reasons.items[i] : NULL);
+    return 0;
+}
+
 int serve_files(struct service_call *call, struct error *err)
 {
     const struct files_request *request = REQUEST(call, service_files);
     struct listing listing = {call, REPLY(call, service_files)};
-    AUTO_STRINGS struct strings paths = {0}, reasons = {0};
     AUTO_FREE char *inside = NULL;
-    if (has_git_part(request->destination))
-        return error_set(err, "weir writes nothing of a session's into a .git");
     AUTO_FD int fd = open_inside(call->session, request->path, &inside, err);
     if (fd < 0 || list_entry(&listing, fd, "", 0, err) < 0)
         return -1;
     AUTO_FREE char *more = str_format("%zu more are left out", listing.left_out - NOTICES_MAX);
     if (listing.left_out > NOTICES_MAX)
         call_notice(call, more);
-    for (size_t i = 0; i < listing.out->count; i++) {
-        const char *path = listing.out->items[i].path;
-        strings_take(&paths, *path ? path_join(request->destination, path) : str_copy(request->destination));
-    }
-    if (work_flag_names(&paths, &reasons, err) < 0)
-        return -1;
-    for (size_t i = 0; i < listing.out->count; i++)
-        if (*reasons.items[i] && !listing.out->items[i].folder)
-            listing.out->items[i].flag = str_copy(reasons.items[i]);
-    return 0;
+    return files_flag(request->destination, listing.out, err);
 }
 
 int serve_get(struct service_call *call, struct error *err)
@@ -281,6 +286,7 @@ int serve_get(struct service_call *call, struct error *err)
         return error_set(err, "%s is no plain file", inside);
     if (log_copy(call->session, MESSAGE(event_copy, "out", inside, (uint64_t)status.st_size), err) < 0)
         return -1;
+    REPLY(call, service_get)->size = (uint64_t)status.st_size;
     call_attach(call, fd_take(&fd));
     return 0;
 }

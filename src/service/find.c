@@ -45,7 +45,7 @@ static int find_anywhere(const char *name, struct record *out, struct error *err
     return 0;
 }
 
-int session_find(const struct about *about, struct record *out, struct error *err)
+static int find_record(const struct about *about, struct record *out, struct error *err)
 {
     const char *name = about->session;
     AUTO_PROJECT struct project project = {0};
@@ -56,6 +56,14 @@ int session_find(const struct about *about, struct record *out, struct error *er
             return -1;
     }
     return find_anywhere(name, out, err);
+}
+
+int session_find(const struct about *about, struct record *out, struct error *err)
+{
+    if (find_record(about, out, err) < 0)
+        return -1;
+    session_revive(out);
+    return 0;
 }
 
 /* As a machine shuts down, the command may get its signal before the supervisor does. */
@@ -72,6 +80,7 @@ static void describe(const struct record *record, enum session_state state, stru
         .id = str_copy(record->id),
         .name = str_copy(record->name),
         .project = str_copy(record->project.root),
+        .machine = str_copy(record->options.machine),
         .state = state,
         .retired = record->retired,
         .mode = record->mode,
@@ -98,12 +107,19 @@ static void describe(const struct record *record, enum session_state state, stru
         free(TAKE(out->live.waits_for));
         out->live.pending = 0;
         out->live.has_shell = false;
+        free(TAKE(out->live.link_problem));
     }
+    out->unreachable = out->live.link_problem;
 }
 
 void status_of_record(const struct record *record, struct session_status *out)
 {
     describe(record, record_is_running(record) ? STATE_RUNNING : STATE_STOPPED, out);
+    if (out->state != STATE_STOPPED || !record_is_away(record))
+        return;
+    out->state = STATE_RUNNING;
+    out->unreachable = true;
+    out->live.link_problem = str_copy("nothing here follows it; `weir config` may say what is wrong");
 }
 
 void status_of_report(struct record *record, struct session_report *report, struct session_status *out)
@@ -139,7 +155,8 @@ static bool hear_status(void *owner, size_t index, struct message *reply, const 
     }
     status_of_record(record, status);
     status->starting = status->state != STATE_STOPPED && failure->code == EAGAIN;
-    status->unreachable = status->state != STATE_STOPPED && failure->code != EAGAIN && failure->code != ESRCH;
+    status->unreachable |=
+        status->state != STATE_STOPPED && failure->code != EAGAIN && failure->code != ESRCH;
     return false;
 }
 
@@ -161,6 +178,7 @@ int serve_list(struct service_call *call, UNUSED struct error *err)
     AUTO_STRINGS struct strings problems = {0};
     list->all = request->all || !call->project;
     records_list(list->all ? NULL : call->project, RECORDS_LISTED, &records, &problems);
+    sessions_revive(&records);
     for (size_t i = 0; i < problems.count; i++)
         call_notice(call, problems.items[i]);
 

@@ -12,7 +12,7 @@ void forking_release(struct forking *forking)
     RELEASE(fork_order, &forking->order);
 }
 
-static int copy_in(const struct service_call *call, const char *name, const char *folder, struct error *err)
+int forking_copy(const struct service_call *call, const char *name, const char *folder, struct error *err)
 {
     AUTO_FREE char *from = path_join(call->session->dir, name);
     AUTO_OUTPUT struct process_output output = {0};
@@ -27,15 +27,15 @@ static int copy_in(const struct service_call *call, const char *name, const char
 
 /* The agent writes there, and could swap a folder for a link under cp. So it is paused, or kept from
  * starting. */
-static int copy_conversations(const struct service_call *call, const char *folder, struct error *err)
+int forking_copy_conversations(const struct service_call *call, const char *folder, struct error *err)
 {
     AUTO_FD int lock = record_lock(call->session, err);
     AUTO_FD int hold = lock < 0 ? supervisor_connect(call->session, err) : -1;
     if (lock < 0 && (hold < 0 || supervisor_exchange(call, hold, MESSAGE(control_hold), NULL, err) < 0))
         return -1;
-    return copy_in(call, SESSION_CONVERSATIONS_FOLDER, folder, err) < 0
+    return forking_copy(call, SESSION_CONVERSATIONS_FOLDER, folder, err) < 0
                ? -1
-               : copy_in(call, SESSION_HISTORY_FILE, folder, err);
+               : forking_copy(call, SESSION_HISTORY_FILE, folder, err);
 }
 
 int forking_begin(const struct service_call *call, const char *suffix, struct forking *out, struct error *err)
@@ -43,7 +43,7 @@ int forking_begin(const struct service_call *call, const char *suffix, struct fo
     const struct record *source = call->session;
     AUTO_WORKSPACES struct workspaces workspaces = {0};
     AUTO_FREE char *word = random_word(8);
-    if (!source->worktree)
+    if (!source->branch)
         return error_set(err, "'%s' has no files of its own to copy", source->name);
     COPY(run_options, &source->options, &out->options);
     str_replace(&out->options.task, NULL);
@@ -64,7 +64,7 @@ int forking_begin(const struct service_call *call, const char *suffix, struct fo
     }
     return dir_make(AT_FDCWD, out->order.folder, 0700, err) < 0
                ? -1
-               : copy_in(call, SESSION_RULES_FILE, out->order.folder, err);
+               : forking_copy(call, SESSION_RULES_FILE, out->order.folder, err);
 }
 
 int serve_fork(struct service_call *call, struct error *err)
@@ -78,7 +78,7 @@ int serve_fork(struct service_call *call, struct error *err)
     if (forking_begin(call, "fork", &forking, err) < 0 ||
         session_preview(call, &(struct session_transfer){0}, &arrival, err) < 0 ||
         (wanted->checkpoint && check_checkpoint(&workspaces, wanted->checkpoint, err) < 0) ||
-        copy_conversations(call, forking.order.folder, err) < 0)
+        (!call->session->options.machine && forking_copy_conversations(call, forking.order.folder, err) < 0))
         return -1;
     for (size_t i = 0; i < forking.order.source_count; i++)
         forking.order.sources[i].checkpoint = wanted->checkpoint;

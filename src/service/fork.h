@@ -14,6 +14,9 @@ struct forking {
  * name. */
 int forking_begin(const struct service_call *call, const char *suffix, struct forking *out,
                   struct error *err);
+/* Both copy from the folder of the call's session. */
+int forking_copy(const struct service_call *call, const char *name, const char *folder, struct error *err);
+int forking_copy_conversations(const struct service_call *call, const char *folder, struct error *err);
 void forking_release(struct forking *forking);
 
 #define AUTO_FORKING AUTO(forking_release)

@@ -51,4 +51,11 @@ service_handler serve_demo, serve_scrap;
 /* watch.c: the request with which a watch begins, where that has been read already */
 void watch_hear(struct service_watch *watch, const struct message *request);
 
+/* machines.c, hosting.c */
+service_handler serve_machines, serve_far_put, serve_far_get, serve_far_files, serve_greet, serve_mirror,
+    serve_ship, serve_fetch, serve_saved_screen, serve_clear;
+void host_socket(int socket, const struct message *request); /* for host_supervise and host_join */
+/* files.c: says which of these could run on this machine, if they were written there. */
+int files_flag(const char *destination, struct listed_files *files, struct error *err);
+
 #endif

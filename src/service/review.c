@@ -271,7 +271,7 @@ int serve_drift(struct service_call *call, struct error *err)
     struct session_drift *drift = REPLY(call, service_drift);
     AUTO_WORKSPACES struct workspaces workspaces;
     workspaces_of(call->session, &workspaces);
-    for (size_t i = 0; call->session->worktree && i < workspaces.count; i++) {
+    for (size_t i = 0; call->session->branch && !call->session->inside && i < workspaces.count; i++) {
         struct work_transfer request = {workspaces.places[i]};
         AUTO_MESSAGE struct message reply = {0};
         if (workspace_is_there(&request.place) &&

@@ -10,23 +10,28 @@ enum { STREAM_COUNT = 3, LOCK_POLL_MS = 20, UNREACHABLE_MS = 500 };
 
 /* Starting */
 
-static int spawn_supervisor(struct process *launcher, struct error *err)
+int session_spawn_supervisor(int socket, struct process *launcher, struct error *err)
 {
-    int fds[2];
-    if (socket_pair(fds, err) < 0)
-        return -1;
-    AUTO_FD int ours = fds[0], theirs = fds[1];
     AUTO_FREE char *program = helper_path("supervisor");
     const struct spawn spawn = {
         .argv = (char *[]){program, NULL},
-        .fds = &(struct fd_move){theirs, HELPER_FD},
+        .fds = &(struct fd_move){socket, HELPER_FD},
         .fd_count = 1,
         .new_session = true,
         .outlives_parent = true,
     };
     if (process_spawn(&spawn, launcher, err) < 0)
         return error_coded(err, 0, "%s; weir's installation is incomplete", err->message);
-    return fd_take(&ours);
+    return 0;
+}
+
+static int spawn_supervisor(struct process *launcher, struct error *err)
+{
+    int fds[2];
+    if (socket_pair(fds, err) < 0)
+        return -1;
+    AUTO_FD int ours = fds[0], theirs = fds[1];
+    return session_spawn_supervisor(theirs, launcher, err) < 0 ? -1 : fd_take(&ours);
 }
 
 /* The socket is looked at first: "launching" is on it before the command can have shown any sign of life. */
@@ -148,7 +153,7 @@ static int connect_to_stop(const struct record *record, struct error *err)
         int64_t waited = clock_steady_ms() - start;
         if (err->code == ESRCH || waited > SUPERVISOR_TIMEOUT_MS)
             return -1;
-        if (!signalled && waited > UNREACHABLE_MS && is_supervisor(record->pid))
+        if (!signalled && waited > UNREACHABLE_MS && !record->options.machine && is_supervisor(record->pid))
             signalled = kill(record->pid, SIGTERM) == 0 && kill(record->pid, SIGCONT) == 0;
     }
 }
@@ -171,6 +176,8 @@ int session_end(const struct service_call *call, const struct record *record, st
             return 0;
         }
     }
+    if (err->code == EHOSTUNREACH)
+        return -1;
     /* It may have ended by itself just then. */
     struct error again;
     AUTO_FD int second = supervisor_connect(record, &again);
@@ -232,6 +239,7 @@ int serve_freeze(struct service_call *call, struct error *err)
     }
     struct freezing freezing = {.done = &reached->names};
     records_list(NULL, RECORDS_LISTED, &freezing.records, &freezing.failures);
+    sessions_revive(&freezing.records);
     supervisors_ask(&freezing.records,
                     &(struct round){request, SUPERVISOR_TIMEOUT_MS, .wakes = true, hear_frozen, &freezing});
     strings_sort(&reached->names);

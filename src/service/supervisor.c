@@ -93,6 +93,7 @@ void running_records(const struct project *project, struct records *out)
 {
     size_t kept = 0;
     records_list(project, RECORDS_LISTED, out, NULL);
+    sessions_revive(out);
     for (size_t i = 0; i < out->count; i++) {
         if (record_is_running(&out->items[i]))
             out->items[kept++] = out->items[i];

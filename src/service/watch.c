@@ -13,6 +13,7 @@ enum {
     /* Only while some session holds its lock and does not listen: if it is killed then, nobody announces it.
      */
     RECHECK_MS = 500,
+    REVIVE_EVERY_MS = 5000,
     BACKLOG_MAX_BYTES = 4 << 20, /* past this, supervisors are not read until the client has caught up */
     GIT_FILE_MAX_BYTES = 8192,
 };
@@ -24,6 +25,7 @@ struct entry {
     bool listed;
     struct channel *supervisor;
     bool unintelligible; /* it speaks another version of the protocol */
+    int64_t next_revival;
     /* What the client has been told */
     struct session_status status;
     struct session_overlap overlap;
@@ -222,7 +224,7 @@ static void subscribe(struct entry *entry, struct session_status *status)
     static const struct channel_handlers handlers = {on_supervisor, on_supervisor_gone,
                                                      .protocol = &control_reports};
     int socket = supervisor_dial(&entry->record, &(struct error){0});
-    status->starting = status->unheard = true; /* until it says otherwise */
+    status->starting = status->unheard = !status->unreachable; /* until it says otherwise */
     if (socket < 0) {
         timer_start(entry->watch->rescan, RECHECK_MS);
         return;
@@ -267,6 +269,10 @@ static void refresh(struct entry *entry, const struct record *record)
     }
     record_release(&entry->record);
     record_copy(record, &entry->record);
+    if (record_is_away(record) && !record_is_running(record) && !clock_ms_until(entry->next_revival)) {
+        entry->next_revival = clock_steady_ms() + REVIVE_EVERY_MS;
+        session_revive(record);
+    }
     status_of_record(record, &status);
     entry->unintelligible &= status.state != STATE_STOPPED;
     if (status.state != STATE_STOPPED && !entry->unintelligible)

@@ -109,17 +109,48 @@ static int ask_to_remove(const struct service_call *call, const struct record *s
     return 0;
 }
 
+/* With force, a session whose machine is gone is given up. */
+static int end_for_removal(const struct service_call *call, const struct record *session, bool force,
+                           struct error *err)
+{
+    AUTO(ending_release) struct ending ending = {0};
+    AUTO_MESSAGE struct message last = {0};
+    if (!force && ask_to_remove(call, session, false, true, err) < 0)
+        return -1;
+    if (session_end(call, session, &ending, err) == 0)
+        return 0;
+    AUTO_FD int socket = force && err->code == EHOSTUNREACH ? supervisor_connect(session, err) : -1;
+    return socket < 0 || message_send(socket, MESSAGE(control_abandon), err) < 0
+               ? -1
+               : message_receive(socket, &control_reports, SUPERVISOR_TIMEOUT_MS, &last, err);
+}
+
+/* That machine goes first, so that the session is still listed if it cannot be reached. */
+static int remove_far_part(const struct service_call *call, const struct record *session, bool force,
+                           struct error *err)
+{
+    if (!force && ask_to_remove(call, session, false, true, err) < 0)
+        return -1;
+    if (far_remove(call, session, err) == 0)
+        return 0;
+    if (!force)
+        return error_wrap(err, "its files on %s cannot be removed (--force leaves them there)",
+                          session->options.machine);
+    error_format_wrap(err, "it is left as it is on %s, where it may still run", session->options.machine);
+    call_notice(call, err->message);
+    return 0;
+}
+
 int remove_session(const struct service_call *call, const struct record *session, bool force,
                    struct error *err)
 {
-    AUTO(ending_release) struct ending ending = {0};
-    if (record_is_running(session) && ((!force && ask_to_remove(call, session, false, true, err) < 0) ||
-                                       session_end(call, session, &ending, err) < 0))
+    if (record_is_running(session) && end_for_removal(call, session, force, err) < 0)
         return -1;
     AUTO_FD int lock = record_lock(session, err);
     AUTO_RECORD struct record current = {0};
     if (lock < 0 || record_load(&session->project, session->id, &current, err) < 0 ||
-        ask_to_remove(call, &current, force, false, err) < 0 ||
+        (current.options.machine && remove_far_part(call, &current, force, err) < 0) ||
+        ask_to_remove(call, &current, force || current.options.machine, false, err) < 0 ||
         sandbox_remove_files(current.dir, NULL, err) < 0)
         return -1;
     str_replace(&current.branch, NULL);
@@ -164,7 +195,7 @@ int serve_gc(struct service_call *call, struct error *err)
         call_notice(call, problems.items[i]);
     for (size_t i = 0; i < records.count; i++) {
         const struct record *record = &records.items[i];
-        if (record_is_running(record))
+        if (record_is_running(record) || record_is_away(record))
             continue;
         struct cleared cleared = {record->name, tree_disk_use(AT_FDCWD, record->dir)};
         if ((request->dry ? ask_to_remove(call, record, false, true, err)

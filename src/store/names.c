@@ -95,7 +95,7 @@ int record_create(struct record *record, const char *name, const char *stem, str
 {
     if ((name && session_check_name(name, err) < 0) || project_create(&record->project, err) < 0)
         return -1;
-    record->id = random_word(SESSION_ID_LENGTH);
+    record->id = record->id ?: random_word(SESSION_ID_LENGTH);
     record->dir = str_format("%s/sessions/%s", record->project.state, record->id);
     record->created = clock_unix_ms();
     if (dir_make(AT_FDCWD, record->dir, 0700, err) < 0)

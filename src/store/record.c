@@ -19,6 +19,16 @@ enum runtime_kind record_runtime(const struct record *record)
     return record->mode == MODE_TRUSTED ? RUNTIME_HOST : record->runtime;
 }
 
+const char *record_inside(const struct record *record)
+{
+    return record->inside ?: record->project.root;
+}
+
+bool record_is_away(const struct record *record)
+{
+    return record->options.machine && !record->ended && !record->retired;
+}
+
 void record_copy(const struct record *record, struct record *out)
 {
     COPY(record, record, out);

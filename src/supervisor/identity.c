@@ -1,4 +1,5 @@
 /* Which session this supervisor runs, and how: its record, mode, runtime and command. */
+#include "deputy/deputy.h"
 #include "life.h"
 #include "system/system.h"
 #include "weir/agent.h"
@@ -24,6 +25,10 @@ static int load_config(struct session *session, struct error *err)
 /* The mode that the flag asks for, or else the project's. */
 static int wanted_mode(const struct session *session, enum mode *out, struct error *err)
 {
+    if (session_is_deputy(session) && !str_equal(session->record.options.mode, mode_name(MODE_TRUSTED))) {
+        *out = MODE_SANDBOXED;
+        return 0;
+    }
     if (session->record.options.mode)
         return mode_parse(session->record.options.mode, out, err);
     AUTO(project_mode_clear) struct project_mode current = {0};
@@ -46,6 +51,7 @@ static int refuse_in_trusted_mode(const struct run_options *options, struct erro
         {"--runtime", options->runtime != NULL},
         {"--sudo", options->powers.sudo},
         {"--docker", options->powers.docker},
+        {"--on", options->machine != NULL},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(restrictions); i++)
         if (restrictions[i].given)
@@ -73,6 +79,8 @@ static int choose_container(struct session *session, bool was_sandboxed, struct 
         str_replace(&record->image, record->options.image || session_is_builder(session)
                                         ? record->options.image
                                         : session->config->session.image);
+    if (session_is_deputy(session))
+        return deputy_check_options(session, err);
     record->emulated = config_emulates(session->config, record->runtime);
     return config_check_runtime(session->config, record->runtime, err);
 }
@@ -161,7 +169,7 @@ static int choose_command(struct session *session, struct error *err)
     if (record->command.count == 0 && session->config->session.command)
         strings_from_command_line(&record->command, session->config->session.command);
     /* An image need not have the user's shell. */
-    const char *shell = record->image ? NULL : getenv("SHELL");
+    const char *shell = record->image || session_is_deputy(session) ? NULL : getenv("SHELL");
     if (record->command.count == 0)
         strings_add(&record->command, shell && *shell ? shell : "/bin/sh");
     return 0;
@@ -187,9 +195,11 @@ static int check_forbidden(const struct session *session, struct error *err)
         {"docker", options->powers.docker || config->session.docker},
         {"device", options->devices.count || config->session.devices.count},
         {"kernel", config->microvm.kernel && session->record.runtime == RUNTIME_MICROVM},
+        {"machine", options->machine || session->hosting},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(uses); i++)
-        if (uses[i].used && strings_contain(&config->session.forbid, uses[i].name))
+        if ((uses[i].used || (session->hosting && strings_contain(&session->hosting->uses, uses[i].name))) &&
+            strings_contain(&config->session.forbid, uses[i].name))
             return error_set(
                 err, "[session] forbid rules out '%s', as a flag and as a key; `weir config` shows where",
                 uses[i].name);
@@ -225,7 +235,7 @@ static int choose_workspaces(struct session *session, struct error *err)
     strings_add(&roots, session->record.project.root);
     strings_add_all(&paths, session->config->files.with.items);
     strings_add_all(&paths, session->record.options.with.items);
-    for (size_t i = 0; i < paths.count && !session_is_builder(session); i++)
+    for (size_t i = 0; i < paths.count && !session_is_builder(session) && !session_is_deputy(session); i++)
         if (add_workspace(&session->record, paths.items[i], &roots, err) < 0)
             return error_wrap(err, "with %s", paths.items[i]);
     return 0;
@@ -234,7 +244,7 @@ static int choose_workspaces(struct session *session, struct error *err)
 static int choose_runtime(struct session *session, struct error *err)
 {
     session->runtime = runtime_of(record_runtime(&session->record));
-    return system_choose_powers(session, err);
+    return session_is_deputy(session) ? 0 : system_choose_powers(session, err);
 }
 
 static void mark_running(struct record *record)
@@ -252,7 +262,9 @@ static int take_over(struct session *session, const struct fork_order *fork, str
 {
     AUTO_FD int folder = dir_open(AT_FDCWD, fork->folder, err);
     AUTO_STRINGS struct strings names = {0};
-    COPY(fork_order, fork, &session->fork);
+    if (!session->hosting)
+        COPY(fork_order, fork, &session->fork);
+    session->fork.resumes = fork->resumes;
     if (folder < 0 || dir_list(folder, ".", &names, err) < 0)
         return -1;
     for (size_t i = 0; i < names.count; i++) {
@@ -261,6 +273,47 @@ static int take_over(struct session *session, const struct fork_order *fork, str
             return error_errno(err, "cannot take %s over", names.items[i]);
     }
     return 0;
+}
+
+/* The other machine's names are unique, but a session that it has given up may still hold one here. */
+static char *hosted_name(const struct record *record, const char *name)
+{
+    AUTO_RECORD struct record holder = {0};
+    bool taken = record_find(&record->project, name, &holder, &(struct error){0}) == 0 && !holder.retired &&
+                 !str_equal(holder.id, record->id);
+    return taken ? str_format("%.*s-%s", SESSION_NAME_MAX_BYTES - SESSION_ID_LENGTH - 1, name, record->id)
+                 : str_copy(name);
+}
+
+static int find_directory(struct session *session, const char *directory, struct error *err)
+{
+    struct record *record = &session->record;
+    const struct hosting *hosting = session->hosting;
+    const char *below = hosting ? path_below(hosting->directory, hosting->project) : NULL;
+    if (hosting) {
+        str_replace(&record->inside, hosting->project);
+        record->directory =
+            below && *below ? path_join(record->project.root, below) : str_copy(record->project.root);
+        return 0;
+    }
+    record->directory = realpath(directory ?: ".", NULL);
+    return record->directory ? 0 : error_errno(err, "cannot find the current folder");
+}
+
+static int create_hosted(struct session *session, const char *name, struct error *err)
+{
+    struct record *record = &session->record;
+    if (session_check_name(session->hosting->id, err) < 0)
+        return -1;
+    record->id = str_copy(session->hosting->id);
+    AUTO_FREE char *own_name = hosted_name(record, name ?: record->id),
+                   *taken = str_format("%s/" PROJECT_ARRIVALS_FOLDER "/" ARRIVALS_TAKEN_FOLDER,
+                                       record->project.state, record->id);
+    session->lock = record_create(record, own_name, NULL, err);
+    return session->lock >= 0 && path_exists(AT_FDCWD, taken)
+               ? take_over(session,
+                           &(struct fork_order){.folder = taken, .resumes = session->hosting->resumes}, err)
+               : session->lock;
 }
 
 static int create(struct session *session, const struct start_request *request, struct error *err)
@@ -274,15 +327,14 @@ static int create(struct session *session, const struct start_request *request, 
     record->set_up = session_is_builder(session);
     if ((record->options.folder ? project_find_or_adopt : project_find)(directory, &record->project, err) < 0)
         return -1;
-    record->directory = realpath(directory ? directory : ".", NULL);
-    if (!record->directory)
-        return error_errno(err, "cannot find the current folder");
-    if (load_config(session, err) < 0 || wanted_mode(session, &record->mode, err) < 0 ||
-        choose_container(session, false, err) < 0 || check_forbidden(session, err) < 0 ||
-        choose_runtime(session, err) < 0 || choose_workspaces(session, err) < 0 ||
-        choose_command(session, err) < 0)
+    if (find_directory(session, directory, err) < 0 || load_config(session, err) < 0 ||
+        wanted_mode(session, &record->mode, err) < 0 || choose_container(session, false, err) < 0 ||
+        check_forbidden(session, err) < 0 || choose_runtime(session, err) < 0 ||
+        choose_workspaces(session, err) < 0 || choose_command(session, err) < 0)
         return -1;
     mark_running(record);
+    if (session->hosting)
+        return create_hosted(session, request->name, err);
     AUTO_FREE char *stem = request->fork          ? str_copy(request->fork->stem)
                            : record->options.task ? name_for_task(record->options.task)
                                                   : NULL;
@@ -307,6 +359,23 @@ static int lock_and_load(const char *root, const char *id, struct record *out, s
     return fd_take(&lock);
 }
 
+/* Takes over `lock`. A failure here leaves the session as it is, since it goes on where it runs. */
+static int rejoin(struct session *session, int lock, struct error *err)
+{
+    struct record *record = &session->record;
+    AUTO_FD int held = lock;
+    int64_t started = record->started;
+    if (!record_is_away(record))
+        return error_set(err, "%s has stopped", record->name);
+    if (load_config(session, err) < 0)
+        return -1;
+    session->runtime = runtime_of(record->runtime);
+    session->resumed = session->keeps_work = true;
+    mark_running(record);
+    record->started = started;
+    return record_save(record, err) < 0 ? -1 : (session->lock = fd_take(&held));
+}
+
 /* A resumed session can go from trusted to sandboxed, never the other way. */
 static int resume(struct session *session, const struct start_request *request, struct error *err)
 {
@@ -316,6 +385,18 @@ static int resume(struct session *session, const struct start_request *request, 
         return -1;
     if (session_is_builder(session))
         return error_set(err, "%s was weir's own, to build something, and cannot be resumed", record->name);
+    if (session_is_hosted(session) != (session->hosting != NULL))
+        return error_set(err, "%s belongs to another machine; resume it from there", record->name);
+    if (request->rejoins)
+        return rejoin(session, fd_take(&lock), err);
+    if (session->hosting) {
+        free(TAKE(record->directory));
+        find_directory(session, NULL, err);
+    }
+    if (session->hosting && record->retired) {
+        AUTO_FREE char *name = TAKE(record->name);
+        record->name = hosted_name(record, name);
+    }
     record->options.powers.sudo |= request->powers.sudo;
     record->options.powers.docker |= request->powers.docker;
     if (load_config(session, err) < 0 || check_forbidden(session, err) < 0)
@@ -344,6 +425,7 @@ static int resume(struct session *session, const struct start_request *request, 
 
 int identity_establish(struct session *session, const struct start_request *request, struct error *err)
 {
+    session->hosting = request->hosting;
     if ((request->resume ? resume(session, request, err) : create(session, request, err)) < 0)
         return -1;
     if (session->record.mode == MODE_TRUSTED && !session->record.options.mode)

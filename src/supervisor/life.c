@@ -5,7 +5,9 @@
 #include "agent/agent.h"
 #include "attention/attention.h"
 #include "command/command.h"
+#include "deputy/deputy.h"
 #include "guard/guard.h"
+#include "hosted/hosted.h"
 #include "network/network.h"
 #include "rules/rules.h"
 #include "services/services.h"
@@ -36,6 +38,10 @@ static bool spread_events(struct session *session)
 static void on_follow_up(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
 {
     struct session *session = owner;
+    if (session->deputy) {
+        deputy_life_follow_up(session);
+        return;
+    }
     do {
         bool policy_changed = rules_follow_up(session);
         if (policy_changed && session->phase == PHASE_RUNNING) {
@@ -64,7 +70,7 @@ static int leave_client(struct session *session, struct error *err)
     return 0;
 }
 
-static int begin_work(struct session *session, struct error *err)
+int life_begin_work(struct session *session, struct error *err)
 {
     struct work_rules agents = {0};
     agent_work_rules(session, &agents);
@@ -73,15 +79,20 @@ static int begin_work(struct session *session, struct error *err)
     return result;
 }
 
-/* Starts the helpers, so that they all work at once. It does not turn the loop. */
-static int begin(struct session *session, struct error *err)
+int life_open_doors(struct session *session, struct error *err)
 {
     if (leave_client(session, err) < 0 || peers_listen(session, err) < 0)
         return -1;
     store_announce();
     attention_begin(session);
-    if (session_log_open(session, err) < 0 || rules_begin(session, err) < 0 ||
-        agent_choose(session, err) < 0 || begin_work(session, err) < 0 || container_begin(session, err) < 0 ||
+    return session_log_open(session, err) < 0 ? -1 : rules_begin(session, err);
+}
+
+/* Starts the helpers, so that they all work at once. It does not turn the loop. */
+static int begin(struct session *session, struct error *err)
+{
+    if (life_open_doors(session, err) < 0 || agent_choose(session, err) < 0 ||
+        life_begin_work(session, err) < 0 || container_begin(session, err) < 0 ||
         terminal_begin(session, err) < 0 || network_begin(session, err) < 0)
         return -1;
     tripwires_begin(session);
@@ -96,8 +107,9 @@ static int prepare(struct session *session, struct error *err)
     if (!session_is_isolated(session))
         return 0;
     if (system_prepare(session, err) < 0 || services_add_mcp(session, err) < 0 ||
-        agent_prepare(session, err) < 0 || gates_prepare(session, err) < 0 ||
-        agent_furnish(session, err) < 0 || work_add_shares(session, err) < 0)
+        agent_prepare(session, err) < 0 || hosted_prepare(session, err) < 0 ||
+        gates_prepare(session, err) < 0 || agent_furnish(session, err) < 0 ||
+        work_add_shares(session, err) < 0)
         return -1;
     checks_prepare(session);
     return 0;
@@ -116,8 +128,7 @@ static int make_ready(struct session *session, struct error *err)
     return record_save(&session->record, err);
 }
 
-/* Once the client has been told that the command is launching, it no longer gives the start up. */
-static void announce_start(struct session *session)
+void life_announce_start(struct session *session)
 {
     if (session->announced)
         return;
@@ -137,7 +148,7 @@ static int pass_point_of_no_return(struct session *session, struct error *err)
         return error_set(err, "the start was interrupted");
     if (session->frozen) {
         session_tell(session, "%s is frozen; `weir thaw` starts its command", session->record.name);
-        announce_start(session);
+        life_announce_start(session);
     }
     while (session->frozen && !session->over)
         event_base_loop(session->loop, EVLOOP_ONCE);
@@ -151,8 +162,11 @@ static int pass_point_of_no_return(struct session *session, struct error *err)
 /* Only when the command itself cannot be run is err->code ENOENT or EACCES. */
 static int start(struct session *session, const struct start_request *request, struct error *err)
 {
-    if (identity_establish(session, request, err) < 0 || begin(session, err) < 0 ||
-        prepare(session, err) < 0 || work_start_container(session, err) < 0 || make_ready(session, err) < 0 ||
+    int known = identity_establish(session, request, err);
+    if (known == 0 && session_is_deputy(session))
+        return deputy_life_start(session, request, err);
+    if (known < 0 || begin(session, err) < 0 || prepare(session, err) < 0 ||
+        work_start_container(session, err) < 0 || make_ready(session, err) < 0 ||
         pass_point_of_no_return(session, err) < 0) {
         if (session->failure)
             *err = *session->failure;
@@ -165,7 +179,7 @@ static int start(struct session *session, const struct start_request *request, s
         return -1;
     if (session->on_terminal)
         work_anchor(session);
-    announce_start(session);
+    life_announce_start(session);
     return 0;
 }
 
@@ -183,7 +197,7 @@ static void log_ending(struct session *session)
     session_log(session, MESSAGE(event_exit, session->record.exit));
 }
 
-static void add_to_exit_summary(struct session *session, const char *text)
+void life_add_to_exit_summary(struct session *session, const char *text)
 {
     AUTO_FREE char *before = session->exit_summary;
     session->exit_summary = before ? str_format("%s\nweir: %s", before, text) : str_copy(text);
@@ -193,27 +207,30 @@ static void tell_of_lost_system(struct session *session)
 {
     const struct powers *powers = &session->powers;
     if ((powers->sudo || powers->docker) && session->command_started && !session->record.options.remove)
-        add_to_exit_summary(
+        life_add_to_exit_summary(
             session, powers->docker
                          ? "with no change to land, the session goes, and its containers and volumes with it"
                          : "with no change to land, the session goes, and what root installed with it; "
                            "[session] packages would keep that");
 }
 
-static void save_record(struct session *session)
+void life_close_doors(struct session *session)
 {
     struct record *record = &session->record;
     struct error err;
     if (session->failure)
-        add_to_exit_summary(session, session->failure->message);
+        life_add_to_exit_summary(session, session->failure->message);
     if (session_log_close(session, &err) < 0)
-        add_to_exit_summary(session, err.message);
+        life_add_to_exit_summary(session, err.message);
     session_progress(session, NULL);
     status_describe(session);
     record->ended = clock_unix_ms();
     record->pid = 0;
     if ((session->keeps_work ? record_save(record, &err) : record_retire(record, &err)) < 0)
-        add_to_exit_summary(session, err.message);
+        life_add_to_exit_summary(session, err.message);
+    peers_stop_listening(session);
+    fd_close(&session->lock);
+    store_announce();
 }
 
 static void finish(struct session *session)
@@ -244,10 +261,7 @@ static void finish(struct session *session)
     spread_events(session);
     attention_finish(session);
 
-    save_record(session);
-    peers_stop_listening(session);
-    fd_close(&session->lock);
-    store_announce();
+    life_close_doors(session);
 }
 
 /* Clients hear this only once the lock is free, so that their next command finds the session stopped. */
@@ -259,11 +273,14 @@ static void say_last_word(struct session *session)
         peer_set_interests(session, STARTER, 0);
     }
     peers_tell(session, WANTS_END,
-               MESSAGE(session_says_ended, {session->record.exit, session->exit_summary}, &session->record));
+               MESSAGE(session_says_ended,
+                       {session->record.exit, session->exit_summary, .trails = session->deputy},
+                       &session->record));
 }
 
 static void release(struct session *session)
 {
+    deputy_release(session);
     work_release(session);
     services_release(session);
     gates_release(session);
@@ -291,6 +308,9 @@ static void release(struct session *session)
     config_free(session->config);
     RELEASE(fork_order, &session->fork);
     strings_release(&session->command);
+    strings_release(&session->lent_gates);
+    strings_release(&session->lent_secrets);
+    free(session->far_home);
     free(session->exit_summary);
     free(session->failure);
 }
@@ -307,8 +327,14 @@ static void live(struct session *session, const struct start_request *request)
     while (!session->over)
         event_base_loop(session->loop, EVLOOP_ONCE);
     session->phase = PHASE_ENDING;
+    if (session->leaves) {
+        peers_stop_listening(session);
+        session_log_close(session, &err);
+        fd_close(&session->lock);
+        return;
+    }
     if (session->lock >= 0)
-        finish(session);
+        (session->deputy ? deputy_life_finish : finish)(session);
     say_last_word(session);
 }
 
@@ -317,9 +343,14 @@ static void on_status_due(UNUSED evutil_socket_t fd, UNUSED short what, void *se
     status_publish(session);
 }
 
-static void on_stop_signal(UNUSED evutil_socket_t number, UNUSED short what, void *session)
+/* A logout or a shutdown here must not stop a session that runs elsewhere. */
+static void on_stop_signal(UNUSED evutil_socket_t number, UNUSED short what, void *owner)
 {
-    session_stop(session);
+    struct session *session = owner;
+    if (session->deputy && session->phase == PHASE_RUNNING)
+        session->over = session->leaves = true;
+    else
+        session_stop(session);
 }
 
 void life_run(int socket, struct message *start)
@@ -339,6 +370,7 @@ void life_run(int socket, struct message *start)
     peers_open(&session, socket, &request_handlers);
     command_begin(&session, start);
 
+    doc_release(&start->body); /* it may hold lent secrets */
     live(&session, BODY(start, control_start));
 
     release(&session);

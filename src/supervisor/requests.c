@@ -1,6 +1,8 @@
 /* Which feature serves each request of a client, and when. */
 #include "command/command.h"
+#include "deputy/deputy.h"
 #include "guard/guard.h"
+#include "hosted/hosted.h"
 #include "life.h"
 #include "network/network.h"
 #include "rules/rules.h"
@@ -22,6 +24,7 @@ enum condition {
     WHILE_STARTING = 1 << 0,
     WHILE_ENDING = 1 << 1,
     ISOLATED_ONLY = 1 << 2,
+    HOSTED_ONLY = 1 << 3,
 };
 
 static int on_stop(struct session *session, struct request *request, UNUSED struct error *err)
@@ -63,6 +66,42 @@ static const struct service {
     {&control_open, rules_on_open, WHILE_STARTING},
     {&control_dismiss, rules_on_dismiss, WHILE_STARTING},
     {&control_reload, rules_on_reload, WHILE_STARTING},
+    {&control_adopt, hosted_on_adopt, WHILE_STARTING | WHILE_ENDING | HOSTED_ONLY},
+    {&control_policy, rules_on_policy, HOSTED_ONLY},
+    {&control_gates, hosted_on_gates, HOSTED_ONLY},
+    {&control_carry, network_on_carry, WHILE_STARTING | WHILE_ENDING | HOSTED_ONLY},
+    {0},
+};
+
+static const struct service deputys_services[] = {
+    {&control_status, status_on_status, WHILE_STARTING | WHILE_ENDING},
+    {&control_subscribe, status_on_subscribe, WHILE_STARTING | WHILE_ENDING},
+    {&control_stop, deputy_on_stop, WHILE_STARTING | WHILE_ENDING},
+    {&control_abandon, deputy_on_abandon, WHILE_STARTING | WHILE_ENDING},
+    {&control_rename, identity_on_rename},
+    {&control_reload, rules_on_reload, WHILE_STARTING},
+    {&control_rules, deputy_on_rules, WHILE_STARTING},
+    {&control_answer, deputy_on_answer, WHILE_STARTING},
+    {&control_take_back, deputy_on_take_back, WHILE_STARTING},
+    {&control_dismiss, deputy_on_dismiss, WHILE_STARTING},
+    {&control_forward, deputy_on_forward},
+    {&control_unforward, deputy_on_forward},
+    {&control_signal, deputy_on_passing, WHILE_ENDING},
+    {&control_resize, deputy_on_passing, WHILE_ENDING},
+    {&control_let_go, deputy_on_passing, WHILE_ENDING},
+    {&control_exec, deputy_on_passing},
+    {&control_freeze, deputy_on_passing},
+    {&control_thaw, deputy_on_passing},
+    {&control_hold, deputy_on_passing},
+    {&control_view, deputy_on_passing},
+    {&control_shell, deputy_on_passing},
+    {&control_send, deputy_on_passing},
+    {&control_screen, deputy_on_passing},
+    {&control_network, deputy_on_passing},
+    {&control_add_rule, deputy_on_passing},
+    {&control_revoke, deputy_on_passing},
+    {&control_open, deputy_on_passing},
+    {0},
 };
 
 static int put_off(struct session *session, struct request *request, struct error *err)
@@ -82,10 +121,10 @@ static int put_off(struct session *session, struct request *request, struct erro
 static int serve(struct session *session, struct request *request, struct error *err)
 {
     const char *name = session->record.name, *type = request->message->type;
-    const struct service *service = services;
-    while (service < services + ARRAY_LENGTH(services) && service->kind != request->message->kind)
+    const struct service *service = session->deputy ? deputys_services : services;
+    while (service->kind && service->kind != request->message->kind)
         service++;
-    if (service == services + ARRAY_LENGTH(services))
+    if (!service->kind || (service->conditions & HOSTED_ONLY && !session_is_hosted(session)))
         return error_coded(err, EOPNOTSUPP,
                            "%s runs weir " WEIR_VERSION ", which does not know the request '%s'; "
                            "`weir stop %s` and `weir resume %s` bring it to the installed release",
@@ -128,7 +167,8 @@ static void on_left(struct session *session, uint64_t peer)
 {
     work_peer_left(session, peer);
     exec_peer_left(session, peer);
-    if (peer == STARTER &&
+    deputy_peer_left(session, peer);
+    if (peer == STARTER && !session->starter_let_go &&
         (!session->on_terminal || (session->phase == PHASE_STARTING && !session->announced)))
         session_stop(session);
 }

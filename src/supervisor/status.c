@@ -1,5 +1,6 @@
 /* The session's status, put together from each feature's part of it. */
 #include "agent/agent.h"
+#include "deputy/deputy.h"
 #include "guard/guard.h"
 #include "life.h"
 #include "network/network.h"
@@ -22,6 +23,8 @@ void status_describe(struct session *session)
     agent_describe(session, &status);
     gates_describe(session, &status);
     freeze_describe(session, &status);
+    if (session->deputy)
+        deputy_describe(session, &status);
     doc_free(session->record.status);
     session->record.status = ENCODE(live_status, &status);
     RELEASE(live_status, &status);
@@ -29,14 +32,18 @@ void status_describe(struct session *session)
 
 struct session_report status_report(const struct session *session)
 {
-    return (struct session_report){
+    struct session_report report = {
         .record = session->record,
         .frozen = session->frozen && !freeze_is_under_way(session),
         .starting = !session->command_started,
         .ending = session->phase == PHASE_ENDING,
         .hello.release = WEIR_VERSION,
+        .watched = session->watched,
         .project = session->record.project.root,
     };
+    if (session->deputy)
+        deputy_report(session, &report);
+    return report;
 }
 
 void status_publish(struct session *session)

@@ -48,6 +48,12 @@ char *path_cache(void)
     return xdg_folder("XDG_CACHE_HOME", ".cache/weir");
 }
 
+char *path_mirrors(void)
+{
+    AUTO_FREE char *data = xdg_folder("XDG_DATA_HOME", ".local/share/weir");
+    return path_join(data, "mirrors");
+}
+
 char *path_runtime(void)
 {
     /* After `su` the variable often still names the other user's folder. */

@@ -22,6 +22,7 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_STAMPS_FILE "work/cache/stamps"
 #define WORK_OTHER_IDS_FILE "other-ids" /* empty; the session has had subordinate ids */
 #define WORK_LOCK_FILE "work.lock"
+#define WORK_FAR_LOCK_FILE "far.lock" /* held while its machine is asked, in place of the others */
 
 /* An object store: in a session's WORK_FOLDER, or a project's WORK_UNDO_FOLDER. */
 #define STORE_FLUSHED "objects"
@@ -33,6 +34,8 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_SPARE_RECORD "spare.json" /* in it, once it is whole */
 #define WORK_SPARE_LOCK_FILE "spare.lock"
 #define WORK_TRASH_FOLDER "trash"
+#define WORK_SETUPS_FOLDER \
+    "setups" /* a mirror's: the objects of agents' set-ups, which no session can read */
 
 /* The number of a repository inside is its workspace's times this, plus its own. */
 enum { INSIDE_NUMBERS = 1000 };

@@ -59,6 +59,8 @@ struct work_place work_place_read(const struct doc *request)
         .workspace = (size_t)doc_int(request, "workspace", 0),
         .workspace_count = (size_t)doc_int(request, "workspace_count", 0),
         .memory = doc_bool(request, "memory"),
+        .machine = doc_string(request, "machine", NULL),
+        .inside = doc_string(request, "inside", NULL),
     };
 }
 

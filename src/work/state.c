@@ -197,6 +197,28 @@ static void write_lists(struct doc *out, const struct work_state *state)
     oids_write(out, "seen", &state->seen);
 }
 
+static struct far_state far_read(const struct doc *in)
+{
+    return (struct far_state){str_copy(doc_string(in, "token", NULL)),
+                              oid_read(in, "copies"),
+                              doc_bool(in, "away"),
+                              doc_bool(in, "starting"),
+                              doc_bool(in, "moving"),
+                              merge_base_read(in, "moved"),
+                              doc_int(in, "fetched", 0)};
+}
+
+static void far_write(struct doc *out, const struct far_state *far)
+{
+    doc_set_string(out, "token", far->token);
+    oid_write(out, "copies", far->copies);
+    doc_set_bool(out, "away", far->away);
+    doc_set_bool(out, "starting", far->starting);
+    doc_set_bool(out, "moving", far->moving);
+    merge_base_write(out, "moved", &far->moved);
+    doc_set_int(out, "fetched", far->fetched);
+}
+
 int work_state_load_from(const char *session_dir, const char *name, struct work_state *out, struct error *err)
 {
     AUTO_DOC struct doc *in = work_record_load(session_dir, name, err);
@@ -236,6 +258,7 @@ int work_state_load_from(const char *session_dir, const char *name, struct work_
         .removed = doc_int(summary, "removed", 0),
         .commits = doc_int(summary, "commits", 0),
         .last_checkpoint = doc_int(in, "last_checkpoint", 0),
+        .far = far_read(doc_get(in, "far")),
     };
     read_lists(in, out);
     return out->origin_count ? 0 : error_set(err, "%s/%s is damaged", session_dir, name);
@@ -282,6 +305,8 @@ int work_state_save(const char *session_dir, const struct work_state *state, enu
     doc_set_int(out, "changes", state->changes);
     doc_set_bool(out, "has_landed", state->has_landed);
     doc_set_int(out, "last_checkpoint", state->last_checkpoint);
+    if (state->far.token || oid_is_set(state->far.copies))
+        far_write(doc_child_object(out, "far"), &state->far);
     write_lists(out, state);
     return work_record_save(session_dir, state->ready ? WORK_STATE_FILE : WORK_UNREADY_FILE, out, durability,
                             err);
@@ -304,6 +329,7 @@ void work_state_release(struct work_state *state)
     free(state->followed);
     free(state->branch);
     free(state->export.branch);
+    free(state->far.token);
     struct strings *lists[] = {&state->borrowed,  &state->hide,  &state->guarded,  &state->copied,
                                &state->omissions, &state->paths, &state->stranded, &state->linked};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)

@@ -59,6 +59,17 @@ struct export
     git_oid tip;        /* the branch's; none if release 0.1 landed it */
 };
 
+/* For a session on another machine, both there and here. */
+struct far_state {
+    char *token;    /* of the last shipment that was sent; there, of the last that took effect */
+    git_oid copies; /* a tree of the ignored files that `copy` names */
+    /* Only here */
+    bool away;               /* that machine may have newer work */
+    bool starting, moving;   /* the shipment is not yet known to have taken effect */
+    struct merge_base moved; /* what a move that did will have brought */
+    int64_t fetched;         /* the number there of the last checkpoint that came */
+};
+
 struct work_state {
     bool ready; /* false while it is being made or removed */
     bool in_place;
@@ -101,6 +112,8 @@ struct work_state {
     int64_t files, added, removed, commits;
     struct strings paths;
     struct strings stranded; /* the names in `kept` whose commits have not landed */
+
+    struct far_state far;
 
     struct checkpoint *checkpoints;
     size_t checkpoint_count;

@@ -21,9 +21,10 @@ void workspaces_of(const struct record *record, struct workspaces *out)
     size_t with =
         record->workspaces.count < WORKSPACES_MAX - 1 ? record->workspaces.count : WORKSPACES_MAX - 2;
     size_t further = with + (record->memory != NULL);
-    *out = (struct workspaces){{{record->project.root, record->project.state, record->dir, record->id,
-                                 record->name, 0, further ? further + 1 : 0}},
-                               further + 1};
+    *out = (struct workspaces){
+        {{record->project.root, record->project.state, record->dir, record->id, record->name, 0,
+          further ? further + 1 : 0, .machine = record->options.machine, record->inside}},
+        further + 1};
     for (size_t i = 1; i < out->count; i++) {
         const char *state = i > with ? record->memory : record->workspaces.items[i - 1];
         AUTO_PROJECT struct project project = {0};

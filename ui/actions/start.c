@@ -3,7 +3,7 @@
 
 #include "actions.h"
 
-enum form_field { FIELD_TASK, FIELD_AGENT, FIELD_NAME, FIELD_BASE, FIELD_FOLDER };
+enum form_field { FIELD_TASK, FIELD_AGENT, FIELD_NAME, FIELD_BASE, FIELD_FOLDER, FIELD_MACHINE };
 
 static void await_session(struct task *task, struct message *reply)
 {
@@ -41,6 +41,10 @@ static struct dialog *form_for(const struct project_status *project)
     dialog_add_field(dialog, "Name", "from the task", NULL);
     dialog_add_field(dialog, "Base", "the checkout as it stands", NULL);
     dialog_add_field(dialog, "Folder", "the current one", project->root);
+    AUTO_FREE char *machines = strings_join(&project->machines, ", "),
+                   *hint = str_format("this one; or %s", machines);
+    if (project->machines.count)
+        dialog_add_field(dialog, "Machine", hint, NULL);
     dialog->fields[FIELD_TASK].editor.has_lines = true;
     dialog->accepted = accept_new;
     return dialog;
@@ -65,6 +69,7 @@ static int accept_new(struct ui *ui, const struct dialog *dialog, struct error *
         return error_set(err, "there is no folder '%s'", directory);
     options.task = value_or_null(dialog, FIELD_TASK);
     options.base = value_or_null(dialog, FIELD_BASE);
+    options.machine = dialog->field_count > FIELD_MACHINE ? value_or_null(dialog, FIELD_MACHINE) : NULL;
     strings_from_command_line(&options.command, dialog_value(dialog, FIELD_AGENT));
     ahead_begin(ui);
     task_start(

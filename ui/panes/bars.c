@@ -126,7 +126,9 @@ void draw_session_facts(struct ui *ui, struct pen *pen, const struct row *row)
     if (session->mode == MODE_TRUSTED)
         draw_fact(pen, ROLE_TRUSTED, "TRUSTED: no sandbox");
     if (row->session.unreachable)
-        draw_fact(pen, ROLE_WARNING, "its supervisor does not answer");
+        draw_fact(pen, ROLE_WARNING, "%s", session_silence(session));
+    else if (session->machine)
+        draw_fact(pen, ROLE_ACCENT, "on %s", session->machine);
     if (row->session.live.waits_for)
         draw_fact(pen, ROLE_WARNING, "%s", row->session.live.waits_for);
     draw_open(ui, pen, row);
@@ -267,6 +269,9 @@ static void draw_summary(struct ui *ui, struct pen *pen, const struct row *row)
     pen_text(pen, ROLE_TEXT, "  ");
     if (row->session.mode == MODE_SANDBOXED)
         pen_text(pen, ROLE_GOOD, "sandboxed  ");
+    if (row->session.machine)
+        pen_printf(pen, row->session.unreachable ? ROLE_WARNING : ROLE_ACCENT, "on %s%s  ",
+                   row->session.machine, row->session.unreachable ? ", unreachable" : "");
     if (row->state == ROW_FROZEN)
         pen_printf(pen, ROLE_WARNING, "frozen: %s thaws  ", ui_keys_now(ui, "thaw").text);
     draw_line_counts(pen, row);

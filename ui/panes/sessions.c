@@ -88,11 +88,17 @@ static const struct {
     enum glyph glyph;
     enum role role;
 } looks[] = {
-    [ROW_STARTING] = {GLYPH_RUNNING, ROLE_MUTED},  [ROW_WORKING] = {GLYPH_RUNNING, ROLE_GOOD},
-    [ROW_IDLE] = {GLYPH_RUNNING, ROLE_MUTED},      [ROW_WAITING] = {GLYPH_WAITING, ROLE_WARNING},
-    [ROW_FROZEN] = {GLYPH_FROZEN, ROLE_ACCENT},    [ROW_DONE] = {GLYPH_YES, ROLE_GOOD},
-    [ROW_BLOCKED] = {GLYPH_WAITING, ROLE_WARNING}, [ROW_ENDED] = {GLYPH_STOPPED, ROLE_GOOD},
-    [ROW_FAILED] = {GLYPH_NO, ROLE_DANGER},        [ROW_STOPPED] = {GLYPH_STOPPED, ROLE_MUTED},
+    [ROW_STARTING] = {GLYPH_RUNNING, ROLE_MUTED},
+    [ROW_WORKING] = {GLYPH_RUNNING, ROLE_GOOD},
+    [ROW_IDLE] = {GLYPH_RUNNING, ROLE_MUTED},
+    [ROW_WAITING] = {GLYPH_WAITING, ROLE_WARNING},
+    [ROW_FROZEN] = {GLYPH_FROZEN, ROLE_ACCENT},
+    [ROW_DONE] = {GLYPH_YES, ROLE_GOOD},
+    [ROW_BLOCKED] = {GLYPH_WAITING, ROLE_WARNING},
+    [ROW_ENDED] = {GLYPH_STOPPED, ROLE_GOOD},
+    [ROW_FAILED] = {GLYPH_NO, ROLE_DANGER},
+    [ROW_STOPPED] = {GLYPH_STOPPED, ROLE_MUTED},
+    [ROW_UNREACHABLE] = {GLYPH_WARNING, ROLE_WARNING},
 };
 
 /* At most four cells, so that the counts of a large change still fit. */
@@ -138,6 +144,8 @@ static void draw_name_line(struct pen *pen, const struct row *row)
         pen_printf(pen, ROLE_ACCENT, " %s", canvas_glyph(&pen->canvas, GLYPH_DOWN));
     if (row->overlap.paths.count)
         pen_printf(pen, ROLE_WARNING, " %s", canvas_glyph(&pen->canvas, GLYPH_WARNING));
+    if (row->session.machine)
+        pen_printf(pen, ROLE_ACCENT, " @%s", row->session.machine);
     pen->col++;
     if (pen_room(pen) >= MIN(pen_width(pen, row_program(row)), 5))
         pen_column(pen, ROLE_MUTED, row_program(row), pen_room(pen), FIT_RIGHT);

@@ -6,8 +6,8 @@
 
 const char *row_state_name(enum row_state state)
 {
-    static const char *const names[] = {"starting", "working", "idle",  "done",   "blocked",
-                                        "waiting",  "frozen",  "ended", "failed", "stopped"};
+    static const char *const names[] = {"starting", "working", "idle",   "done",    "blocked",    "waiting",
+                                        "frozen",   "ended",   "failed", "stopped", "unreachable"};
     return names[state];
 }
 
@@ -51,6 +51,8 @@ static enum row_state state_of(const struct session_status *session)
 {
     if (session->state == STATE_STOPPED)
         return row_state_at_exit(session->exit);
+    if (session->machine && session->unreachable)
+        return ROW_UNREACHABLE;
     if (session->state == STATE_FROZEN)
         return ROW_FROZEN;
     static const enum row_state states[] = {

@@ -16,6 +16,7 @@ enum row_state {
     ROW_ENDED,
     ROW_FAILED,
     ROW_STOPPED,
+    ROW_UNREACHABLE, /* its machine is */
 };
 
 struct row {

@@ -11,7 +11,7 @@ struct view;
 /* A question or a choice ignores keys for this long after it is first painted. */
 enum { ARMING_MS = 500 };
 
-enum { DIALOG_MAX_CHOICES = 4, DIALOG_MAX_FIELDS = 5 };
+enum { DIALOG_MAX_CHOICES = 4, DIALOG_MAX_FIELDS = 6 };
 
 struct dialog_choice {
     char key;

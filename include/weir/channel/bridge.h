@@ -10,8 +10,7 @@
 #include "weir/sys.h"
 
 enum {
-    BRIDGE_MAX_STREAMS = 256,
-
+    BRIDGE_MAX_STREAMS = 2048,
     BRIDGE_LINGER_MS = 1000, /* of silence, for the other streams once the channel has closed */
 };
 

@@ -4,6 +4,7 @@
 #define WEIR_PROTO_CONTROL_H
 
 #include "weir/proto/events.h"
+#include "weir/proto/machine.h"
 #include "weir/proto/rules.h"
 #include "weir/proto/sandbox.h"
 #include "weir/proto/status.h"
@@ -26,6 +27,7 @@ struct record {
     char *memory;              /* the same for the agent's memory, which is its last workspace; or NULL */
     struct strings command;    /* the one in force: the options', the configuration's or the shell */
     char *directory;           /* where it starts, at or below the project's root */
+    char *inside; /* set if it runs for another machine: the project's path there, and so inside */
     enum mode mode;
     enum runtime_kind runtime;
     bool emulated;                   /* a microVM with no hardware boundary, in its last run */
@@ -65,12 +67,14 @@ struct start_request {
     struct terminal_extent extent; /* 0 for 80 by 24 */
     struct powers powers;          /* that a stopped one gains */
     struct fork_order *fork;
+    struct hosting *hosting; /* it runs for another machine, whose project's mirror is `directory` */
+    bool rejoins;            /* it runs on another machine still, and has lost its deputy */
 };
 
 struct session_report {
     struct record record;
     bool frozen, starting;
-    bool ending;
+    bool ending, watched;
     struct hello hello;
     const char *project; /* its root */
     const char *dir;     /* its folder; only for whoever started it */
@@ -162,7 +166,12 @@ struct confirmation {
     CALL(control_open, "open", open_event, nothing, \
          "Allows every public host for a time; 0 seconds ends that.") \
     CALL(control_dismiss, "dismiss", alert_kind, nothing, "Takes an alert out of the inbox.") \
-    CALL(control_reload, "reload", nothing, nothing, "Reads the configuration again.")
+    CALL(control_reload, "reload", nothing, nothing, "Reads the configuration again.") \
+    TELL(control_adopt, "adopt", nothing, "Brings the socket of a further client.") \
+    TELL(control_abandon, "abandon", nothing, "Ends a deputy, whatever its machine does. Answered by ended.") \
+    CALL(control_policy, "policy", policy_change, nothing, "From a deputy, as the next two: a new policy.") \
+    CALL(control_gates, "gates", lent_gates, nothing, "Its gates, as they are now.") \
+    TELL(control_carry, "carry", carried_connection, "Brings a port's connection; with port 0, offers to.")
 /* clang-format on */
 
 /* clang-format off */
@@ -173,6 +182,8 @@ struct confirmation {
     TELL(session_says_started, "started", session_report, "The command, or its set-up, runs.") \
     TELL(session_says_status, "status", session_report, "To subscribers.") \
     TELL(session_says_event, "event", logged_event, "To subscribers.") \
+    TELL(session_says_dial, "dial", carried_connection, "To a deputy: a connection waits for a host port.") \
+    TELL(session_says_rejected, "rejected", sentence, "To a deputy: a server has refused that gate's secret.") \
     TELL(session_says_ended, "ended", last_word, \
          "The session's lock is free; or the socket's own command has ended.")
 /* clang-format on */

@@ -11,6 +11,8 @@ struct start_event {
     struct strings command;
     const char *runtime, *image;
     bool resumed;
+    const char *machine,
+        *machine_key; /* where it runs, if not here; and the id of the key that signs there */
 };
 
 struct system_event {

@@ -31,6 +31,7 @@ struct gateway_setup {
     struct hello hello;
     struct strings variables; /* those that name proxies and authorities */
     bool lanes;               /* the supervisor knows report_lane, so HTTP/2 can be offered */
+    bool carried; /* forwarded ports lead to another machine: their connections come by order_carry */
 };
 
 /* The first is for supervisors of release 0.1, which hear replies on a socket of their own. */
@@ -149,6 +150,11 @@ struct forwarding {
     uint16_t listen_port;
 };
 
+struct carried_connection {
+    uint16_t port;
+    int64_t dial; /* the connection that has asked for it; 0 for one to a published port */
+};
+
 struct forwarded {
     uint16_t listen_port;
 };
@@ -225,6 +231,7 @@ struct overflow_report {
     TELL(order_secret, "secret", gate_secret, "Replaces a gate's secret.") \
     TELL(order_servers, "servers", nothing, "Report the ports that listen inside.") \
     TELL(order_unforward, "unforward", forwarding, "Stops listening for a forwarded port.") \
+    TELL(order_carry, "carry", carried_connection, "Brings a connection of a forwarded port, unless refused.") \
     CALL(order_pause, "pause", gateway_pause, nothing, "Once paused, no byte is relayed either way.") \
     CALL(order_client, "client", connection_id, client_socket, "Names the connection's socket inside.") \
     CALL(order_authority, "authority", nothing, authority_certificate, "Makes the session's CA.") \
@@ -237,6 +244,7 @@ struct overflow_report {
     TELL(report_tokens, "tokens", tokens, "What a model's response has cost.") \
     TELL(report_redirect, "redirect", redirect_report, "A server has sent git elsewhere.") \
     TELL(report_service, "service", service_report, "Brings a connection to one of weir's own services.") \
+    TELL(report_dial, "dial", carried_connection, "An allowed connection to a host port waits for carry.") \
     TELL(report_addresses, "addresses", addresses_report, "What an allowed name resolved to.") \
     TELL(report_request, "request", request_report, "A request on an inspected connection waits.") \
     TELL(report_problem, "problem", problem_report, "The gateway will not, or cannot, serve a connection.") \

@@ -19,9 +19,10 @@ enum session_state { STATE_RUNNING, STATE_FROZEN, STATE_STOPPED };
 struct session_status {
     char *id, *name;
     char *project; /* its root */
+    char *machine; /* NULL for this one */
     enum session_state state;
     bool starting, ending;
-    bool unreachable; /* it runs, but its supervisor has not answered */
+    bool unreachable; /* it runs, but its supervisor, or its machine, has not answered */
     bool unheard;     /* it runs, and a watch is about to hear how it stands */
     bool retired;     /* it has left the lists, with nothing to land */
     bool landed;      /* in a list: all its changes are on a branch */
@@ -108,6 +109,11 @@ struct file_to_put {
     const char *path; /* NULL for the folder in which files arrive by default */
     const char *name; /* optional: it takes this name if `path` is a folder */
     bool folder, executable;
+    uint64_t size; /* optional: if less comes, nothing is written */
+};
+
+struct file_size {
+    uint64_t size;
 };
 
 struct files_request {
@@ -142,10 +148,11 @@ struct project_status {
     enum mode mode;
     int64_t until; /* Unix seconds at which trusted mode ends; 0 for never */
     char *why;
-    char *mode_problem;    /* why the mode cannot be read; it then stands as sandboxed */
-    char *trusted_refusal; /* why it cannot be switched to trusted mode */
-    bool has_command;      /* its configuration names one */
-    char *agent_command;   /* the line that was last given a task here, or else the usual agent; or NULL */
+    char *mode_problem;      /* why the mode cannot be read; it then stands as sandboxed */
+    char *trusted_refusal;   /* why it cannot be switched to trusted mode */
+    bool has_command;        /* its configuration names one */
+    char *agent_command;     /* the line that was last given a task here, or else the usual agent; or NULL */
+    struct strings machines; /* the names of the user's others */
 };
 
 struct mode_change {
@@ -399,6 +406,41 @@ struct demo_request {
     uint16_t port; /* of the demo's server */
 };
 
+/* Other machines */
+
+struct machine_status {
+    char *name;
+    char *ssh, *kubernetes; /* one of them */
+    struct strings gates;
+    size_t sessions;
+    char *release, *key; /* of its weir, and that key's id; NULL for a cluster */
+    char *problem;       /* why it cannot be used; or NULL */
+};
+
+struct machine_list {
+    struct machine_status *items;
+    size_t count;
+};
+
+/* In these, the session is an id. */
+struct mirror_request {
+    struct about about;
+    const char *mirror; /* FOLDER/NAME */
+    const char *policy; /* optional */
+};
+
+struct shipping_request {
+    struct mirror_request to;
+    struct shipment shipment;
+    bool starts;
+    const char *source; /* as in struct work_dispatch */
+};
+
+struct fetch_request {
+    struct about about;
+    struct fetch_wish wish;
+};
+
 /* Watching */
 
 struct session_work {
@@ -430,6 +472,7 @@ struct session_ending {
 /* clang-format off */
 #define SERVICE_REQUESTS(TELL, CALL) \
     CALL(service_hello, "hello", hello, hello, "Comes first on a byte stream.") \
+    CALL(service_beat, "beat", nothing, nothing, "After one of these, a byte stream that falls silent is given up.") \
     TELL(service_tie, "tie", nothing, "The next request is interrupted, as by a signal, if this socket closes.") \
     TELL(service_connect, "connect", nothing, \
          "Brings a socket, on which one of the requests below follows.") \
@@ -459,7 +502,7 @@ struct session_ending {
     CALL(service_put, "put", file_to_put, sentence, \
          "Brings a file's content, unless it is for a folder. The reply is its path inside.") \
     CALL(service_files, "files", files_request, listed_files, "The plain files and folders at a path inside.") \
-    CALL(service_get, "get", about_text, nothing, "The reply brings the content of the file at that path.") \
+    CALL(service_get, "get", about_text, file_size, "The reply brings the content of the file at that path.") \
     CALL(service_project, "project", about, project_status, "A project and its mode.") \
     CALL(service_mode, "mode", mode_change, nothing, "Logs the switch, then makes it.") \
     CALL(service_init, "init", about_choice, proposal_report, \
@@ -526,7 +569,17 @@ struct session_ending {
          "Keeps the credential that the agent has left in that project.") \
     CALL(service_forget_login, "forget_login", about_text, confirmation, "Removes the agent's credential.") \
     CALL(service_demo, "demo", demo_request, scratch, "Makes the demo's project.") \
-    CALL(service_scrap, "scrap", about, nothing, "Stops a throwaway project's sessions, and removes it.")
+    CALL(service_scrap, "scrap", about, nothing, "Stops a throwaway project's sessions, and removes it.") \
+    CALL(service_machines, "machines", about, machine_list, "Tries each of the user's machines.") \
+    CALL(host_greet, "host.greet", about, greeting, "From another machine, as all below: who answers.") \
+    CALL(host_mirror, "host.mirror", mirror_request, mirror_state, "What a project's mirror has.") \
+    CALL(host_ship, "host.ship", shipping_request, work_outcome, "Brings the three packs of a shipment.") \
+    TELL(host_supervise, "host.supervise", about, "The rest of this socket is a new supervisor's.") \
+    TELL(host_join, "host.join", about, "The rest of this socket is the session's control socket.") \
+    CALL(host_fetch, "host.fetch", fetch_request, far_work, "The reply brings a pack of the session's work.") \
+    CALL(host_screen, "host.screen", about, nothing, "The reply's payload is its saved screen.") \
+    CALL(host_clear, "host.clear", about_choice, nothing, \
+         "Removes a stopped session's files; if chosen, it is stopped first.")
 /* clang-format on */
 
 /* clang-format off */
@@ -556,11 +609,14 @@ DECLARE_PROTOCOL(service_reports, SERVICE_REPORTS)
 
 const char *session_state_name(enum session_state state);
 
+/* Why a session that counts as running cannot be heard; or NULL. */
+const char *session_silence(const struct session_status *session);
+
 /* What the session is at, with weir's own questions counted. `since`, Unix milliseconds, may be NULL. */
 enum activity session_activity(const struct session_status *session, int64_t *since);
 bool session_has_failed(const struct session_status *session); /* its last turn, or its command */
 
-shape_getter check_shape, session_status_shape, log_entry_shape, settings_shape;
+shape_getter check_shape, machine_status_shape, session_status_shape, log_entry_shape, settings_shape;
 
 static inline struct about about_session(const struct session_status *session)
 {

@@ -31,6 +31,7 @@ struct run_options {
     int64_t ask;
     char *mode, *runtime; /* as mode_parse() and runtime_kind_parse() take them */
     char *base, *agent, *image;
+    char *machine; /* --on */
     struct strings devices;
     struct powers powers;
     struct build_order build;
@@ -198,12 +199,14 @@ struct live_status {
     char *log_problem;  /* why the log cannot be written, while that is so */
     char *waits_for;    /* what a start or an end is waiting for, or NULL */
     char *exit_summary; /* what was printed when it ended */
+    char *link_problem; /* why its machine cannot be reached, while that is so */
 };
 
 /* How a session or a command ended. */
 struct ending {
     int status;         /* as `weir run` exits */
     char *exit_summary; /* what changed and how to land it, or why weir failed; may be NULL */
+    bool trails;        /* its output may still be on its way from another machine */
 };
 void ending_release(struct ending *ending);
 

@@ -32,6 +32,8 @@ struct work_place {
     const char *name;
     size_t workspace, workspace_count; /* which of the session's this is, and how many it has; 0 for one */
     bool memory;                       /* it is the agent's memory, in which every change is flagged */
+    const char *machine;               /* that has its files, if this one does not */
+    const char *inside; /* for another machine's session: the project's path there, and so inside */
 };
 
 /* The session against its base, as of the last snapshot. */
@@ -397,7 +399,11 @@ struct snapshot_report {
     CALL(writer_undo, "undo", work_transfer, work_outcome, "Takes back the project's or a branch's last land.") \
     CALL(writer_sync, "sync", work_transfer, work_outcome, "Brings the checkout's work into the session.") \
     CALL(writer_rewind, "rewind", work_transfer, work_outcome, "Goes back to a checkpoint.") \
-    CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.")
+    CALL(writer_discard, "discard", work_transfer, work_outcome, "Undoes selected changes in the session.") \
+    CALL(writer_dispatch, "dispatch", work_dispatch, mirror_state, "Sends a session to its machine.") \
+    CALL(writer_mirror, "mirror", work_place, mirror_state, "There: makes the mirror, and says what it has.") \
+    CALL(writer_receive, "receive", work_receipt, work_outcome, "There: takes a shipment and its packs.") \
+    CALL(writer_fetch, "fetch", work_fetch, far_work, "There: the reply brings a pack of the work.")
 
 #define WRITER_REPORTS(TELL, CALL) \
     TELL(writer_progress, "progress", work_notice, "What it is doing; empty once a wait is over.") \

@@ -32,7 +32,7 @@ struct session_row {
     const char *id;
     const char *runtime, *image, *digest;
     const char *created;
-    const char *problem;
+    const char *problem, *machine;
     bool failed, emulated;
     struct tokens tokens;
     const char *activity, *activity_since, *message, *task;
@@ -43,14 +43,14 @@ struct session_row {
 SHAPE(session_row, REQUIRED(name), REQUIRED(project), REQUIRED(state), REQUIRED(mode), REQUIRED(command),
       NULLABLE(branch), NULLABLE(worktree), NULLABLE(pid), REQUIRED(pending),
       NULLABLE(exit, .fallback = EXIT_UNKNOWN), REQUIRED(id), NULLABLE(runtime), OPTIONAL(emulated),
-      NULLABLE(image), NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), REQUIRED(activity),
-      REQUIRED(failed), REQUIRED_AS(tokens, tokens), REQUIRED(activity_since), NULLABLE(message),
-      NULLABLE(task), LIST(ports, port_count, port_row))
+      NULLABLE(image), NULLABLE(digest), REQUIRED(created), OPTIONAL(problem), NULLABLE(machine),
+      REQUIRED(activity), REQUIRED(failed), REQUIRED_AS(tokens, tokens), REQUIRED(activity_since),
+      NULLABLE(message), NULLABLE(task), LIST(ports, port_count, port_row))
 
 /* What keeps it from working, or what it waits for; or NULL. */
 static const char *problem_of(const struct session_status *session)
 {
-    return session->unreachable ? "its supervisor does not answer" : session->live.log_problem ?: session->live.waits_for;
+    return session_silence(session) ?: session->live.log_problem ?: session->live.waits_for;
 }
 
 static size_t list_ports(const struct session_status *session, struct port_row *out)
@@ -76,7 +76,9 @@ static void describe(const struct session_status *session, struct json_list *row
     const struct session_row row = {
         .name = session->name,
         .project = session->project,
-        .state = session_state_name(session->state),
+        .state =
+            session->machine && session->unreachable ? "unreachable" : session_state_name(session->state),
+        .machine = session->machine,
         .mode = mode_name(session->mode),
         .command = command,
         .branch = session->branch,
@@ -106,7 +108,9 @@ static void describe(const struct session_status *session, struct json_list *row
 static void add_state(struct table *table, const struct session_status *session)
 {
     enum activity activity = session_activity(session, NULL);
-    if (session->live.pending)
+    if (session->machine && session->unreachable)
+        table_add(table, TONE_WARNING, "unreachable");
+    else if (session->live.pending)
         table_add(table, TONE_WARNING, "%s, %zu waiting", session_state_name(session->state),
                   session->live.pending);
     else if (session->state == STATE_RUNNING && (session->starting || session->ending))
@@ -150,7 +154,11 @@ static void add_command(struct table *table, const struct session_status *sessio
 static void print_table(const struct session_list *list, bool all)
 {
     struct table table = {0};
-    table_headings(&table, "NAME", "STATE", "MODE", "AGE", "COMMAND", all ? "PROJECT" : "", NULL);
+    bool any_far = false;
+    for (size_t i = 0; i < list->count; i++)
+        any_far |= list->items[i].machine != NULL;
+    table_headings(&table, "NAME", "STATE", "MODE", "AGE", "COMMAND", all ? "PROJECT" : "",
+                   any_far ? "MACHINE" : NULL, NULL);
     for (size_t i = 0; i < list->count; i++) {
         const struct session_status *session = &list->items[i];
         table_add(&table, TONE_STRONG, "%s", session->name);
@@ -159,6 +167,8 @@ static void print_table(const struct session_list *list, bool all)
         table_add(&table, TONE_PLAIN, "%s", duration_label((clock_unix_ms() - session->created) / 1000).text);
         add_command(&table, session);
         table_add(&table, TONE_PLAIN, "%s", all ? session->project : "");
+        if (any_far)
+            table_add(&table, TONE_PLAIN, "%s", session->machine ?: "");
     }
     table_print(&table);
 }

@@ -19,14 +19,14 @@ struct question_row {
     const char *detail;
     bool seen_before;
     const char *lookalike, *wildcard, *preset;
-    const char *action, *preview;
+    const char *action, *preview, *machine;
 };
 
 SHAPE(question_row, REQUIRED(id), REQUIRED(session), INLINE(target, target), REQUIRED(command),
       REQUIRED(count), REQUIRED(state), REQUIRED(project), REQUIRED(asked), NULLABLE(address),
       NULLABLE(method), NULLABLE(path), NULLABLE(size, .fallback = -1), NULLABLE(detail),
       REQUIRED(seen_before), NULLABLE(lookalike), NULLABLE(wildcard), NULLABLE(preset), NULLABLE(action),
-      NULLABLE(preview))
+      NULLABLE(preview), NULLABLE(machine))
 
 static void describe(const struct session_status *session, const struct question *question,
                      struct json_list *rows)
@@ -41,7 +41,7 @@ static void describe(const struct session_status *session, const struct question
                                      question->detail,    question->seen_before,
                                      question->lookalike, question->wildcard,
                                      question->preset,    question->detail,
-                                     question->preview};
+                                     question->preview,   session->machine};
     JSON_ADD(rows, question_row, &row);
 }
 
@@ -63,7 +63,8 @@ static int say_alerts(const struct session_list *list, bool dismiss, struct erro
     for (size_t i = 0; i < list->count; i++) {
         const struct session_status *session = &list->items[i];
         if (session->unreachable)
-            say("%s does not answer, so its questions are not listed", session->name);
+            say("%s does not answer, so its questions are not listed%s%s", session->name,
+                session->machine ? ": " : "", session->machine ? session_silence(session) : "");
         for (size_t j = 0; j < session->live.inbox.alert_count; j++) {
             const struct alert *alert = &session->live.inbox.alerts[j];
             say("%s: %s", session->name, alert->text);

@@ -11,7 +11,7 @@
 /* After the end, no more is read than a pipe can hold: a process left behind may write for ever. */
 enum { STEP_BYTES = 64 << 10, DRAIN_MAX_STEPS = 256 };
 
-/* From a far service, output can still be on its way after the word that its command has ended. */
+/* From another machine, output can still be on its way after the word that its command has ended. */
 enum { FAR_DRAIN_PATIENCE_MS = 1000 };
 
 /* A signal that a far service does not acknowledge in this time ends the client instead. */
@@ -131,13 +131,13 @@ static bool flow_step(struct flow *flow)
     return moved > 0;
 }
 
-static void drain(struct flow *flow)
+static void drain(struct flow *flow, bool trails)
 {
     for (int step = 0; step < DRAIN_MAX_STEPS && flow->from > STDIN_FILENO; step++) {
         if (fd_write_all(flow->to, buffer_bytes(&flow->waiting)) < 0)
             return;
         buffer_truncate(&flow->waiting, 0);
-        if (client_is_remote())
+        if (trails)
             fd_wait(flow->from, POLLIN, FAR_DRAIN_PATIENCE_MS);
         if (!flow_step(flow))
             return;
@@ -201,7 +201,7 @@ int relay_run(struct relay *relay, struct message *reply, struct error *err)
     while (state == 0)
         state = relay_step(relay, reply->fds[0], &ending, err);
     for (size_t i = 0; i < relay->flow_count; i++)
-        drain(&relay->flows[i]);
+        drain(&relay->flows[i], ending.trails || client_is_remote());
     release_terminal(relay);
     if (ending.exit_summary)
         say("%s", ending.exit_summary);

@@ -58,6 +58,7 @@ int run_options_read(const struct arguments *arguments, struct run_options *out,
     flag_values(arguments, "mcp", &out->mcp);
     out->mode = str_copy(flag_value(arguments, "mode"));
     out->runtime = str_copy(flag_value(arguments, "runtime"));
+    out->machine = str_copy(flag_value(arguments, "on"));
     out->base = str_copy(flag_value(arguments, "base"));
     out->agent = str_copy(flag_value(arguments, "agent"));
     out->image = str_copy(flag_value(arguments, "image"));

@@ -6,6 +6,7 @@
 
 /* clang-format off */
 #define RUN_FLAGS \
+    {"on", 0, "MACHINE", "run it on another machine of yours; see `weir machines`"}, \
     {"base", 0, "REF", "start from REF, not from the checkout as it stands"}, \
     {"worktree", 0, NULL, "in trusted mode too, work on a worktree, to be landed"}, \
     {"folder", 0, NULL, "this folder is the project, though it is no git repository"}, \

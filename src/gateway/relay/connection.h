@@ -128,7 +128,8 @@ enum step connection_refuse(struct connection *connection, enum refusal refusal,
     PRINTF_LIKE(3, 4);
 
 /* dial.c: leads to PHASE_HTTP when a request waits, else to PHASE_SNIFFING or PHASE_RAW */
-void dial_prepare(struct gateway *gateway); /* makes the next socket ahead; it sends nothing */
+void dial_prepare(struct gateway *gateway);             /* makes the next socket ahead; it sends nothing */
+void dial_carry(struct connection *connection, int fd); /* takes it over; -1 for a refusal */
 enum step dial_start(struct connection *connection);
 enum step dial_done(struct connection *connection);
 void dial_free(struct dial *dial);

@@ -36,6 +36,8 @@ struct dial {
     int failure;        /* the most telling errno so far */
     bool lacks_sockets; /* a published port is dialled with sockets of the session's */
     int inside[2];
+    bool awaits_carry, asked,
+        carried; /* a host port is dialled on another machine, and its socket is inside[0] */
 };
 
 static int end_attempt(struct dial *dial, struct attempt *attempt)
@@ -82,6 +84,7 @@ static enum step begin_dialling(struct connection *connection, const struct addr
                                       .lacks_sockets = connection->kind == GATEWAY_PUBLISHED,
                                       .inside = {-1, -1}};
     interleave(addresses, &connection->dial->addresses);
+    connection->dial->awaits_carry = connection->kind == GATEWAY_HOST_PORT && connection->gateway->carried;
     return connection_enter(connection, PHASE_DIALLING);
 }
 
@@ -221,9 +224,37 @@ static enum step failed(struct connection *connection, int code)
                              strerror(code));
 }
 
+void dial_carry(struct connection *connection, int fd)
+{
+    struct dial *dial = connection->dial;
+    if (!dial || !dial->awaits_carry || dial->carried) {
+        fd_close(&fd);
+        return;
+    }
+    dial->inside[0] = fd;
+    dial->carried = true;
+    connection_run(connection);
+}
+
+static enum step step_carried(struct connection *connection)
+{
+    struct dial *dial = connection->dial;
+    if (dial->carried)
+        return dial->inside[0] < 0 ? failed(connection, ECONNREFUSED)
+                                   : connected(connection, fd_take(&dial->inside[0]));
+    if (dial->asked)
+        return connection->late ? failed(connection, ETIMEDOUT) : STEP_BLOCKED;
+    dial->asked = true;
+    channel_send(connection->gateway->supervisor, MESSAGE(report_dial, dial->port, connection->id));
+    connection_set_deadline(connection, DIAL_MS);
+    return STEP_MOVED;
+}
+
 enum step dial_step_dialling(struct connection *connection)
 {
     struct dial *dial = connection->dial;
+    if (dial->awaits_carry)
+        return step_carried(connection);
     if (dial->lacks_sockets && !inside_take(connection->gateway, dial->inside))
         return STEP_BLOCKED;
     dial->lacks_sockets = false;

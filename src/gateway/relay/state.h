@@ -16,7 +16,8 @@ struct gateway {
     int answers; /* for a supervisor that wants its replies on a socket of their own; else -1 */
     struct strings variables;
     bool paused;
-    bool lanes; /* the supervisor knows them, so clients may speak HTTP/2 */
+    bool lanes;   /* the supervisor knows them, so clients may speak HTTP/2 */
+    bool carried; /* as in struct gateway_setup */
     uint64_t upload_step;
 
     struct diag diag; /* of the session's network */

@@ -28,6 +28,14 @@ void gates_describe(const struct session *session, struct live_status *status);
 void agent_release(struct session *session);
 void gates_release(struct session *session);
 
+/* A deputy opens its gates as any supervisor does, and lends them to its machine in place of a gateway. */
+void gates_lend(const struct session *session, struct lent_gates *out);
+void gates_wipe(struct lent_gates *gates); /* and releases them */
+bool gates_tend(struct session *session);  /* reads the secrets that are due; false if none can ever be */
+bool gates_are_reading(const struct session *session);
+void gates_rejected(struct session *session, const char *name);
+int agent_lend_profile(const struct session *session, struct hosting *out, struct error *err);
+
 /* The rest is for this folder. */
 
 /* The profile whose gates and login serve the session, or NULL. */

@@ -42,7 +42,8 @@ static int add_credential_file(struct session *session, const struct gate_spec *
     AUTO_FREE char *text = template_load(profile, is_login ? "login.json" : "key.json", values, err);
     if (!text)
         return is_login || err->code != ENOENT ? -1 : 0;
-    AUTO_FREE char *target = agent_inside(profile->login.file);
+    AUTO_FREE char *target = session->far_home ? path_join(session->far_home, profile->login.file)
+                                               : agent_inside(profile->login.file);
     container_file(session, target, bytes_of(text));
     return 0;
 }
@@ -103,9 +104,24 @@ static bool needs_authority(struct session *session)
         if (str_equal(waiting->items[i].section, "hosts") && !str_equal(waiting->items[i].value, "allow"))
             return true;
     const struct config *config = session->config;
-    return session->on_terminal || agent_profile(session) || gates_any(session) || config->packages.min_age ||
+    return session->on_terminal || (session->hosting && session->hosting->gates.count) ||
+           agent_profile(session) || gates_any(session) || config->packages.min_age ||
            config->packages.deny.count || has_request_rules(decider_policy(session->decider)) ||
            decider_denies_some_request(session->decider);
+}
+
+static void add_configured(struct session *session, struct strings *names)
+{
+    const struct strings *configured = &session->config->session.gates;
+    const char *machine = session->record.options.machine;
+    for (size_t i = 0; i < configured->count; i++) {
+        const struct gate_config *own = config_gate(session->config, configured->items[i]);
+        if (!machine || (own && !own->secret) || gate_may_be_lent(session, configured->items[i]))
+            strings_add(names, configured->items[i]);
+        else
+            session_tell(session, "it goes without gate %s, which [machine.%s] gates does not list",
+                         configured->items[i], machine);
+    }
 }
 
 int gates_prepare(struct session *session, struct error *err)
@@ -113,7 +129,7 @@ int gates_prepare(struct session *session, struct error *err)
     AUTO_STRINGS struct strings names = {0};
     strings_add_all(&names, session->record.options.gates.items);
     if (!session_is_builder(session) && !session->fork.checks)
-        strings_add_all(&names, session->config->session.gates.items);
+        add_configured(session, &names);
     const struct profile *profile = agent_profile(session);
     if (names.count || profile)
         secret_forbid_core_dumps();
@@ -124,5 +140,5 @@ int gates_prepare(struct session *session, struct error *err)
         if (open_named_gate(session, names.items[i], err) < 0)
             return -1;
     keep_secrets_out_of_variables(session);
-    return certificates_prepare(session, needs_authority(session), err);
+    return session_is_deputy(session) ? 0 : certificates_prepare(session, needs_authority(session), err);
 }

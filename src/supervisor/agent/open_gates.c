@@ -1,6 +1,7 @@
 #include "open_gates.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "../container/container.h"
 #include "../network/network.h"
@@ -13,6 +14,7 @@ struct open_gate {
     char *spelling;               /* of that */
     char *section; /* the user's [gate.NAME] as it was last applied; NULL while there is none */
     bool is_closed;
+    struct lent_gate lent; /* a deputy's, without its secret */
 };
 
 struct gates {
@@ -76,7 +78,7 @@ static void set_source(struct session *session, struct open_gate *gate, const ch
     gate->spelling = str_copy(spelling);
 }
 
-static int tell_network(struct session *session, const struct open_gate *gate, const struct gate_spec *spec,
+static int tell_network(struct session *session, struct open_gate *gate, const struct gate_spec *spec,
                         const char *git_path, struct error *err)
 {
     const char *placeholder = gate->source && !gate->is_closed ? gate->placeholder : NULL;
@@ -84,6 +86,16 @@ static int tell_network(struct session *session, const struct open_gate *gate, c
     if (session_log(session, MESSAGE(event_gate, gate->name, spec->hosts)) < 0 &&
         session->phase == PHASE_STARTING)
         return error_set(err, "the audit log cannot be written");
+    if (session_is_deputy(session)) {
+        const struct lent_gate lent = {gate->name,          spec->hosts,      spec->allow,
+                                       (char *)placeholder, spec->header,     spec->other_credentials,
+                                       spec->plain,         spec->form,       spec->service,
+                                       spec->repository,    (char *)git_path, spec->host_port};
+        RELEASE(lent_gate, &gate->lent);
+        COPY(lent_gate, &lent, &gate->lent);
+        session->gates_changed = true;
+        return 0;
+    }
     const struct network_gate given = {
         gate->name, &spec->hosts,  &spec->allow,     placeholder, spec->header,    spec->other_credentials,
         spec->form, spec->service, spec->repository, spec->plain, spec->host_port, git_path,
@@ -100,9 +112,33 @@ static char *section_text(const struct gate_config *section)
                       section->other_credentials);
 }
 
+bool gate_may_be_lent(const struct session *session, const char *name)
+{
+    const struct machine_config *machine =
+        config_machine(session->config, session->record.options.machine, &(struct error){0});
+    return machine && lent_gate_is_listed(&machine->gates, name);
+}
+
+static int check_lending(const struct session *session, const struct gate_spec *spec, struct error *err)
+{
+    const char *machine = session->record.options.machine, *source = gate_spec_source(spec);
+    if (!machine || !source)
+        return 0;
+    if (str_starts_with(source, "login:"))
+        return error_set(err, LOGIN_IS_NOT_LENT);
+    return gate_may_be_lent(session, spec->name)
+               ? 0
+               : error_set(err,
+                           "it is not lent to %s; `gates = %s` under [machine.%s] gives that machine its "
+                           "whole credential",
+                           machine, spec->name, machine);
+}
+
 int gate_open(struct session *session, const struct gate_spec *spec, const char *known, const char *git_path,
               struct error *err)
 {
+    if (check_lending(session, spec, err) < 0)
+        return -1;
     struct gates *gates = session->gates = session->gates ?: NEW(struct gates);
     struct open_gate *gate = ARRAY_PUSH(gates->items, gates->count);
     *gate = (struct open_gate){str_copy(spec->name),
@@ -165,10 +201,62 @@ void gates_describe(const struct session *session, struct live_status *status)
 
 void gates_hear(struct session *session, const struct message *event)
 {
-    if (event->kind != &event_rename || !session->gates)
+    if (event->kind != &event_rename)
         return;
     AUTO_FREE char *ref = services_own_ref(session);
     network_set_gate_ref(session, GATE_GIT, ref);
+}
+
+void gates_lend(const struct session *session, struct lent_gates *out)
+{
+    const struct machine_config *machine =
+        config_machine(session->config, session->record.options.machine, &(struct error){0});
+    *out = (struct lent_gates){0};
+    if (machine)
+        strings_copy(&out->lendable, &machine->gates);
+    for (size_t i = 0; session->gates && i < session->gates->count; i++) {
+        const struct open_gate *gate = &session->gates->items[i];
+        bool has_secret = gate->source && !gate->is_closed;
+        if (has_secret &&
+            (!gate_may_be_lent(session, gate->name) || str_starts_with(gate->spelling, "login:")))
+            continue;
+        struct lent_gate *lent = ARRAY_PUSH(out->items, out->count);
+        COPY(lent_gate, &gate->lent, lent);
+        lent->secret = has_secret ? str_copy(secret_source_value(gate->source)) : NULL;
+    }
+}
+
+void gates_wipe(struct lent_gates *gates)
+{
+    for (size_t i = 0; i < gates->count; i++)
+        secret_wipe(&gates->items[i].secret);
+    RELEASE(lent_gates, gates);
+}
+
+bool gates_tend(struct session *session)
+{
+    bool any = false;
+    for (size_t i = 0; session->gates && i < session->gates->count; i++) {
+        const struct open_gate *gate = &session->gates->items[i];
+        if (gate->source)
+            secret_source_tend(gate->source);
+        any |= gate->source && !str_starts_with(gate->spelling, "env:");
+    }
+    return any;
+}
+
+bool gates_are_reading(const struct session *session)
+{
+    for (size_t i = 0; session->gates && i < session->gates->count; i++)
+        if (session->gates->items[i].source && secret_source_is_reading(session->gates->items[i].source))
+            return true;
+    return false;
+}
+
+void gates_rejected(struct session *session, const char *name)
+{
+    secret_rejected(session, name);
+    secret_ready(session, name);
 }
 
 void gates_release(struct session *session)
@@ -181,6 +269,7 @@ void gates_release(struct session *session)
         free(gate->name);
         free(gate->placeholder);
         free(gate->section);
+        RELEASE(lent_gate, &gate->lent);
     }
     free(session->gates->items);
     free(TAKE(session->gates));

@@ -8,8 +8,10 @@
 
 #include "../container/container.h"
 #include "../services/services.h"
+#include "open_gates.h"
 #include "secret_source.h"
 #include "state.h"
+#include "weir/config/ini.h"
 #include "weir/proto/service.h"
 #include "weir/work/workspaces.h"
 
@@ -37,6 +39,34 @@ char *agent_inside(const char *path)
 {
     AUTO_FREE char *home = sandbox_home();
     return path_join(home, path);
+}
+
+/* The user's profile comes along, since this machine's may differ or be missing. */
+static int take_lent_profile(struct session *session, struct error *err)
+{
+    const struct hosting *hosting = session->hosting;
+    AUTO_FREE char *path = path_join(session->record.dir, "profile.ini");
+    AUTO_FREE struct agent *agent = NEW(struct agent);
+    if (!hosting->profile || !hosting->profile_text)
+        return 0;
+    if (file_replace(AT_FDCWD, path, bytes_of(hosting->profile_text), 0600, DURABLE_ACROSS_KILL, err) < 0 ||
+        profile_load_file(hosting->profile, path, &agent->profile, err) < 0)
+        return error_wrap(err, "weir " WEIR_VERSION " cannot read the profile of %s, so upgrade it there",
+                          hosting->profile);
+    session->agent = TAKE(agent);
+    return 0;
+}
+
+int agent_lend_profile(const struct session *session, struct hosting *out, struct error *err)
+{
+    const struct profile *profile = agent_profile(session);
+    struct buffer text = {0};
+    if (!profile)
+        return 0;
+    int result = file_read(AT_FDCWD, profile->file, INI_MAX_BYTES, &text, err);
+    out->profile = str_copy(profile->name);
+    out->profile_text = buffer_take(&text);
+    return result;
 }
 
 static int choose_profile(struct session *session, struct error *err)
@@ -128,7 +158,7 @@ static int add_system_files(struct session *session, const struct doc *values, s
         AUTO_FREE char *text = template_load(profile, target + 1, values, err);
         if (!text)
             return -1;
-        if (str_ends_with(target, ".toml"))
+        if (str_ends_with(target, ".toml") && !session_is_deputy(session))
             add_mcp_sections(session, &text);
         container_file(session, target, bytes_of(text));
     }
@@ -182,7 +212,7 @@ static int choose_provider(struct session *session, struct error *err)
     struct setup *setup = &session->agent->setup;
     AUTO_WORKSPACES struct workspaces workspaces;
     AUTO_STRINGS struct strings checkouts = {0}, words = {0};
-    AUTO_FREE char *home = sandbox_home();
+    AUTO_FREE char *home = str_copy(session->far_home) ?: sandbox_home();
     workspaces_of(&session->record, &workspaces);
     for (size_t i = 0; i < workspaces.count && !workspaces.places[i].memory; i++)
         strings_add(&checkouts, workspaces.places[i].checkout);
@@ -194,6 +224,12 @@ static int choose_provider(struct session *session, struct error *err)
         return -1;
     if (setup->notice)
         session_tell(session, "%s", setup->notice);
+    if (session_is_deputy(session)) {
+        strings_release(&setup->mcp_gates);
+        return setup->uses_login
+                   ? error_set(err, "%s would use your login, and " LOGIN_IS_NOT_LENT, setup->profile->name)
+                   : 0;
+    }
     if (conversations_add_memory(session, err) < 0)
         session_tell(session, "what %s remembers will stay in this session: %s", setup->profile->name,
                      err->message);
@@ -202,12 +238,12 @@ static int choose_provider(struct session *session, struct error *err)
 
 int agent_choose(struct session *session, struct error *err)
 {
-    if (choose_profile(session, err) < 0)
+    if ((session->hosting ? take_lent_profile : choose_profile)(session, err) < 0)
         return -1;
     const struct profile *profile = agent_profile(session);
-    if (profile && session->on_terminal && !session->resumed)
+    if (profile && session->on_terminal && !session->resumed && !session->hosting)
         remember(session, profile);
-    if (profile && session_is_isolated(session) && choose_provider(session, err) < 0)
+    if (profile && session_is_isolated(session) && !session->hosting && choose_provider(session, err) < 0)
         return -1;
     if (gives_task(session))
         profile_add_task(profile, session->record.options.task, &session->command);
@@ -247,22 +283,24 @@ int agent_prepare(struct session *session, struct error *err)
     if (!session->agent)
         return 0;
 
-    AUTO_FREE char *home = sandbox_home();
-    AUTO_DOC struct doc *values = setup_values(home, session->record.project.root);
+    AUTO_FREE char *home = str_copy(session->far_home) ?: sandbox_home();
+    AUTO_DOC struct doc *values = setup_values(home, record_inside(&session->record));
     const struct profile *profile = &session->agent->profile;
     set_variables(session, &profile->variables, values);
     if (session->agent->errand || session->agent->setup.uses_login)
         set_variables(session, &profile->login.variables, values);
     if (profile->nested_namespaces && !session->config->forbids_nested)
         container_plan(session)->nested_namespaces = true;
-    if (add_rules(session, err) < 0 || add_system_files(session, values, err) < 0)
+    if (add_rules(session, err) < 0 || (!session->hosting && add_system_files(session, values, err) < 0))
         return -1;
+    if (session_is_deputy(session))
+        return 0;
     return session->agent->errand ? prepare_login(session, err) : conversations_prepare(session, err);
 }
 
 int agent_furnish(struct session *session, struct error *err)
 {
-    return agent_profile(session) ? home_furnish(session, err) : 0;
+    return agent_profile(session) && !session->hosting ? home_furnish(session, err) : 0;
 }
 
 void agent_hear_started(struct session *session)

@@ -88,7 +88,7 @@ int gate_open_git(struct session *session, struct error *err)
     AUTO_GATE_SPEC struct gate_spec spec = {str_copy(GATE_GIT), .form = SECRET_BASIC_PAIR};
     if (secret_await(session, source, "waiting for git's credential helper", &secret, err) == 0) {
         strings_add(&spec.sources, source);
-    } else if (remote.over_ssh && ssh_works(session, &remote)) {
+    } else if (remote.over_ssh && !session_is_deputy(session) && ssh_works(session, &remote)) {
         lead_git_to_ssh(session, &remote);
         return gate_open(session, &spec, NULL, NULL, err);
     } else {

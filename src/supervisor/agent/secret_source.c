@@ -75,6 +75,8 @@ void secret_source_set(struct secret_source *source, const char *secret)
     source->expires = source->refresh ? clock_unix_ms() + (int64_t)source->refresh * 1000 : 0;
     source->rejected = source->failed = false;
     network_set_secret(source->session, source->gate, secret);
+    source->session->gates_changed = true;
+    session_follow_up(source->session);
 }
 
 static void fail(struct secret_source *source, const struct error *why)
@@ -141,9 +143,25 @@ static void on_due(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
         fail(source, &err);
 }
 
+const char *secret_source_value(const struct secret_source *source)
+{
+    return source->secret;
+}
+
+bool secret_source_is_reading(const struct secret_source *source)
+{
+    return source->reading.channel || evtimer_pending(source->start, NULL);
+}
+
+void secret_source_tend(struct secret_source *source)
+{
+    if (!source->failed || source->stamp != secret_stamp(source->spelling))
+        secret_source_ready(source);
+}
+
 bool secret_source_ready(struct secret_source *source)
 {
-    if (source->reading.channel || evtimer_pending(source->start, NULL))
+    if (secret_source_is_reading(source))
         return false;
     bool expired = source->expires && source->expires <= clock_unix_ms();
     if (source->secret && !source->rejected && !expired && source->stamp == secret_stamp(source->spelling))

@@ -20,6 +20,12 @@ void secret_source_set(struct secret_source *source, const char *secret);
 bool secret_source_ready(struct secret_source *source);
 void secret_source_rejected(struct secret_source *source);
 
+/* For a deputy, which passes the secret on. */
+const char *secret_source_value(const struct secret_source *source); /* or NULL */
+bool secret_source_is_reading(const struct secret_source *source);
+/* As secret_source_ready(), but what has failed is not run again unasked: it may prompt the user. */
+void secret_source_tend(struct secret_source *source);
+
 /* For a secret that serves no gate. It is read again whenever it is due, and `renewed` hears of each new one.
  */
 void secret_source_keep_fresh(struct secret_source *source, const struct secret *known,

@@ -36,6 +36,17 @@ void command_begin(struct session *session, struct message *start)
         command->streams[i] = session->on_terminal ? -1 : fd_take(&start->fds[i]);
 }
 
+const int *command_streams(const struct session *session)
+{
+    return session->own_command->streams;
+}
+
+void command_close_streams(struct session *session)
+{
+    for (size_t i = 0; i < STREAM_COUNT; i++)
+        fd_close(&session->own_command->streams[i]);
+}
+
 static void on_started(void *owner, int master, const struct error *failure)
 {
     struct session *session = owner;
@@ -53,8 +64,7 @@ static void on_started(void *owner, int master, const struct error *failure)
         terminal_connect(session, master, command->setting_up ? NULL : &program);
     if (command->setting_up)
         return;
-    for (size_t i = 0; i < STREAM_COUNT; i++)
-        fd_close(&command->streams[i]);
+    command_close_streams(session);
     session->command_started = true;
     agent_hear_started(session);
     session_changed(session);
@@ -152,9 +162,8 @@ int command_status(const struct session *session)
 
 void command_release(struct session *session)
 {
+    command_close_streams(session);
     AUTO_FREE struct command *command = TAKE(session->own_command);
-    for (size_t i = 0; i < STREAM_COUNT; i++)
-        fd_close(&command->streams[i]);
     if (command->stopping)
         event_free(command->stopping);
 }

@@ -11,6 +11,8 @@ enum { STREAM_COUNT = 3 };
 struct terminal_extent extent_or_default(struct terminal_extent extent);
 
 void command_begin(struct session *session, struct message *start); /* takes the streams that it brings */
+const int *command_streams(const struct session *session);
+void command_close_streams(struct session *session);
 /* Waits until the command, or its set-up, runs. err->code is ENOENT or EACCES only if it cannot be run. */
 int command_launch(struct session *session, struct error *err);
 void command_follow_up(struct session *session);   /* begins a stop that was asked for */

@@ -124,6 +124,8 @@ int container_begin(struct session *session, struct error *err)
     container->plan.memory_bytes = config->limits.memory;
     container->plan.processes = config->limits.processes;
     pass_variables(session);
+    if (session_is_deputy(session))
+        return 0;
     if (session_is_isolated(session) && !container_names_commands(session) && !session->resumed)
         session_tell(session,
                      "under %s, a question cannot name the command that asks; `weir doctor` lists what else "
@@ -225,10 +227,10 @@ struct inside_command *container_spawn(struct session *session, const struct san
     struct container *container = session->container;
     struct sandbox_command placed = *wanted;
     const struct record *record = &session->record;
-    const char *below = record->worktree && !session_is_isolated(session)
+    const char *below = session_is_hosted(session) || (record->worktree && !session_is_isolated(session))
                             ? path_below(record->directory, record->project.root)
                             : NULL;
-    AUTO_FREE char *in_worktree = below ? path_join(record->worktree, below) : NULL;
+    AUTO_FREE char *in_worktree = below ? path_join(record->inside ?: record->worktree, below) : NULL;
     if (!placed.directory)
         placed.directory = !session_has_files(session) ? "/" : in_worktree ?: record->directory;
     AUTO_FREE struct inside_command *command = NEW(struct inside_command);

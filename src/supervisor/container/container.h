@@ -5,7 +5,8 @@
 #include "../core/session.h"
 #include "weir/sandbox.h"
 
-int container_begin(struct session *session, struct error *err); /* starts the keeper, without waiting */
+int container_begin(struct session *session,
+                    struct error *err); /* starts the keeper, without waiting; a deputy has only the plan */
 
 /* Until container_start(), in any order. The host's runtime ignores mounts and files, which are as in
  * sandbox.h. The session's home is SESSION_DIR/home on the host, and sandbox_home() inside. */

@@ -102,12 +102,18 @@ int session_log_open(struct session *session, struct error *err)
     struct session_log *log = session->log = NEW(struct session_log);
     *log = (struct session_log){audit, .retry = evtimer_new(session->loop, on_retry, session)};
     STAILQ_INIT(&log->unheard);
+    return session_is_deputy(session) ? 0 : session_log_start(session, NULL, err);
+}
 
+int session_log_start(struct session *session, const char *machine_key, struct error *err)
+{
+    const struct record *record = &session->record;
     const char *runtime =
         session_is_isolated(session) ? runtime_label(record->runtime, record->emulated) : NULL;
-    if (session_log(session, MESSAGE(event_start, record->name, record->project.root, mode_name(record->mode),
-                                     session->command, runtime, record->image, session->resumed)) < 0)
-        return error_set(err, "%s", log->problem);
+    if (session_log(session, MESSAGE(event_start, record->name, record_inside(record),
+                                     mode_name(record->mode), session->command, runtime, record->image,
+                                     session->resumed, record->options.machine, machine_key)) < 0)
+        return error_set(err, "%s", session->log->problem);
     return 0;
 }
 

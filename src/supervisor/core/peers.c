@@ -144,6 +144,14 @@ void peers_open(struct session *session, int starter_socket, const struct peer_h
     add_peer(session, starter_socket, WANTS_NOTICES | WANTS_PROGRESS | WANTS_END);
 }
 
+void peers_adopt(struct session *session, int socket)
+{
+    if (session->peers->count < PEERS_MAX)
+        add_peer(session, socket, 0);
+    else
+        fd_close(&socket);
+}
+
 static int admit(const struct session *session, int socket, struct error *err)
 {
     if (session->peers->count >= PEERS_MAX)

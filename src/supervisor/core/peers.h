@@ -38,6 +38,7 @@ struct peer_handlers {
 
 void peers_open(struct session *session, int starter_socket, const struct peer_handlers *handlers);
 int peers_listen(struct session *session, struct error *err);
+void peers_adopt(struct session *session, int socket); /* takes it over, as a new client's */
 void peers_stop_listening(struct session *session);
 void peers_close(struct session *session); /* gives them a second to read what is left */
 

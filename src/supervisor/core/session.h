@@ -2,6 +2,7 @@
  * only the folders before it:
  *
  *     core  rules  container  work  system  network  attention  terminal  services  agent  guard  command
+ *     hosted  deputy
  *
  * life.c calls them, in the order of a session's life. Nothing may wait in a handler of the loop. Only the
  * start and the end are written as sequences; they turn the loop whenever they wait. */
@@ -41,6 +42,13 @@ struct session {
     struct fork_order fork;        /* zeroed unless this start makes it a copy of another */
     bool command_given;            /* `weir resume` named a command for this run */
     bool command_started;
+    const struct hosting *hosting;           /* while a session starts for another machine */
+    struct strings lent_gates, lent_secrets; /* its gates, and those of them that have a secret */
+    char *far_home;                          /* for a deputy: the home inside */
+    bool gates_changed;                      /* likewise: since they were last sent */
+    bool starter_let_go, abandoned; /* likewise: for want of a connection, and by `weir rm --force` */
+    bool leaves;                    /* likewise: it ends, and the session goes on */
+    bool never_ran; /* likewise: a new session's start has failed before its machine heard of it */
     bool frozen;
     bool watched; /* its terminal has the focus, in a dashboard whose window has it too */
 
@@ -66,6 +74,7 @@ struct session {
     struct tripwires *tripwires;
     struct command *own_command;
     struct shell *shell;
+    struct deputy *deputy;
 
     struct event *follow_up; /* see session_follow_up() */
     struct event *status_now, *status_later;
@@ -77,6 +86,18 @@ struct session {
 static inline bool session_is_isolated(const struct session *session)
 {
     return session->runtime->can & CAN_ISOLATE;
+}
+
+/* It runs on another machine, and this supervisor stands for it here. */
+static inline bool session_is_deputy(const struct session *session)
+{
+    return session->record.options.machine;
+}
+
+/* It runs here for another machine. */
+static inline bool session_is_hosted(const struct session *session)
+{
+    return session->record.inside;
 }
 
 /* A builder gets nothing of the user's that an agent would: no variables, shares, gates or published ports.
@@ -139,6 +160,8 @@ void session_clear_leftovers(struct session *session); /* waits for both */
 /* log.c */
 
 int session_log_open(struct session *session, struct error *err);
+/* Opening logs this, but for a deputy, which must first learn its machine's key. */
+int session_log_start(struct session *session, const char *machine_key, struct error *err);
 int session_log_close(struct session *session, struct error *err);
 /* Writes an event to the log. When that fails it returns -1: what the event allows must then not happen. */
 int session_log(struct session *session, struct outgoing event);

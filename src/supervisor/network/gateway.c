@@ -96,7 +96,8 @@ int gateway_open(struct session *session, void (*hear)(struct session *session, 
     AUTO_STRINGS struct strings variables = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(variable_names); i++)
         strings_set_variable(&variables, variable_names[i], getenv(variable_names[i]));
-    gateway_send(session, MESSAGE(order_setup, {WEIR_VERSION}, variables, .lanes = true));
+    gateway_send(session, MESSAGE(order_setup, {WEIR_VERSION}, variables, .lanes = true,
+                                  .carried = session_is_hosted(session)));
     return 0;
 }
 

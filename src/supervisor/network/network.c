@@ -163,6 +163,7 @@ static const struct {
     {&report_tokens, true, on_tokens},
     {&report_redirect, false, gates_on_redirect},
     {&report_service, false, on_service},
+    {&report_dial, false, ports_on_dial},
 };
 
 static void hear(struct session *session, const struct message *message)

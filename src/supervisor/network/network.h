@@ -35,6 +35,10 @@ typedef void network_forwarded(struct session *session, void *owner, const struc
                                const struct error *failure);
 void network_forward(struct session *session, struct forward forward, network_forwarded *done, void *owner);
 
+/* Keeps the session's options in step, for a resume. */
+int network_remember_forward(struct session *session, const struct forward *forward, bool wanted,
+                             struct error *err);
+
 /* Looks, soon, for servers that have started or stopped inside. Call it on any sign of activity, such as
  * output: it is cheap, and the kernel has no event for a new listener. */
 void network_notice_activity(struct session *session);
@@ -101,6 +105,6 @@ char *push_preview(const char *commits); /* names the first of them; or NULL */
 /* `serve` takes over each socket that was connected to SANDBOX_SERVICES. */
 void network_serve(struct session *session,
                    void (*serve)(struct session *session, uint16_t port, int socket));
-request_handler network_on_report, network_on_forward, network_on_unforward;
+request_handler network_on_report, network_on_forward, network_on_unforward, network_on_carry;
 
 #endif

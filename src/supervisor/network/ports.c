@@ -262,8 +262,8 @@ void ports_follow_config(struct session *session)
         session_tell(session, "%s", err.message);
 }
 
-/* Keeps the options in step, for a resume. */
-static int remember(struct session *session, const struct forward *forward, bool wanted, struct error *err)
+int network_remember_forward(struct session *session, const struct forward *forward, bool wanted,
+                             struct error *err)
 {
     struct run_options *options = &session->record.options;
     struct port_pairs *pairs = forward->kind == GATEWAY_PUBLISHED ? &options->publish : &options->host_ports;
@@ -282,7 +282,7 @@ static void on_asked_port(struct session *session, void *owner, const struct for
 {
     AUTO_FREE struct caller *caller = owner;
     struct error err;
-    if (!failure && remember(session, forward, true, &err) < 0)
+    if (!failure && network_remember_forward(session, forward, true, &err) < 0)
         failure = &err;
     peer_answer(session, *caller, MESSAGE_OF(control_forward_reply, forward), failure);
 }
@@ -310,7 +310,28 @@ int network_on_unforward(struct session *session, struct request *request, struc
         return error_set(err, "port %u is in the configuration's [network]; take it out there",
                          forward.ports.inside);
     remove_forward(session, (size_t)index);
-    return remember(session, &forward, false, err);
+    return network_remember_forward(session, &forward, false, err);
+}
+
+/* A hosted session's ports lead to the machine that started it. While nobody there listens, they refuse. */
+void ports_on_dial(struct session *session, const struct message *message)
+{
+    const struct carried_connection *wanted = BODY(message, report_dial);
+    if (peer_is_there(session, session->network->carrier))
+        peer_send(session, (struct caller){session->network->carrier}, MESSAGE_OF(session_says_dial, wanted));
+    else
+        gateway_send(session, MESSAGE_OF(order_carry, wanted));
+}
+
+/* One that names no port says who carries them from now on. */
+int network_on_carry(struct session *session, struct request *request, UNUSED struct error *err)
+{
+    const struct message *message = request->message;
+    const struct carried_connection *carried = BODY(message, control_carry);
+    session->network->carrier = request->caller.peer;
+    if (carried->dial || ports_serve(session->network, GATEWAY_PUBLISHED, carried->port))
+        gateway_send(session, with_fds(MESSAGE_OF(order_carry, carried), message->fds, message->fd_count));
+    return 0;
 }
 
 static void note_servers(struct session *session, const struct listening_ports *ports)

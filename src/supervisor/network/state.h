@@ -106,6 +106,7 @@ struct forward_entry {
 };
 
 struct network {
+    uint64_t carrier; /* the peer that carries a hosted session's ports */
     struct gateway_end *gateway;
     bool cut;      /* by a freeze */
     bool unlogged; /* closed, because the log cannot be written */
@@ -254,6 +255,7 @@ struct request_terms request_terms(const struct connection *connection); /* once
 
 int ports_start(struct session *session, struct error *err);
 void ports_follow_config(struct session *session);
+void ports_on_dial(struct session *session, const struct message *message);
 void ports_on_servers(struct session *session, const struct message *message);
 void ports_describe(const struct network *network, struct network_status *status);
 bool ports_serve(const struct network *network, enum gateway_kind kind, uint16_t port);

@@ -45,7 +45,8 @@ int reload_now(struct session *session, struct error *err)
     session->config = config;
     const struct decide_settings settings = rules_settings(session);
     decider_configure(session->decider, &settings);
-    rules_log_policy(session);
+    if (!session_is_deputy(session))
+        rules_log_policy(session);
     return 0;
 }
 

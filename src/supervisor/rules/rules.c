@@ -105,7 +105,7 @@ struct ruling rules_decide(struct session *session, const struct query *query)
 void rules_hear(struct session *session, const struct message *event)
 {
     const struct question_event *question = BODY_IF(event, event_question);
-    if (!question || session->on_terminal)
+    if (!question || session->on_terminal || session_is_hosted(session))
         return;
     char target[PATTERN_TEXT_SIZE];
     AUTO_BUFFER struct buffer what = {0};
@@ -174,6 +174,8 @@ static int apply_edits(struct session *session, int result, struct error *err)
 int rules_on_answer(struct session *session, struct request *request, struct error *err)
 {
     char **done = &BODY(&request->reply, control_answer_reply)->done;
+    if (session_is_hosted(session) && BODY(request->message, control_answer)->scope >= SCOPE_PROJECT)
+        return error_set(err, LENT_POLICY_IS_NOT_OURS);
     return apply_edits(
         session, decider_answer(session->decider, BODY(request->message, control_answer), done, err), err);
 }
@@ -182,6 +184,23 @@ int rules_on_take_back(struct session *session, struct request *request, struct 
 {
     const char *id = BODY(request->message, control_take_back)->id;
     return apply_edits(session, decider_take_back(session->decider, id, err), err);
+}
+
+/* The answer comes first, since the new rule would close its question. If that has gone, the rule still
+ * counts. */
+int rules_on_policy(struct session *session, struct request *request, struct error *err)
+{
+    const struct policy_change *change = BODY(request->message, control_policy);
+    AUTO_FREE char *done = NULL;
+    if (config_keep_lent(session->record.project.root, change->policy, err) < 0)
+        return -1;
+    session->rules->saved_elsewhere = true;
+    if (change->answer)
+        decider_answer(session->decider, change->answer, &done, err);
+    if (change->taken_back)
+        decider_take_back(session->decider, change->taken_back, err);
+    session->rules->saved_elsewhere = false;
+    return reload_now(session, err);
 }
 
 int rules_on_add_rule(struct session *session, struct request *request, struct error *err)

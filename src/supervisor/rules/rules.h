@@ -19,5 +19,7 @@ void rules_describe(const struct session *session, struct live_status *status);
 
 request_handler rules_on_answer, rules_on_take_back, rules_on_add_rule, rules_on_revoke, rules_on_list,
     rules_on_open, rules_on_dismiss, rules_on_reload;
+struct decide_world rules_world(struct session *session);
+request_handler rules_on_policy;
 
 #endif

@@ -4,11 +4,15 @@
 
 #include "rules.h"
 
+#define LENT_POLICY_IS_NOT_OURS \
+    "its policy is that of the machine that started it; answer there, or for the session"
+
 struct rules {
     struct policy *restrictions; /* for an MCP server: what the files forbid */
     struct event *deadline; /* a timerfd, since the loop's own timers stand still while the machine sleeps */
     int64_t deadline_set;
     struct policy_event logged; /* the last that the log got */
+    bool saved_elsewhere;       /* the answer in hand is in the files of another machine */
     bool files_edited;          /* by an answer, and not yet read again */
     bool log_alerted;
 
@@ -19,7 +23,6 @@ struct rules {
 };
 
 /* world.c */
-struct decide_world rules_world(struct session *session);
 uint64_t rules_hold_seconds(const struct session *session);
 struct decide_settings rules_settings(const struct session *session);
 

@@ -79,14 +79,20 @@ static struct config_edit *in_project(struct session *session, struct config_edi
     return edit;
 }
 
+static int edit_lent(const struct session *session, struct error *err)
+{
+    return session->rules->saved_elsewhere ? 1 : error_set(err, LENT_POLICY_IS_NOT_OURS);
+}
+
 static int add_to_file(void *session, struct config_edit edit, struct error *err)
 {
-    return config_add(in_project(session, &edit), err);
+    return session_is_hosted(session) ? edit_lent(session, err) : config_add(in_project(session, &edit), err);
 }
 
 static int remove_from_file(void *session, struct config_edit edit, struct error *err)
 {
-    return config_remove(in_project(session, &edit), err);
+    return session_is_hosted(session) ? edit_lent(session, err)
+                                      : config_remove(in_project(session, &edit), err);
 }
 
 struct decide_world rules_world(struct session *session)

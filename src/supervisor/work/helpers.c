@@ -94,7 +94,7 @@ static void on_written(void *owner, struct message *reply, const struct error *f
     workspace->writer_waits = false;
     if (--workspace->calls == 0)
         timer_start(workspace->writer_lingers, WRITER_LINGER_MS);
-    if (reply)
+    if (reply && reply->kind->shape == work_report_shape)
         take_summary(workspace, ((const struct work_report *)reply->content)->summary);
     writing->done(writing->owner, reply, failure && failure->code == EPIPE ? &died : failure);
 }

@@ -69,7 +69,7 @@ static bool mounts_among_the_files(const struct sandbox_plan *plan, const char *
 
 int work_start_container(struct session *session, struct error *err)
 {
-    if (mounts_among_the_files(container_plan(session), session->record.project.root) &&
+    if (mounts_among_the_files(container_plan(session), record_inside(&session->record)) &&
         work_await(session, err) < 0)
         return -1;
     if (container_start(session, err) == 0)

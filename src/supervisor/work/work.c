@@ -47,7 +47,7 @@ static void on_opened(void *owner, struct message *reply, const struct error *fa
     if (!workspace->index && BODY(reply, writer_open_reply)->branch) {
         str_replace(&record->branch, BODY(reply, writer_open_reply)->branch);
         free(record->worktree);
-        record->worktree = work_tree_path(record->dir);
+        record->worktree = record->options.machine ? NULL : work_tree_path(record->dir);
     }
 }
 
@@ -212,6 +212,40 @@ void work_anchor(struct session *session)
     }
 }
 
+int work_dispatch(struct session *session, struct work_dispatch order, struct mirror_state *out,
+                  struct error *err)
+{
+    struct workspace *workspace = session->work->each[0];
+    AUTO_AWAITED struct awaited sent = {0};
+    order.place = workspace_place(workspace);
+    work_ask_writer(workspace, MESSAGE_OF(writer_dispatch, &order), awaited_done, &sent);
+    while (!sent.done) {
+        if (session->over)
+            process_signal(&workspace->writer.process, SIGKILL);
+        event_base_loop(session->loop, EVLOOP_ONCE);
+    }
+    if (sent.failed)
+        *err = sent.failure;
+    else
+        *out = TAKE_BODY(&sent.reply, writer_dispatch_reply);
+    return sent.failed ? -1 : 0;
+}
+
+void work_save_soon(struct session *session)
+{
+    session->work->each[0]->save_again = true;
+    session_follow_up(session);
+}
+
+void work_read_summary(struct session *session)
+{
+    AUTO_WORK_SAVED struct work_saved saved = {0};
+    if (work_saved_load(session->record.dir, &saved, &(struct error){0}) == 0 && saved.exists) {
+        session->work->each[0]->summary = saved.summary;
+        session_changed(session);
+    }
+}
+
 void work_describe(const struct session *session, struct live_status *status)
 {
     for (size_t i = 0; i < session->work->count; i++)
@@ -239,9 +273,9 @@ static void await_writer(struct workspace *workspace)
         int64_t now = clock_steady_ms();
         unhurried = session->stopping ? unhurried : now;
         unblocked = workspace->writer_waits ? unblocked : now;
-        workspace->gave_up |=
-            session->stopping && (now - unhurried > STOP_PATIENCE_MS || now - unblocked > LOCK_PATIENCE_MS ||
-                                  (workspace->opening && workspace->writer_waits));
+        workspace->gave_up |= session->stopping && !session_is_deputy(session) &&
+                              (now - unhurried > STOP_PATIENCE_MS || now - unblocked > LOCK_PATIENCE_MS ||
+                               (workspace->opening && workspace->writer_waits));
         if (workspace->gave_up && workspace->calls)
             process_signal(&workspace->writer.process, SIGKILL);
     }
@@ -261,10 +295,12 @@ static bool finish_workspace(struct workspace *workspace, bool keep, struct stri
                          work_saved_load(place.session_dir, &saved, &(struct error){0}) < 0 || saved.exists));
 
     AUTO_AWAITED struct awaited finished = {0};
-    work_ask_writer(workspace,
-                    MESSAGE(writer_finish, place, session->record.options.remove && session->command_started,
-                            keep, .leave_trash = !workspace->index),
-                    awaited_done, &finished);
+    work_ask_writer(
+        workspace,
+        MESSAGE(writer_finish, place,
+                (session->record.options.remove && session->command_started) || session->never_ran, keep,
+                .leave_trash = !workspace->index),
+        awaited_done, &finished);
     await_writer(workspace);
     if (finished.failed) {
         strings_addf(summaries, "%s; the session's files are kept",
@@ -289,8 +325,10 @@ void work_finish(struct session *session)
     for (size_t i = 1; i < work->count; i++)
         others |= finish_workspace(work->each[i], false, &summaries);
     session->keeps_work =
-        finish_workspace(work->each[0], others || session->ends_unseen, &summaries) || others;
-    if (summaries.count)
+        finish_workspace(work->each[0], others || session->ends_unseen || session_is_hosted(session),
+                         &summaries) ||
+        others;
+    if (summaries.count && !session_is_hosted(session))
         session->exit_summary = strings_join(&summaries, "\nweir: ");
     if (!session->keeps_work) {
         str_replace(&session->record.branch, NULL);

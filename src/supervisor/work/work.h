@@ -38,4 +38,10 @@ void work_follow_name(struct session *session, struct caller caller);
 request_handler work_on_hold, work_on_let_go;
 void work_peer_left(struct session *session, uint64_t peer);
 
+/* For a deputy, which has no reader. The first waits. */
+int work_dispatch(struct session *session, struct work_dispatch order, struct mirror_state *out,
+                  struct error *err);
+void work_save_soon(struct session *session);
+void work_read_summary(struct session *session);
+
 #endif

@@ -79,7 +79,8 @@ void branch_follow(struct task *task)
     }
     if (!oid_same(tip, branch_tip_of(task->repo, state->branch)))
         branch_move(task, tip);
-    worktree_follow(task, head);
+    if (!task->place.machine)
+        worktree_follow(task, head);
 }
 
 bool branch_reserve(struct task *task)

@@ -60,13 +60,16 @@ int copy_ignored_choose(struct task *task, const struct leavings *leavings, stru
         return 0;
     strings_add_all(&all, task->rules.copy.items);
     /* Build output that came with a later sync could seem newer than the agent's own edits. */
-    if (!task->state.ready)
+    if (!task->state.ready && !task->place.machine)
         strings_add_all(&all, task->rules.caches.items);
-    if (leavings->ignored.count && load_dependency_folders(&wanted, err) < 0)
+    if (leavings->ignored.count && !task->place.machine && load_dependency_folders(&wanted, err) < 0)
         return -1;
     globs_add_all(&wanted, patterns);
     for (size_t i = 0; i < leavings->too_large.count; i++) {
-        task_note(task, "%s is copied in, but changes to it will not land", leavings->too_large.items[i]);
+        task_note(task,
+                  task->place.machine ? "%s is too large to send"
+                                      : "%s is copied in, but changes to it will not land",
+                  leavings->too_large.items[i]);
         strings_add(&task->state.copied, leavings->too_large.items[i]);
     }
     for (size_t i = 0; i < leavings->ignored.count; i++) {

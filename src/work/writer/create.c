@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "apply.h"
+#include "far.h"
 
 static int resolve_base(struct task *task, git_oid *out, struct error *err)
 {
@@ -79,14 +80,15 @@ static int fill_from_commits(struct task *task, int tree, struct error *err)
     return 0;
 }
 
-static int make_files(struct task *task, bool from_commit, const struct strings *empty, struct error *err)
+int files_make(struct task *task, bool from_commit, const struct strings *empty, struct error *err)
 {
     AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
     int from_spare = from_commit || task->rules.bare ? 0 : spare_take(task, err);
     if (!from_spare && dir_make(AT_FDCWD, path, 0777, err) < 0)
         return -1;
     AUTO_FD int tree = from_spare < 0 ? -1 : task_open_files(task, err);
-    if (tree < 0 || worktree_link(task, err) < 0 || (!from_commit && private_git_foretell(task, err) < 0) ||
+    if (tree < 0 || worktree_link(task, err) < 0 ||
+        (!from_commit && !task->place.inside && private_git_foretell(task, err) < 0) ||
         (!from_spare && (from_commit ? fill_from_commits : fill_from_snapshot)(task, tree, err) < 0))
         return -1;
     for (size_t i = 0; i < empty->count; i++)
@@ -96,6 +98,23 @@ static int make_files(struct task *task, bool from_commit, const struct strings 
             return -1;
     filters_tabulate(task, work_state_head(&task->state), task->state.tree);
     return private_git_link(task, err) < 0 ? -1 : copy_ignored(task, path, err);
+}
+
+/* Its files are made on its machine. Only git's filters, for a start from a commit, need some here. */
+static int prepare_far(struct task *task, bool from_commit, struct error *err)
+{
+    AUTO_FREE char *path = task_path(task, WORK_TREE_FOLDER);
+    AUTO_FD int tree =
+        from_commit && dir_make(AT_FDCWD, path, 0777, err) == 0 ? task_open_files(task, err) : -1;
+    git_oid head = work_state_head(&task->state);
+    if (from_commit &&
+        (tree < 0 || fill_from_commits(task, tree, err) < 0 || tree_remove(AT_FDCWD, path, err) < 0))
+        return -1;
+    if (task->state.origin_count > 1)
+        task_note(task, "its submodules go to %s as plain files, without their history", task->place.machine);
+    return task_pin(task, &(struct oids){&head, oid_is_set(head)}, err) < 0 || far_take_copies(task, err) < 0
+               ? -1
+               : 0;
 }
 
 /* Refuses a project that holds weir's own folders, as a repository of dotfiles does. Snapshots would take in
@@ -143,10 +162,12 @@ static int create(struct task *task, struct error *err)
         copy_ignored_advise(task, &leavings);
         fd_close(&task->project_lock);
         strings_add_all(&empty, oid_is_set(base) ? NULL : leavings.empty_folders.items);
-        if (make_files(task, oid_is_set(base), &empty, err) < 0)
+        if (task->place.machine ? prepare_far(task, oid_is_set(base), err) < 0
+                                : files_make(task, oid_is_set(base), &empty, err) < 0)
             return -1;
-        secrets_bring_local_files(task, &leavings);
-        if (task->rules.caches.count)
+        if (!task->place.machine)
+            secrets_bring_local_files(task, &leavings);
+        if (task->rules.caches.count && !task->place.machine)
             times_follow_checkout(task, oid_is_set(base) ? 0 : begun_ms);
     }
     session_follow_checkout(task);
@@ -161,7 +182,7 @@ static int create(struct task *task, struct error *err)
              ? task_save(task, err)
              : work_state_save(task->place.session_dir, state, DURABLE_ACROSS_KILL, err)) < 0)
         return -1;
-    if (!state->in_place && !oid_is_set(base) && !task->rules.bare)
+    if (!state->in_place && !oid_is_set(base) && !task->rules.bare && !task->place.machine)
         spare_prepare(task);
     return 0;
 }
@@ -171,8 +192,10 @@ static int create_afresh(struct task *task, bool in_place, struct error *err)
     int cleared = task->state.origin_count ? session_clear(task, err) : 0;
     work_state_release(&task->state);
     task->state.in_place = in_place;
-    task->rules.bare |= task->opening.source && !*task->opening.source->version.id.hex;
-    if (cleared == 0 && create(task, err) == 0 && (!task->opening.source || fork_take_over(task, err) == 0))
+    task->rules.bare |=
+        !task->place.machine && task->opening.source && !*task->opening.source->version.id.hex;
+    if (cleared == 0 && (task->place.inside ? hosted_create : create)(task, err) == 0 &&
+        (!task->opening.source || fork_take_over(task, err) == 0))
         return 0;
     session_clear(task, &(struct error){0});
     return -1;
@@ -216,8 +239,13 @@ int task_open(struct task *task, struct error *err)
         if (task_save(task, err) < 0)
             return -1;
     }
+    str_replace(&task->report.branch, state->branch);
+    if (task->place.machine)
+        return 0;
     private_git_describe(task, &task->report);
     if (!resumed)
         return 0;
+    if (task->place.inside && hosted_resume(task, err) < 0)
+        return -1;
     return owners_take_back(task, NO_OID, NO_OID, err) < 0 ? -1 : private_git_link(task, err);
 }

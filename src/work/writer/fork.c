@@ -79,5 +79,7 @@ int fork_take_over(struct task *task, struct error *err)
     int go = journal_change_session(task, &change, err);
     if (go <= 0)
         return go < 0 ? -1 : error_set(err, "%s", task->outcome.message);
-    return *task->opening.source->version.id.hex ? 0 : copy_ignored_from(task, files, source.tree, err);
+    return *task->opening.source->version.id.hex || task->place.machine
+               ? 0
+               : copy_ignored_from(task, files, source.tree, err);
 }

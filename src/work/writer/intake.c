@@ -32,7 +32,7 @@ int intake_pack(struct task *task, git_repository *repo, int pack, int64_t objec
                         err);
 }
 
-static int check_connected(git_repository *repo, const struct oids *tips, struct error *err)
+int intake_check_connected(git_repository *repo, const struct oids *tips, struct error *err)
 {
     AUTO_BUFFER struct buffer input = {0};
     for (size_t i = 0; i < tips->count; i++) {
@@ -62,7 +62,7 @@ static int import_commits(struct task *task, git_repository *repo, size_t origin
     if (result < 0 ||
         intake_pack(task, repo, pack, BODY(&reply, reader_pack_reply)->objects, PACK_OF_COMMITS, err) < 0)
         return -1;
-    return check_connected(repo, tips, err);
+    return intake_check_connected(repo, tips, err);
 }
 
 /* git-lfs stores what it is fed under its own hash, so a wrong name can do no harm. */

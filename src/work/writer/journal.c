@@ -10,6 +10,7 @@
 
 #include "../refs.h"
 #include "apply.h"
+#include "far.h"
 
 #define CHECKOUT_JOURNAL_FILE "journal.json"
 
@@ -405,12 +406,30 @@ static int settle_session(struct task *task, const struct change *change, struct
         checkpoint_add(task, state->tree, change->head.to, change->what, err) < 0)
         return -1;
     state->changes++;
+    if (change->token)
+        str_replace(&state->far.token, change->token);
     branch_follow(task);
     return task_save(task, err);
 }
 
+/* While its machine has nothing newer, the state here is all that there is to change. */
+static int change_far_session(struct task *task, const struct change *change, struct error *err)
+{
+    AUTO_DELTAS struct deltas deltas = {0};
+    if (deltas_between(task->repo, change->files.from, change->files.to, &deltas, err) < 0)
+        return -1;
+    task->outcome.files = (int64_t)deltas.count;
+    if (task->options.dry)
+        return task_would_do(task);
+    if (task->state.far.away)
+        return far_move(task, change, err);
+    return settle_session(task, change, err) < 0 ? -1 : 1;
+}
+
 int journal_change_session(struct task *task, const struct change *change, struct error *err)
 {
+    if (task->place.machine)
+        return change_far_session(task, change, err);
     AUTO_FD int root = task_open_files(task, err);
     const struct files files = {task->repo, root, DURABLE_ACROSS_KILL};
     AUTO_DELTAS struct deltas deltas = {0};

@@ -23,6 +23,7 @@ struct change {
     const char *head_ref; /* what HEAD named */
     struct merge_base before, after;
     git_oid tree, commit; /* the session's snapshot and HEAD, for undoing a land after its session has gone */
+    const char *token;    /* of the shipment that another machine has ordered it with */
 };
 
 struct change change_read(const struct doc *record); /* borrows from it */
@@ -33,6 +34,10 @@ struct work_place recorded_place(const struct task *task,
 /* Each returns 1, or 0 with the result "conflict" when something is in the way. They save the state. */
 int journal_change_checkout(struct task *task, const struct change *change, struct error *err);
 int journal_change_session(struct task *task, const struct change *change, struct error *err);
+
+/* sync.c */
+struct change change_of(const struct task *task, const char *what); /* that changes nothing yet */
+int check_agent_idle(const struct task *task, struct error *err);
 
 int journal_recover_checkout(struct task *task, struct error *err);
 int journal_recover_session(struct task *task, struct error *err);

@@ -1,4 +1,4 @@
-#include "task.h"
+#include "far.h"
 #include "weir/work/workspaces.h"
 
 #include <errno.h>
@@ -9,15 +9,28 @@
 static const struct {
     const struct message_kind *kind;
     task_handler *handle;
+    enum fetch_need need; /* of a session on another machine */
 } handlers[] = {
-    {&writer_open, task_open},       {&writer_checkpoint, task_checkpoint},
-    {&writer_finish, task_finish},   {&writer_refresh, task_refresh},
-    {&writer_rename, task_rename},   {&writer_drift, task_drift},
-    {&writer_remove, task_remove},   {&writer_preview, task_preview},
-    {&writer_land, task_land},       {&writer_undo, task_undo},
-    {&writer_sync, task_sync},       {&writer_rewind, task_rewind},
-    {&writer_discard, task_discard}, {&writer_anchor, task_anchor},
-    {&writer_export, task_export},   {&writer_fingerprint, task_fingerprint},
+    {&writer_open, task_open},
+    {&writer_checkpoint, task_checkpoint, FETCH_SAVED},
+    {&writer_finish, task_finish, FETCH_LAST},
+    {&writer_refresh, task_refresh, FETCH_IF_POSSIBLE},
+    {&writer_rename, task_rename},
+    {&writer_drift, task_drift},
+    {&writer_remove, task_remove, FETCH_SURELY},
+    {&writer_preview, task_preview, FETCH_IF_POSSIBLE},
+    {&writer_land, task_land, FETCH_IF_POSSIBLE},
+    {&writer_undo, task_undo},
+    {&writer_sync, task_sync, FETCH_SURELY},
+    {&writer_rewind, task_rewind, FETCH_SURELY},
+    {&writer_discard, task_discard, FETCH_SURELY},
+    {&writer_anchor, task_anchor},
+    {&writer_export, task_export},
+    {&writer_fingerprint, task_fingerprint},
+    {&writer_dispatch, task_dispatch, FETCH_IF_POSSIBLE},
+    {&writer_mirror, task_mirror},
+    {&writer_receive, task_receive},
+    {&writer_fetch, task_fetch},
 };
 
 /* The task borrows from the message. */
@@ -38,7 +51,8 @@ static void take_request(struct task *task, struct message *message)
         task->rules = transfer->rules;
     }
     task->waits_quietly = message->kind == &writer_checkpoint;
-    if (message->fd_count)
+    task->request = message;
+    if (message->fd_count == 1)
         task->reader.socket = fd_take(&message->fds[0]);
 }
 
@@ -54,6 +68,10 @@ static struct outgoing reply_of(struct task *task, const struct message_kind *re
         return (struct outgoing){reply, &task->arrival};
     if (reply->shape == work_drift_shape)
         return (struct outgoing){reply, &task->drift};
+    if (reply->shape == mirror_state_shape)
+        return (struct outgoing){reply, &task->mirror};
+    if (reply->shape == far_work_shape)
+        return with_fd((struct outgoing){reply, &task->far_work}, &task->attached);
     if (task->state.ready) {
         task->report.summary = NEW(struct work_summary);
         *task->report.summary = work_state_summary(&task->state);
@@ -71,7 +89,11 @@ static int answer(struct message *message, bool pauses)
     for (size_t i = 0; i < ARRAY_LENGTH(handlers); i++) {
         if (handlers[i].kind == message->kind) {
             take_request(&task, message);
-            result = handlers[i].handle(&task, &err);
+            bool fetches =
+                task.place.machine && !task.options.as_saved && !task.removal.force && !task.ending.discard;
+            result = fetches && far_catch_up(&task, handlers[i].need, &err) < 0
+                         ? -1
+                         : handlers[i].handle(&task, &err);
         }
     }
 
@@ -79,6 +101,7 @@ static int answer(struct message *message, bool pauses)
     work_call_close(&task.reader);
     fd_close(&task.session_lock);
     fd_close(&task.project_lock);
+    fd_close(&task.far_lock);
     return message_answer(HELPER_FD, message, result,
                           result < 0 ? FAILURE(&err) : reply_of(&task, message->kind->reply), &err);
 }

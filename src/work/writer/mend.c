@@ -358,11 +358,10 @@ static int undo_power_cut(struct task *task, struct error *err)
 int session_mend_files(struct task *task, struct error *err)
 {
     struct work_state *state = &task->state;
-    bool new_epoch = is_in_new_epoch(task);
-    if (!state->in_place && is_alone(task) && !has(task, WORK_TREE_FOLDER) && restore_files(task, err) < 0)
+    bool new_epoch = is_in_new_epoch(task), has_files = !state->in_place && !task->place.machine;
+    if (has_files && is_alone(task) && !has(task, WORK_TREE_FOLDER) && restore_files(task, err) < 0)
         return error_wrap(err, "bringing back the files of '%s'", task->place.name);
-    if (new_epoch && !state->in_place &&
-        (state->rebuilding ? private_git_mend : undo_power_cut)(task, err) < 0)
+    if (new_epoch && has_files && (state->rebuilding ? private_git_mend : undo_power_cut)(task, err) < 0)
         return error_wrap(err, "checking the files of '%s' after a restart", task->place.name);
     if (state->rebuilding && settle_rebuilt_base(task, err) < 0)
         return -1;

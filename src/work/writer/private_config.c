@@ -142,6 +142,12 @@ bool private_config_is_user(git_repository *repo, const git_signature *author)
 
 void private_config_write(git_repository *repo, struct private_config *out)
 {
+    user_file_add(&out->main, git_repository_path(repo), MIRROR_CONFIG);
+    if (out->main.length) {
+        user_file_add(&out->included, git_repository_path(repo), INCLUDED_CONFIG);
+        user_file_add(&out->general, git_repository_path(repo), GENERAL_CONFIG);
+        return;
+    }
     AUTO_DOC struct doc *settings = settings_inside(repo);
     /* Without signing, since the keys stay outside; and without gc, which would go on in the background. */
     buffer_add_text(&out->main,

@@ -23,6 +23,11 @@ void private_config_release(struct private_config *config);
  * change. */
 #define FILES_LINK "weir-files"
 
+/* In a mirror's git folder. The settings are only for its sessions: the git that runs outside them there must
+ * not run the user's filters, or fetch from their remotes. */
+#define MIRROR_CONFIG "weir-inside.config"
+#define MIRROR_ABSENT_FILE "weir-absent"
+
 /* Without a password or a query, and without a user's name unless it is for ssh. */
 char *remote_url_without_secrets(const char *url);
 

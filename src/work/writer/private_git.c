@@ -16,6 +16,11 @@ static size_t inside_number(const struct task *task, size_t origin)
     return task->place.workspace * INSIDE_NUMBERS + origin;
 }
 
+static const char *inside_path(const struct task *task)
+{
+    return task->place.inside ?: task->place.checkout;
+}
+
 static bool is_given(const char *ref)
 {
     return (str_starts_with(ref, "refs/heads/") && !str_starts_with(ref, "refs/heads/weir/")) ||
@@ -240,8 +245,7 @@ static int link_origin(const struct task *task, size_t origin, int tree, struct 
     /* What the agent has put in the way spoils only its own git. */
     if (folder >= 0)
         write_text(folder, "objects/info/alternates", alternates.data, &(struct error){0});
-    AUTO_FREE char *files =
-        state->on_host ? task_path(task, WORK_TREE_FOLDER) : str_copy(task->place.checkout);
+    AUTO_FREE char *files = state->on_host ? task_path(task, WORK_TREE_FOLDER) : str_copy(inside_path(task));
     if (!origin && folder >= 0 &&
         (tree_remove(folder, FILES_LINK, err) < 0 || symlinkat(files, folder, FILES_LINK) < 0))
         return error_errno(err, "cannot write %s/" FILES_LINK, path);
@@ -271,8 +275,8 @@ void private_git_describe(const struct task *task, struct work_report *out)
     str_replace(&out->branch, state->branch);
 
     out->git_config = str_format(INSIDE_GIT_FOLDER "/" GENERAL_CONFIG, inside_number(task, 0));
-    add_mount(out, task_path(task, WORK_TREE_FOLDER), str_copy(task->place.checkout), true);
-    add_mount(out, task_path(task, WORK_GIT_LINK, (size_t)0), path_join(task->place.checkout, ".git"), false);
+    add_mount(out, task_path(task, WORK_TREE_FOLDER), str_copy(inside_path(task)), true);
+    add_mount(out, task_path(task, WORK_GIT_LINK, (size_t)0), path_join(inside_path(task), ".git"), false);
     for (size_t i = 0; i < state->origin_count; i++) {
         const struct work_origin *origin = &state->origins[i];
         add_mount(out, task_path(task, WORK_GIT_FOLDER, i),
@@ -309,6 +313,9 @@ int private_git_foretell(const struct task *task, struct error *err)
 static int list_sparse(git_repository *repo, struct strings *out, struct error *err)
 {
     AUTO_STRINGS struct strings entries = {0};
+    AUTO_BUFFER struct buffer told = {0};
+    user_file_add(&told, git_repository_path(repo), MIRROR_ABSENT_FILE);
+    strings_split(out, buffer_text(&told), "\n");
     if (user_repo_switch(repo, "core.sparsecheckout") &&
         user_git_records(repo, (struct git_command){GIT_ARGUMENTS("ls-files", "-t", "-z")}, &entries, err) <
             0)
@@ -317,6 +324,47 @@ static int list_sparse(git_repository *repo, struct strings *out, struct error *
         if (str_starts_with(entries.items[i], "S "))
             strings_add(out, entries.items[i] + 2);
     strings_sort(out);
+    return 0;
+}
+
+static int describe_refs(struct task *task, char **out, struct error *err)
+{
+    AUTO_TIPS struct tips refs = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    if (list_user_refs(task->repo, -1, &refs, err) < 0 || pin_given(task, &refs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < refs.count; i++) {
+        const char *name = refs.items[i].name, *remote = str_after(name, "refs/remotes/");
+        buffer_addf(&text, "%s %s\n", oid_text(refs.items[i].id).hex, name);
+        AUTO_FREE char *head =
+            remote ? str_format("refs/remotes/%.*s/HEAD", (int)strcspn(remote, "/"), remote) : NULL;
+        AUTO_GIT(reference) *link = NULL;
+        if (head && git_reference_lookup(&link, task->repo, head) == 0 &&
+            str_equal(git_reference_symbolic_target(link), name))
+            buffer_addf(&text, "%s %s %s\n", oid_text(refs.items[i].id).hex, head, name);
+    }
+    *out = buffer_take(&text);
+    return 0;
+}
+
+int private_git_describe_repository(struct task *task, struct repository_state *out, struct error *err)
+{
+    AUTO_PRIVATE_CONFIG struct private_config config = {0};
+    AUTO_BUFFER struct buffer shallow = {0};
+    AUTO_STRINGS struct strings absent = {0};
+    if (user_repo_ask_settings(task->repo, err) < 0 || describe_refs(task, &out->refs, err) < 0 ||
+        list_sparse(task->repo, &absent, err) < 0)
+        return -1;
+    private_config_write(task->repo, &config);
+    user_file_add(&shallow, git_repository_commondir(task->repo), "shallow");
+    out->head = oid_text(user_repo_head(task->repo));
+    out->config = buffer_take(&config.main);
+    out->included_config = buffer_take(&config.included);
+    out->general_config = buffer_take(&config.general);
+    out->excludes = str_copy(task->state.excludes);
+    out->attributes = users_attributes(task->repo);
+    out->shallow = buffer_take(&shallow);
+    out->absent = strings_join(&absent, "\n");
     return 0;
 }
 

@@ -39,6 +39,8 @@ void state_roots(const struct work_state *state, struct roots *out)
     roots_add_merge_base(out, &state->merge_base);
     oids_add(&out->trees, state->tree);
     oids_add(&out->trees, state->export.tree);
+    oids_add(&out->trees, state->far.copies);
+    roots_add_merge_base(out, &state->far.moved);
     oids_add(&out->commits, state->export.head);
     oids_add(&out->commits, work_state_head(state));
     for (size_t i = 0; i < state->seen.count; i++)
@@ -226,7 +228,7 @@ static int prepare_anchor(struct task *task, struct error *err)
         return -1;
     task->secured.base = task->secured.tree;
     task->secured.checkpoint = 0;
-    for (size_t i = 0; !state->in_place && i < state->origin_count; i++) {
+    for (size_t i = 0; !state->in_place && !task->place.machine && i < state->origin_count; i++) {
         AUTO_FREE char *given = task_path(task, WORK_GIVEN_FILE, i);
         file_flush(AT_FDCWD, given, &(struct error){0});
     }

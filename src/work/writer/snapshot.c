@@ -1,4 +1,5 @@
 /* Saving the snapshots that the reader takes of the session. */
+#include "far.h"
 #include "task.h"
 
 #include <stdlib.h>
@@ -46,6 +47,19 @@ int session_recount(struct task *task, struct error *err)
     return count_commits(task, err);
 }
 
+/* Neither the reader nor another machine is believed. */
+int snapshot_check(struct task *task, git_oid known, git_oid tree, struct error *err)
+{
+    AUTO_DELTAS struct deltas deltas = {0};
+    if (deltas_between(task->repo, known, tree, &deltas, err) < 0)
+        return -1;
+    bool whole = oid_is_set(tree);
+    for (size_t i = 0; whole && i < deltas.count; i++)
+        whole = !deltas.items[i].to.mode || (deltas.items[i].to.mode != GIT_FILEMODE_COMMIT &&
+                                             object_exists(task->repo, deltas.items[i].to.id));
+    return whole ? 0 : error_set(err, "the snapshot arrived incomplete; try again");
+}
+
 /* Returns the reader's report, which `reply` holds. */
 static const struct snapshot_report *take_files(struct task *task, enum thoroughness thoroughness,
                                                 struct message *reply, struct error *err)
@@ -59,18 +73,7 @@ static const struct snapshot_report *take_files(struct task *task, enum thorough
     const struct snapshot_report *report = BODY(reply, reader_snapshot_reply);
     if (intake_pack(task, task->repo, pack, report->pack.objects, PACK_OF_SNAPSHOT, err) < 0)
         return NULL;
-    /* The reader is not believed: every new name must be safe, and every new object there. */
-    AUTO_DELTAS struct deltas deltas = {0};
-    git_oid tree = oid_parse(report->tree.hex);
-    if (deltas_between(task->repo, task->state.tree, tree, &deltas, err) < 0)
-        return NULL;
-    bool whole = oid_is_set(tree);
-    for (size_t i = 0; whole && i < deltas.count; i++)
-        whole = !deltas.items[i].to.mode || (deltas.items[i].to.mode != GIT_FILEMODE_COMMIT &&
-                                             object_exists(task->repo, deltas.items[i].to.id));
-    if (!whole)
-        error_format_set(err, "the snapshot arrived incomplete; try again");
-    return whole ? report : NULL;
+    return snapshot_check(task, task->state.tree, oid_parse(report->tree.hex), err) < 0 ? NULL : report;
 }
 
 int session_look(struct task *task, git_oid *out, struct error *err)
@@ -145,6 +148,8 @@ static void announce_checkpoint(const struct task *task, const struct snapshot_r
 
 int session_snapshot(struct task *task, const char *why, enum thoroughness thoroughness, struct error *err)
 {
+    if (task->place.machine)
+        return far_offer_work(task, why, err);
     struct work_state *state = &task->state;
     const struct work_summary before = work_state_summary(state);
     AUTO_TIPS struct tips fresh = {0};

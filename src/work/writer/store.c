@@ -241,6 +241,31 @@ static char *write_pack(git_repository *repo, const char *folder, const struct r
     return str_format("%s-%s", stem, oid_text(oid_parse(buffer_text(&name))).hex);
 }
 
+int store_pack_to_send(const struct store *store, const struct roots *roots, const struct oids *known,
+                       struct error *err)
+{
+    AUTO_FREE char *outgoing = str_format("%s/outgoing-%d", store->folder, getpid());
+    AUTO_FREE char *stem = write_pack(store->repo, outgoing, roots, known, err);
+    AUTO_FREE char *path = str_format("%s.pack", stem ?: "");
+    int pack = stem ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (pack < 0 && stem)
+        error_format_errno(err, "cannot read %s", path);
+    tree_remove(AT_FDCWD, outgoing, &(struct error){0});
+    return pack;
+}
+
+/* One that is cut short counts as holding something, so that git says what is wrong with it. */
+static uint32_t count_objects(int pack)
+{
+    uint32_t count;
+    return pread(pack, &count, sizeof count, PACK_COUNT_OFFSET) == sizeof count ? ntohl(count) : 1;
+}
+
+bool pack_is_empty(int pack)
+{
+    return !count_objects(pack);
+}
+
 /* Whether the user's repository has it from elsewhere than a publishing, which a kill may have cut short. */
 static bool is_the_users(struct store *store, git_oid id)
 {
@@ -260,16 +285,12 @@ int store_publish(struct store *store, const struct roots *roots, const struct o
     if (!needed)
         return 0;
 
-    AUTO_FREE char *outgoing = path_join(store->folder, "outgoing");
-    AUTO_FREE char *stem = write_pack(store->repo, outgoing, roots, known, err);
-    AUTO_FREE char *path = str_format("%s.pack", stem ?: "");
-    AUTO_FD int pack = stem ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    tree_remove(AT_FDCWD, outgoing, &(struct error){0});
-    uint32_t count;
-    if (pack < 0 || pread(pack, &count, sizeof count, PACK_COUNT_OFFSET) != sizeof count)
-        return stem ? error_errno(err, "cannot read %s", path) : -1;
-    const char *const *arguments = ntohl(count) > PUBLISH_LOOSE_MAX ? GIT_ARGUMENTS("index-pack", "--stdin")
-                                                                    : GIT_ARGUMENTS("unpack-objects", "-q");
+    AUTO_FD int pack = store_pack_to_send(store, roots, known, err);
+    uint32_t count = pack < 0 ? 0 : count_objects(pack);
+    if (pack < 0)
+        return -1;
+    const char *const *arguments = count > PUBLISH_LOOSE_MAX ? GIT_ARGUMENTS("index-pack", "--stdin")
+                                                             : GIT_ARGUMENTS("unpack-objects", "-q");
     return count
                ? user_git_run(store->repo,
                               &(struct git_command){arguments, .input_fd = &pack, .users_objects = true}, err)

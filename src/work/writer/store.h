@@ -39,6 +39,10 @@ int store_publish(struct store *store, const struct roots *roots, const struct o
 /* Writes one flushed pack into the store at `folder`, which may be the repository's own. */
 int store_pack_into(git_repository *repo, const char *folder, const struct roots *roots,
                     const struct oids *known, struct error *err);
+/* The same as a file with no name, to be sent to another machine. There `known` may be trees too. */
+int store_pack_to_send(const struct store *store, const struct roots *roots, const struct oids *known,
+                       struct error *err);
+bool pack_is_empty(int pack);
 /* Drops all that `roots` do not reach. */
 int store_compact(struct store *store, const struct roots *roots, const struct oids *known,
                   struct error *err);

@@ -1,10 +1,11 @@
 /* Changing a session's files: bringing in the checkout's work, going back, and discarding. */
 #include "journal.h"
 
+#include "far.h"
 #include "replay.h"
 #include "selection.h"
 
-static struct change change_of(const struct task *task, const char *what)
+struct change change_of(const struct task *task, const char *what)
 {
     const struct work_state *state = &task->state;
     git_oid head = work_state_head(state);
@@ -22,7 +23,7 @@ static long long way_back(const struct task *task)
     return task->state.last_checkpoint;
 }
 
-static int check_agent_idle(const struct task *task, struct error *err)
+int check_agent_idle(const struct task *task, struct error *err)
 {
     static const char *const signs[] = {"MERGE_HEAD", "rebase-merge", "rebase-apply", "CHERRY_PICK_HEAD"};
     for (size_t i = 0; i < ARRAY_LENGTH(signs); i++) {
@@ -66,6 +67,40 @@ static int plan_sync(struct task *task, struct change *change, struct leavings *
     return 1;
 }
 
+struct bringing {
+    const struct change *change;
+    const struct leavings *leavings;
+    const char *old_excludes;
+    bool hides_others, same_files;
+};
+
+/* Both return as journal_change_session() does, and count the ignored files that they have brought. */
+static int bring(struct task *task, const struct bringing *bringing, int *copied, struct error *err)
+{
+    const struct change *change = bringing->change;
+    int go = private_git_update(task, bringing->old_excludes, err) < 0 ? -1 : 1;
+    if (go > 0 && !bringing->same_files)
+        go = journal_change_session(task, change, err);
+    if (go <= 0)
+        return go;
+    if (bringing->hides_others && oid_same(change->head.from, change->head.to) &&
+        private_git_move_head(task, task->head_ref, change->head.to, err) < 0)
+        return -1;
+    filters_tabulate(task, change->after.user_head, change->after.base);
+    return (*copied = copy_ignored_refresh(task, bringing->leavings, err)) < 0 ? -1 : 1;
+}
+
+static int bring_far(struct task *task, const struct change *change, const struct leavings *leavings,
+                     int *copied, struct error *err)
+{
+    if (copy_ignored_choose(task, leavings, err) < 0 || (*copied = far_take_copies(task, err)) < 0 ||
+        task_pin(task,
+                 &(struct oids){(git_oid[]){change->after.user_head}, oid_is_set(change->after.user_head)},
+                 err) < 0)
+        return -1;
+    return journal_change_session(task, change, err);
+}
+
 int task_sync(struct task *task, struct error *err)
 {
     const char *name = task->place.name;
@@ -84,19 +119,20 @@ int task_sync(struct task *task, struct error *err)
     AUTO_FREE char *hide = strings_join(&state->hide, "\n");
     if (go > 0 && task->options.dry)
         return journal_change_session(task, &change, err);
-    if (go <= 0 || private_git_update(task, old_excludes, err) < 0)
-        return go ? -1 : 0;
+    if (go <= 0)
+        return go;
     bool same = oid_same(change.after.base, change.before.base) &&
                 oid_same(change.after.base_head, change.before.base_head);
-    if (!same && (go = journal_change_session(task, &change, err)) <= 0)
+    int copied = 0;
+    go = task->place.machine
+             ? bring_far(task, &change, &leavings, &copied, err)
+             : bring(task,
+                     &(struct bringing){&change, &leavings, old_excludes, !str_equal(old_hide, hide), same},
+                     &copied, err);
+    if (go <= 0)
         return go;
-    if (!str_equal(old_hide, hide) && oid_same(change.head.from, change.head.to) &&
-        private_git_move_head(task, task->head_ref, change.head.to, err) < 0)
-        return -1;
     session_follow_checkout(task);
-    filters_tabulate(task, change.after.user_head, change.after.base);
-    int copied = copy_ignored_refresh(task, &leavings, err);
-    if (copied < 0 || task_save(task, err) < 0)
+    if (task_save(task, err) < 0)
         return -1;
     task->outcome.files += copied;
     if (same && !copied)
@@ -140,7 +176,7 @@ int task_rewind(struct task *task, struct error *err)
     if (go <= 0)
         return go;
     AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
-    if (!task->state.in_place && copy_ignored(task, tree, err) < 0)
+    if (!task->state.in_place && !task->place.machine && copy_ignored(task, tree, err) < 0)
         task_note(task, "%s", err->message);
     if (!oid_same(change.head.to, wanted.head))
         task_note(task, "only the files went back; HEAD was then at %.12s", oid_text(wanted.head).hex);

@@ -17,6 +17,8 @@ struct task task_new(int socket, struct work_place place)
     return (struct task){
         .place = place,
         .socket = socket,
+        .attached = -1,
+        .far_lock = -1,
         .project_lock = -1,
         .session_lock = -1,
         .reader = WORK_NO_CALL,
@@ -29,6 +31,10 @@ void task_release(struct task *task)
     work_call_close(&task->reader);
     fd_close(&task->session_lock);
     fd_close(&task->project_lock);
+    fd_close(&task->far_lock);
+    fd_close(&task->attached);
+    RELEASE(mirror_state, &task->mirror);
+    RELEASE(far_work, &task->far_work);
     store_close(&task->store);
     git_repository_free(task->repo);
     work_state_release(&task->state);

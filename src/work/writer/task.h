@@ -1,13 +1,14 @@
 /* The helper that writes the user's repository, the checkout and the session's files.
  *
  * A descriptor that comes with a request is a socket to the session's watching reader.
- * Locks are taken in this order: the project's, then a session's. */
+ * Locks are taken in this order: a session's for its machine, the project's, then the session's. */
 #ifndef WEIR_WORK_WRITER_TASK_H
 #define WEIR_WORK_WRITER_TASK_H
 
 #include "../changes.h"
 #include "../scan.h"
 #include "store.h"
+#include "weir/proto/machine.h"
 
 /* One request. */
 struct task {
@@ -20,6 +21,7 @@ struct task {
     struct work_removal removal;
     struct work_options options;
     struct work_rules rules;
+    struct message *request;
     bool waits_quietly; /* nobody is told when it waits for a lock */
     bool pauses;        /* the session stays paused for as long as this process lives */
 
@@ -28,9 +30,12 @@ struct task {
     struct work_outcome outcome;
     struct work_arrival arrival;
     struct work_drift drift;
+    struct mirror_state mirror;
+    struct far_work far_work;
+    int attached; /* goes with it */
 
     int socket;
-    int project_lock, session_lock;
+    int far_lock, project_lock, session_lock;
     git_repository *repo;
     struct store store;
     struct work_state state;
@@ -144,6 +149,9 @@ int session_snapshot(struct task *task, const char *why, enum thoroughness thoro
 int session_look(struct task *task, git_oid *out,
                  struct error *err); /* a snapshot alone, which changes no state */
 
+/* Fails unless `tree` has only safe names, and all the objects that `known`, an earlier snapshot, lacks. */
+int snapshot_check(struct task *task, git_oid known, git_oid tree, struct error *err);
+
 /* Updates the state's counts after its merge base or its snapshot has moved. */
 int session_recount(struct task *task, struct error *err);
 
@@ -152,6 +160,8 @@ enum pack_source { PACK_OF_SNAPSHOT, PACK_OF_COMMITS };
 int intake_open(const struct task *task, struct error *err);
 int intake_pack(struct task *task, git_repository *repo, int pack, int64_t objects, enum pack_source source,
                 struct error *err);
+
+int intake_check_connected(git_repository *repo, const struct oids *tips, struct error *err);
 
 /* Brings out the commits of each of the session's repositories, and updates the state's heads and `kept`.
  * `fresh` receives the project's commits that are new. What cannot be copied out goes to `omissions`. */
@@ -178,6 +188,10 @@ int origins_find(struct task *task, git_oid commit, struct strings *empty, struc
 int origin_open(const struct task *task, size_t origin, git_repository **out, struct error *err);
 
 enum index_source { INDEX_OF_USER, INDEX_IN_PLACE };
+/* Writes the state's snapshot out, with a git folder. */
+int files_make(struct task *task, bool from_commit, const struct strings *empty, struct error *err);
+/* For a session on another machine: keeps all the user's refs from being collected, and describes them. */
+int private_git_describe_repository(struct task *task, struct repository_state *out, struct error *err);
 int private_git_create(struct task *task, size_t origin, enum index_source source, struct error *err);
 void private_git_describe(const struct task *task, struct work_report *out); /* the branch and the mounts */
 
