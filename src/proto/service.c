@@ -80,7 +80,7 @@ SHAPE(listed_files, LIST(items, count, listed_file, .key = "files"))
 SHAPE(last_screen, REQUIRED_AS(session, session_status), OPTIONAL(text))
 SHAPE(project_status, OPTIONAL(root), REQUIRED_AS(mode, mode), OPTIONAL(until), OPTIONAL(why),
       OPTIONAL(mode_problem), OPTIONAL(trusted_refusal), OPTIONAL(has_command), OPTIONAL(agent_command),
-      OPTIONAL(machines))
+      OPTIONAL(has_machines))
 SHAPE(mode_change, INLINE(about, about), REQUIRED_AS(mode, mode), OPTIONAL(seconds, .restricts = true),
       OPTIONAL(why))
 SHAPE(proposal_report, REQUIRED(text), REQUIRED(path), REQUIRED(notes))

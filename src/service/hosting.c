@@ -173,8 +173,9 @@ static int join(int socket, const struct about *about, struct error *err)
     if (!about->session || session_find(about, &session, err) < 0 || !session.inside)
         return error_coded(err, ENOENT, "there is no such session");
     AUTO_FD int supervisor = supervisor_connect(&session, err);
-    if (supervisor >= 0)
-        return message_send(supervisor, with_fd(MESSAGE(control_adopt), &socket), err);
+    if (supervisor >= 0 && supervisor_exchange(&(struct service_call){0}, supervisor,
+                                               with_fd(MESSAGE(control_adopt), &socket), NULL, err) == 0)
+        return 0;
     if (err->code != ESRCH || record_load(&session.project, session.id, &stopped, err) < 0)
         return -1;
     DECODE(live_status, stopped.status, &live, err);

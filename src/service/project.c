@@ -37,8 +37,7 @@ void project_describe(const struct project *project, struct project_status *out)
     }
     if (!config || config_check_mode(config, MODE_TRUSTED, &err) < 0)
         out->trusted_refusal = str_copy(err.message);
-    for (size_t i = 0; config && i < config->machine_count; i++)
-        strings_add(&out->machines, config->machines[i].name);
+    out->has_machines = config && config->machine_count;
     out->root = str_copy(project->root);
     out->mode = mode.mode;
     out->until = mode.until;

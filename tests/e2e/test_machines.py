@@ -139,7 +139,7 @@ def test_a_stopped_session_is_synced_here_and_resumes_there(world: World, big: M
     big.wire.cut()
     world.sh("echo user >user; git add user; git commit -qm User")
     world.weir("sync", "job")
-    assert "cannot be reached" in world.weir("resume", "job", status=125).err
+    assert "cannot be reached" in world.weir("resume", "job", status=1).err
     big.wire.mend()
     resumed = world.weir(
         "resume", "job", "--", "sh", "-c", "cat work built user ~/note; git log -1 --format=%s"
@@ -343,7 +343,7 @@ def test_it_is_driven_frozen_and_renamed(world: World, big: Machine) -> None:
     install_agent(world)
     world.write(big.home / ".local/bin/bot", (world.home / ".local/bin/bot").read_bytes(), 0o755)
     session = world.start("job", *ON, script="echo ready; read line; echo got $line; exec sleep 3600")
-    world.weir("freeze")
+    world.weir("freeze", "--all")
     assert session.info()["state"] == big.sessions()[0]["state"] == "frozen"
     world.weir("thaw", "job")
     world.weir("rename", "job", "task")
@@ -391,7 +391,7 @@ def test_a_dropped_link_stops_nothing_and_opens_nothing(world: World, net: Netwo
     session = world.start("job", *ON, "--ask", "1", script=script)
     big.wire.cut()
     assert "big" in wait_state(session, "unreachable")["problem"]
-    (folder,) = big.state.glob("projects/*/sessions/*")
+    folder = next(big.state.glob("projects/*/sessions/*/work")).parent
     (folder / "tmp/go").touch()
     wait_until((folder / "work/tree/outcome").exists)
     assert docs.connections == 0 and "big" in session.sh("true", status=125).err
@@ -529,7 +529,7 @@ def test_a_machine_that_cannot_be_used_says_why(world: World, big: Machine) -> N
         return world.weir("machines", status=1).err
 
     assert "Could not resolve" in problem("[machine.big]\nssh = nowhere.example\n")
-    assert "Permission denied" in problem("[machine.big]\nssh = nobody@big.example\n")
+    assert "Permission denied" in problem("[machine.big]\nssh = -o PubkeyAuthentication=no big.example\n")
     assert "missing" in problem(big.section("weir = missing"))
     world.config(big.section())
     assert "ready" in world.weir("machines").out

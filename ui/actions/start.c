@@ -41,10 +41,8 @@ static struct dialog *form_for(const struct project_status *project)
     dialog_add_field(dialog, "Name", "from the task", NULL);
     dialog_add_field(dialog, "Base", "the checkout as it stands", NULL);
     dialog_add_field(dialog, "Folder", "the current one", project->root);
-    AUTO_FREE char *machines = strings_join(&project->machines, ", "),
-                   *hint = str_format("this one; or %s", machines);
-    if (project->machines.count)
-        dialog_add_field(dialog, "Machine", hint, NULL);
+    if (project->has_machines)
+        dialog_add_field(dialog, "Machine", "this one", NULL);
     dialog->fields[FIELD_TASK].editor.has_lines = true;
     dialog->accepted = accept_new;
     return dialog;

@@ -179,6 +179,7 @@ static void connect_tab(struct view *view)
 
     disconnect(tab, NULL);
     tab->live = view->running;
+    tab->cut_off = view->session->machine && view->session->unreachable;
     const struct terminal_extent extent = ui_pane_extent(view->ui);
     tab->viewer = terminal_open(ui_events(view->ui), view->session, tab->is_shell ? &extent : NULL, &handlers,
                                 tab, &err);
@@ -206,9 +207,11 @@ static void open_shell(struct view *view)
 
 static void changed(struct view *view, UNUSED const struct message *event)
 {
-    const struct terminal_tab *tab = tab_of(view);
+    struct terminal_tab *tab = tab_of(view);
+    bool cut_off = view->session->machine && view->session->unreachable, is_back = tab->cut_off && !cut_off;
+    tab->cut_off = cut_off;
     bool has_come = view->running && !tab->viewer && !tab->problem && has_terminal(view->session);
-    if (view->running != tab->live || has_come)
+    if (view->running != tab->live || has_come || (is_back && !tab->is_shell))
         connect_tab(view);
 }
 

@@ -32,6 +32,7 @@ struct browse {
 struct terminal_tab {
     struct view view;
     struct viewer *viewer; /* NULL when there is nothing to show */
+    bool cut_off;          /* its machine cannot be reached */
     bool live;             /* `viewer` is to a running session, or was */
     bool lost;
 

@@ -167,7 +167,7 @@ struct confirmation {
          "Allows every public host for a time; 0 seconds ends that.") \
     CALL(control_dismiss, "dismiss", alert_kind, nothing, "Takes an alert out of the inbox.") \
     CALL(control_reload, "reload", nothing, nothing, "Reads the configuration again.") \
-    TELL(control_adopt, "adopt", nothing, "Brings the socket of a further client.") \
+    CALL(control_adopt, "adopt", nothing, nothing, "Brings the socket of a further client.") \
     TELL(control_abandon, "abandon", nothing, "Ends a deputy, whatever its machine does. Answered by ended.") \
     CALL(control_policy, "policy", policy_change, nothing, "From a deputy, as the next two: a new policy.") \
     CALL(control_gates, "gates", lent_gates, nothing, "Its gates, as they are now.") \

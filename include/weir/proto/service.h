@@ -148,11 +148,11 @@ struct project_status {
     enum mode mode;
     int64_t until; /* Unix seconds at which trusted mode ends; 0 for never */
     char *why;
-    char *mode_problem;      /* why the mode cannot be read; it then stands as sandboxed */
-    char *trusted_refusal;   /* why it cannot be switched to trusted mode */
-    bool has_command;        /* its configuration names one */
-    char *agent_command;     /* the line that was last given a task here, or else the usual agent; or NULL */
-    struct strings machines; /* the names of the user's others */
+    char *mode_problem;    /* why the mode cannot be read; it then stands as sandboxed */
+    char *trusted_refusal; /* why it cannot be switched to trusted mode */
+    bool has_command;      /* its configuration names one */
+    char *agent_command;   /* the line that was last given a task here, or else the usual agent; or NULL */
+    bool has_machines;     /* the user has others */
 };
 
 struct mode_change {
