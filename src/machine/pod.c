@@ -64,10 +64,10 @@ static int get(const struct machine_config *machine, char *kind, char *name, str
 static int delete (const struct machine_config *machine, char *kinds, char *name, bool waits,
                    struct error *err)
 {
-    return kubectl(
-        machine,
-        ARGUMENTS("delete", kinds, name, "--ignore-not-found", waits ? "--wait=true" : "--wait=false"), NULL,
-        NULL, err);
+    return kubectl(machine,
+                   ARGUMENTS("delete", kinds, name, "--ignore-not-found", "--timeout=2m",
+                             waits ? "--wait=true" : "--wait=false"),
+                   NULL, NULL, err);
 }
 
 /* A new volume will have a new key. */

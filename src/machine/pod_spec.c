@@ -24,8 +24,7 @@ static const char usual_pod[] = "apiVersion: v1\n"
                                 "      procMount: Unmasked\n"
                                 "      seccompProfile: {type: Unconfined}\n"
                                 "      appArmorProfile: {type: Unconfined}\n"
-                                "      capabilities: {drop: [ALL]}\n"
-                                "      allowPrivilegeEscalation: false\n";
+                                "      capabilities: {drop: [ALL]}\n";
 
 #define POD_HOME "/home/weir"
 
@@ -182,7 +181,7 @@ enum pod_stage pod_stage_of(const struct doc *pod, char **why)
     }
     *why = str_equal(doc_string(scheduled, "status", NULL), "False")
                ? reason_of("its pod is pending", scheduled)
-           : waiting ? reason_of("its pod is starting", waiting)
+           : waiting ? reason_of("its pod is starting; `kubectl describe pod` says more", waiting)
                      : str_copy("its pod is starting");
     return doc_get(state, "running") ? POD_RUNS : POD_WAITS;
 }

@@ -54,13 +54,13 @@ static int rejoin(struct session *session, struct error *err)
         session->leaves = true;
         return -1;
     }
+    deputy_rejoin(session);
     life_announce_start(session);
     session->starter_let_go = true;
     if (life_begin_work(session, err) < 0 || work_await(session, err) < 0)
         session_tell(session, "its work cannot be fetched: %s", err->message);
+    deputy_await_rejoin(session);
     session->phase = PHASE_RUNNING;
-    session->over = false;
-    deputy_rejoin(session);
     requests_serve_waiting(session);
     if (agent_choose(session, err) < 0 || gates_prepare(session, err) < 0)
         session_tell(session, "its gates' secrets are not renewed: %s", err->message);

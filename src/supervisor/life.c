@@ -347,7 +347,7 @@ static void on_status_due(UNUSED evutil_socket_t fd, UNUSED short what, void *se
 static void on_stop_signal(UNUSED evutil_socket_t number, UNUSED short what, void *owner)
 {
     struct session *session = owner;
-    if (session->deputy && session->phase == PHASE_RUNNING)
+    if (session->deputy && session->announced && session->phase != PHASE_ENDING)
         session->over = session->leaves = true;
     else
         session_stop(session);

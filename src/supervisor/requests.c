@@ -25,6 +25,7 @@ enum condition {
     WHILE_ENDING = 1 << 1,
     ISOLATED_ONLY = 1 << 2,
     HOSTED_ONLY = 1 << 3,
+    NEEDS_MACHINE = 1 << 4, /* it waits while a deputy rejoins, until it is known whether that works */
 };
 
 static int on_stop(struct session *session, struct request *request, UNUSED struct error *err)
@@ -76,14 +77,14 @@ static const struct service {
 static const struct service deputys_services[] = {
     {&control_status, status_on_status, WHILE_STARTING | WHILE_ENDING},
     {&control_subscribe, status_on_subscribe, WHILE_STARTING | WHILE_ENDING},
-    {&control_stop, deputy_on_stop, WHILE_STARTING | WHILE_ENDING},
+    {&control_stop, deputy_on_stop, NEEDS_MACHINE | WHILE_STARTING | WHILE_ENDING},
     {&control_abandon, deputy_on_abandon, WHILE_STARTING | WHILE_ENDING},
     {&control_rename, identity_on_rename},
     {&control_reload, rules_on_reload, WHILE_STARTING},
     {&control_rules, deputy_on_rules, WHILE_STARTING},
-    {&control_answer, deputy_on_answer, WHILE_STARTING},
-    {&control_take_back, deputy_on_take_back, WHILE_STARTING},
-    {&control_dismiss, deputy_on_dismiss, WHILE_STARTING},
+    {&control_answer, deputy_on_answer, NEEDS_MACHINE | WHILE_STARTING},
+    {&control_take_back, deputy_on_take_back, NEEDS_MACHINE | WHILE_STARTING},
+    {&control_dismiss, deputy_on_dismiss, NEEDS_MACHINE | WHILE_STARTING},
     {&control_forward, deputy_on_forward},
     {&control_unforward, deputy_on_forward},
     {&control_signal, deputy_on_passing, WHILE_ENDING},
@@ -108,7 +109,7 @@ static int put_off(struct session *session, struct request *request, struct erro
 {
     if (session->waiting_count == WAITING_MAX)
         return error_set(err, "%s is still starting", session->record.name);
-    if (request->caller.call) {
+    if (request->caller.call && !(session->deputy && session->announced)) {
         AUTO_FREE char *text = str_format("%s is still starting: %s", session->record.name, session->frozen ? "it is frozen" : session->waits_for ?: "wait a moment");
         peer_send(session, request->caller, MESSAGE(session_says_progress, text));
     }
@@ -135,7 +136,8 @@ static int serve(struct session *session, struct request *request, struct error 
     if ((session->phase == PHASE_ENDING || session->over) && !(service->conditions & WHILE_ENDING))
         return error_coded(err, ESRCH, "%s is ending%s%s", name, session->waits_for ? ", and " : "",
                            session->waits_for ?: "");
-    if (session->phase == PHASE_STARTING && !(service->conditions & WHILE_STARTING))
+    if (session->phase == PHASE_STARTING && (!(service->conditions & WHILE_STARTING) ||
+                                             (service->conditions & NEEDS_MACHINE && session->announced)))
         return put_off(session, request, err);
     return service->handle(session, request, err);
 }

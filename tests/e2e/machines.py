@@ -7,7 +7,6 @@ import contextlib
 import itertools
 import os
 import queue
-import shutil
 import signal
 import socket
 import threading
@@ -89,6 +88,7 @@ class Machine:
         self._world, self.name = world, name
         self.home = Path("/home") / name
         self.state = self.home / ".local/state/weir"
+        world.other_homes.append(self.home)
         self.env = {name: world.env[name] for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS", "LANG")}
         self.env |= {"HOME": str(self.home), "XDG_RUNTIME_DIR": str(machine.RUNTIME / name)}
         Path(self.env["XDG_RUNTIME_DIR"]).mkdir(0o700)
@@ -185,12 +185,6 @@ def machines(world: World, *names: str) -> Iterator[list[Machine]]:
     for path in world.state.glob("projects/*/names/*"):
         path.unlink()  # so that nothing rejoins
     end_near_processes("weir-supervisor", "weir-link")
-    for each in made:
-        wait_until(lambda: "weir-supervisor" not in [each.name for each in running_processes()])
-        for log in each.state.glob("projects/*/sessions/*/*.log"):
-            assert "Sanitizer" not in log.read_text(errors="replace")
-        world.run("chmod", "-R", "u+rwX", each.home, status=None)
-        shutil.rmtree(each.home, ignore_errors=True)
 
 
 @pytest.fixture

@@ -394,7 +394,7 @@ def test_a_dropped_link_stops_nothing_and_opens_nothing(world: World, net: Netwo
     folder = next(big.state.glob("projects/*/sessions/*/work")).parent
     (folder / "tmp/go").touch()
     wait_until((folder / "work/tree/outcome").exists)
-    assert docs.connections == 0 and "big" in session.sh("true", status=125).err
+    assert docs.connections == 0 and "big" in session.sh("true", status=1).err
     assert "as of checkpoint 1" in world.weir("diff", "job").err
     assert "big" in world.weir("sync", "job", status=1).err + world.weir("rm", "job", status=1).err
 

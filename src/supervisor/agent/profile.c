@@ -253,7 +253,7 @@ int agent_choose(struct session *session, struct error *err)
 void agent_work_rules(const struct session *session, struct work_rules *out)
 {
     AUTO_STRINGS struct strings gates = {0};
-    if (!session_is_isolated(session))
+    if (!session_is_isolated(session) || session_is_hosted(session))
         return;
     strings_add_all(&gates, session->record.options.gates.items);
     strings_add_all(&gates, session->config->session.gates.items);

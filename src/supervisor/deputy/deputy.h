@@ -17,7 +17,8 @@ void deputy_begin(struct session *session);
  * the command runs, or once it is unknown whether it does: then the starter has been told so. */
 int deputy_reach(struct session *session, struct error *err);
 int deputy_launch(struct session *session, const struct start_request *request, struct error *err);
-void deputy_rejoin(struct session *session);
+void deputy_rejoin(struct session *session);       /* in place of both; it does not wait */
+void deputy_await_rejoin(struct session *session); /* for its first try */
 
 void deputy_follow_up(struct session *session, bool policy_changed);
 void deputy_hear(struct session *session, const struct message *event);

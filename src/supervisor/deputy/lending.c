@@ -180,8 +180,6 @@ int deputy_launch(struct session *session, const struct start_request *request, 
         *err = *session->failure;
         return -1;
     }
-    remote_ask_rules(session);
-    far_log_follow(session);
     return 0;
 }
 
@@ -203,7 +201,7 @@ void lending_follow_up(struct session *session, bool policy_changed)
     if (policy && !str_equal(policy, deputy->policy))
         free(TAKE(deputy->policy));
     session->gates_changed |= policy_changed;
-    if (!deputy->far || !deputy->started)
+    if (!deputy->heard)
         return;
     if (!deputy->policy)
         lending_send_policy(session, (struct policy_change){0}, NULL, NULL);

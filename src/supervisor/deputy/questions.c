@@ -107,7 +107,7 @@ static int pass_on_saved(struct session *session, struct request *request, struc
 {
     if (rules_on_reload(session, request, err) < 0)
         return -1;
-    if (!session->deputy->far)
+    if (!session->deputy->heard)
         return 0;
     struct saving *saving = NEW(struct saving);
     *saving = (struct saving){session, request->caller};

@@ -14,6 +14,7 @@ enum { FIRST_RETRY_MS = 100, SLOWEST_RETRY_MS = 5000 };
 
 static void set_problem(struct session *session, const char *text)
 {
+    session->deputy->rejoining = false;
     str_replace(&session->deputy->problem, text);
     session_changed(session);
 }
@@ -49,9 +50,9 @@ static void on_told(void *session, UNUSED struct message *reply, const struct er
 void remote_tell(struct session *session, struct outgoing request)
 {
     struct channel *far = session->deputy->far;
-    if (far && request.kind->reply)
+    if (far && request.kind->reply && session->deputy->heard)
         channel_call(far, request, -1, on_told, session);
-    else if (far)
+    else if (far && !request.kind->reply)
         channel_send(far, request);
 }
 
@@ -68,7 +69,7 @@ static void on_rules(void *owner, struct message *reply, UNUSED const struct err
 void remote_ask_rules(struct session *session)
 {
     struct deputy *deputy = session->deputy;
-    if (!deputy->far || deputy->rules_due > 1)
+    if (!deputy->heard || deputy->rules_due > 1)
         return;
     deputy->rules_due++;
     channel_call(deputy->far, MESSAGE(control_rules), -1, on_rules, deputy);
@@ -79,7 +80,7 @@ void remote_ask_rules(struct session *session)
 static void hang_up(struct session *session)
 {
     struct deputy *deputy = session->deputy;
-    deputy->joined = deputy->stop_sent = false;
+    deputy->joined = deputy->heard = deputy->stop_sent = false;
     passages_close(session);
     channel_close(TAKE(deputy->far));
     channel_close(TAKE(deputy->log_reading));
@@ -146,6 +147,13 @@ static void hear_report(struct session *session, const struct session_report *re
     session->command_started |= !report->starting;
     free(TAKE(deputy->problem));
     take_status(session, &report->record);
+    if (deputy->heard || !deputy->started)
+        return;
+    deputy->heard = true;
+    remote_ask_rules(session);
+    far_log_follow(session);
+    if (!str_equal(report->record.name, session->record.name))
+        channel_call(deputy->far, MESSAGE(control_rename, session->record.name), -1, NULL, NULL);
 }
 
 static void end(struct session *session, int status, const char *why)
@@ -157,6 +165,7 @@ static void end(struct session *session, int status, const char *why)
         session->exit_summary = str_format("%s: %s", deputy->machine, why);
     }
     deputy->ended = session->over = true;
+    deputy->heard = false;
     free(TAKE(deputy->problem));
     channel_close(TAKE(deputy->far));
 }
@@ -245,8 +254,6 @@ static void attach(struct session *session)
     free(TAKE(deputy->policy));
     RELEASE(work_summary, &deputy->live.work);
     subscribe(session);
-    remote_ask_rules(session);
-    far_log_follow(session);
     session_follow_up(session);
 }
 
@@ -334,12 +341,19 @@ void deputy_begin(struct session *session)
 void deputy_rejoin(struct session *session)
 {
     struct deputy *deputy = session->deputy;
-    deputy->follows = deputy->started = true;
+    deputy->follows = deputy->started = deputy->rejoining = true;
     deputy->report.starting = false;
     deputy->problem = str_format("connecting to %s", deputy->machine);
     DECODE(live_status, session->record.status, &deputy->live, &(struct error){0});
     RELEASE(inbox, &deputy->live.inbox);
+}
+
+void deputy_await_rejoin(struct session *session)
+{
+    struct deputy *deputy = session->deputy;
     timer_start(deputy->retry, 0);
+    while (deputy->rejoining && deputy->problem && !session->over)
+        event_base_loop(session->loop, EVLOOP_ONCE);
 }
 
 void deputy_release(struct session *session)

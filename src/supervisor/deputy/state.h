@@ -30,13 +30,14 @@ struct deputy {
     /* remote.c */
     struct channel *link;
     struct greeting greeting;
-    bool joined;
+    bool joined, rejoining;
     struct error *refusal; /* of a join that does not wait */
     char *problem;         /* why the machine cannot be reached; or NULL */
     struct event *retry;
     int retry_ms;
     struct channel *far; /* to the supervisor there */
     bool follows;        /* it may run there, so a lost connection is made again */
+    bool heard; /* it has answered there, so calls can follow: the first would take a refusal for its own */
     bool started, ended, stop_sent;
     struct session_report report; /* the last; its record is not kept */
     struct live_status live;

@@ -75,6 +75,7 @@ class World:
         self.state = self.home / ".local/state/weir"
         self.net = Network(internet)
         self.standing_config = ""  # follows whatever config() writes
+        self.other_homes: list[Path] = []  # of other machines
         self._processes: list[Process] = []
         self._terminals: list[Terminal] = []
         self._replaced: dict[Path, Path] = {}
@@ -255,7 +256,8 @@ class World:
 
     def logs(self) -> dict[Path, str]:
         """What weir's background processes wrote to their standard error."""
-        return {path: path.read_text(errors="replace") for path in self.state.glob("*/*/sessions/*/*.log")}
+        paths = self.home.parent.glob("*/.local/state/weir/*/*/sessions/*/*.log")
+        return {path: path.read_text(errors="replace") for path in paths}
 
     def _sanitizer_reports(self) -> list[str]:
         outputs = [process.err for process in self._processes] + list(self.logs().values())
@@ -270,6 +272,12 @@ class World:
             with contextlib.suppress(FileNotFoundError):
                 original.rename(path)
         temporary = {path for path in Path("/tmp").iterdir() if not path.name.startswith("pytest-")}
-        for path in (machine.HOME, machine.RUNTIME, _SCRATCH, *(temporary - self._temporary_before)):
+        for path in (
+            *self.other_homes,
+            machine.HOME,
+            machine.RUNTIME,
+            _SCRATCH,
+            *(temporary - self._temporary_before),
+        ):
             _remove(path)
         return problems
