@@ -54,6 +54,13 @@ static char *socket_name(const struct machine_config *machine, const struct mach
     return str_format("link-%016" PRIx64, bytes_hash(bytes_of(all)));
 }
 
+void link_forget(const struct machine_config *machine, const struct machine_place *place)
+{
+    AUTO_FREE char *runtime = path_runtime(), *name = socket_name(machine, place),
+                   *path = path_join(runtime, name);
+    unlink(path);
+}
+
 int machine_dial(const struct machine_place *place, struct error *err)
 {
     AUTO_CONFIG struct config *config = config_load(NULL, err);

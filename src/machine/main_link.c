@@ -24,6 +24,8 @@ enum {
     LAST_WORDS_MS = 300, /* for a transport that has closed its stream to say why */
     SAID_MAX_BYTES = 600,
     KEY_MAX_BYTES = 4096,
+    TRANSPORT_FAILED = 1, /* between these lie the statuses of a far shell, and of a weir with no `serve` */
+    SIGNALLED = 128,
 };
 
 struct client {
@@ -85,14 +87,15 @@ static void answer_join(struct client *client)
 
 /* The end of a connection */
 
-static void hang_up(struct link *link)
+/* Returns the transport's status. */
+static int hang_up(struct link *link)
 {
     link->connected = false;
     channel_close(TAKE(link->greeter));
     channel_close(TAKE(link->far));
     if (link->transport.pid)
         kill(-link->transport.pid, SIGKILL);
-    process_finish(&link->transport, 0);
+    int status = process_finish(&link->transport, 0);
     process_finish(&link->bridge, 0);
     int errors = link->errors ? event_get_fd(link->errors) : -1;
     if (link->errors)
@@ -101,6 +104,7 @@ static void hang_up(struct link *link)
     event_del(link->beat);
     event_del(link->ending);
     RELEASE(greeting, &link->greeting);
+    return status;
 }
 
 static char *last_words(const struct link *link)
@@ -119,12 +123,18 @@ static void on_ending(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
     struct link *link = owner;
     AUTO_FREE char *words = last_words(link);
     bool closed = link->failure.code == EPIPE;
+    bool never_spoke = !link->greeter;
+    int status = hang_up(link);
+    bool lacks_weir =
+        closed && never_spoke && !link->order->session && status > TRANSPORT_FAILED && status < SIGNALLED;
     free(link->problem);
-    link->problem = str_format("%s cannot be reached: %s", link->order->machine,
-                               !closed  ? link->failure.message
-                               : *words ? words
-                                        : "the connection has dropped");
-    hang_up(link);
+    link->problem = str_format(
+        "%s cannot be reached: %s%s", link->order->machine,
+        !closed  ? link->failure.message
+        : *words ? words
+                 : "the connection has dropped",
+        lacks_weir ? "; install or upgrade weir there, or give its path as `weir` in the machine's section"
+                   : "");
     for (struct client *next, *client = LIST_FIRST(&link->clients); client; client = next) {
         next = LIST_NEXT(client, link);
         if (client->joined)
@@ -256,7 +266,7 @@ static void become_transport(const struct link_order *order)
     for (char *at = err.message; (at = strchr(at, '\n'));)
         *at = ' ';
     fprintf(stderr, "%s\n", err.message);
-    _exit(1);
+    _exit(TRANSPORT_FAILED);
 }
 
 /* The bridge says on the same standard error what it has against the stream. */

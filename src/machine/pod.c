@@ -61,8 +61,8 @@ static int get(const struct machine_config *machine, char *kind, char *name, str
     return !text.length || (*out = doc_parse_loosely(buffer_bytes(&text), err)) ? 0 : -1;
 }
 
-static int delete (const struct machine_config *machine, char *kinds, char *name, bool waits,
-                   struct error *err)
+static int remove_objects(const struct machine_config *machine, char *kinds, char *name, bool waits,
+                          struct error *err)
 {
     return kubectl(machine,
                    ARGUMENTS("delete", kinds, name, "--ignore-not-found", "--timeout=2m",
@@ -79,7 +79,7 @@ static int create(const struct machine_config *machine, const struct link_order 
     if (!pod || get(machine, "pvc", name, &found, err) < 0)
         return -1;
     bool is_going = doc_get(doc_get(found, "metadata"), "deletionTimestamp");
-    if (is_going && delete (machine, "pvc", name, true, err) < 0)
+    if (is_going && remove_objects(machine, "pvc", name, true, err) < 0)
         return -1;
     if ((!found || is_going) &&
         (tree_remove(AT_FDCWD, order->key_file, err) < 0 ||
@@ -106,7 +106,7 @@ static int await_pod(const struct machine_config *machine, const struct link_ord
             return error_set(err, "%s", why);
         if (stage != POD_WAITS) {
             created = true;
-            if ((pod && delete (machine, "pod", name, true, err) < 0) ||
+            if ((pod && remove_objects(machine, "pod", name, true, err) < 0) ||
                 create(machine, order, name, err) < 0)
                 return -1;
         } else if (!str_equal(why, said)) {
@@ -139,8 +139,10 @@ int machine_remove_pod(const struct machine_place *place, enum pod_removal remov
     AUTO_FREE char *name = pod_name(place->id);
     if (!machine)
         return -1;
-    return machine->kubernetes ? delete (machine, removal == POD_ALONE ? "pod" : "pod,pvc", name, waits, err)
-                               : 0;
+    if (!machine->kubernetes)
+        return 0;
+    link_forget(machine, place);
+    return remove_objects(machine, removal == POD_ALONE ? "pod" : "pod,pvc", name, waits, err);
 }
 
 int machine_try_cluster(const struct machine_config *machine, struct error *err)

@@ -11,6 +11,9 @@
 void ssh_become(const struct machine_config *machine, struct error *err);
 void pod_become(const struct machine_config *machine, const struct link_order *order, struct error *err);
 
+/* machine.c: whoever comes next gets a new link, while this one still leads to a pod that is ending. */
+void link_forget(const struct machine_config *machine, const struct machine_place *place);
+
 /* pod_spec.c */
 
 char *pod_name(const char *session); /* also its volume's */

@@ -1,21 +1,24 @@
 """Sessions in the pods of a real cluster. Run these with `make test-cluster`, and one at a time."""
 
 import contextlib
-import json
 import os
+import signal
 import socket
 import threading
+from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
-import yaml
 from harness import machine
 from harness.processes import Argument, Result
 from harness.wait import wait_until
 from harness.world import World
+from machines import end_near_processes
 
 CONTEXT, NAMESPACE, IMAGE = "test", "weir-test", "weir-test:local"
 TEMPLATE = machine.SOURCE / "tests/cluster/pod.yaml"
+
+ON = ("--on", "pods")
 
 _WORK = machine.SOURCE / "build/cluster"
 _SHARED = _WORK / "shared"
@@ -72,14 +75,6 @@ class Cluster:
     def objects(self, kinds: str = "pods,pvc") -> list[dict[str, Any]]:
         return list(self.admin("get", kinds, "-o", "json").json()["items"])
 
-    def wait_for_pod(self, name: str) -> None:
-        """Waits until the pod runs."""
-        __tracebackhide__ = True
-        wait_until(
-            lambda: self.kubectl("get", "pod", name, "-o", "json").json()["status"]["phase"] == "Running",
-            lambda: f"this pod to run:\n{self.admin('describe', 'pod', name).out}",
-        )
-
     def sh(self, pod: str, script: str, **options: Any) -> Result:
         """Runs `sh -e` in a pod, outside any session."""
         __tracebackhide__ = True
@@ -91,73 +86,92 @@ def cluster(world: World) -> Iterator[Cluster]:
     made = Cluster(world)
     yield made
     print(made.admin("get", "events").out)
+    end_near_processes("weir-supervisor", "weir-link")
     made.admin("delete", "pods", "--all", "--now")
     made.admin("delete", "pvc,events", "--all")
 
 
-def merged(base: Any, template: Any) -> Any:
-    """Objects merge by key, and null removes a key. The first container merges with weir's."""
-    if not isinstance(base, dict) or not isinstance(template, dict):
-        return template
-    result = dict(base)
-    for key, value in template.items():
-        if value is None:
-            result.pop(key, None)
-        elif key == "containers":
-            result[key] = [merged(base[key][0], value[0]), *value[1:]]
-        else:
-            result[key] = merged(base.get(key), value)
-    return result
+def configure(world: World, more: str = "", image: str = IMAGE, template: Path = TEMPLATE) -> None:
+    world.config(
+        f"[machine.pods]\nkubernetes = {CONTEXT}/{NAMESPACE}\nimage = {image}\ntemplate = {template}\n{more}"
+    )
 
 
-def claim(name: str) -> dict[str, Any]:
-    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "20Gi"}}}
-    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}
+def wait_for_nothing(cluster: Cluster, kinds: str = "pods,pvc") -> None:
+    wait_until(lambda: not cluster.objects(kinds), lambda: f"the end of {cluster.objects(kinds)}")
 
 
-def own_pod(name: str) -> dict[str, Any]:
-    """The pod that weir makes without a template."""
-    container = {
-        "name": "weir",
-        "image": IMAGE,
-        "command": ["sleep", "infinity"],
-        "env": [{"name": "HOME", "value": "/home/weir"}],
-        "volumeMounts": [{"name": "home", "mountPath": "/home/weir"}],
-        "securityContext": {
-            "procMount": "Unmasked",
-            "seccompProfile": {"type": "Unconfined"},
-            "appArmorProfile": {"type": "Unconfined"},
-            "capabilities": {"drop": ["ALL"]},
-        },
-    }
-    spec = {
-        "restartPolicy": "Never",
-        "automountServiceAccountToken": False,
-        "hostUsers": False,
-        # As a container's first process, sleep ignores SIGTERM.
-        "terminationGracePeriodSeconds": 1,
-        "securityContext": {"runAsUser": 1000, "runAsGroup": 1000, "fsGroup": 1000},
-        "containers": [container],
-        "volumes": [{"name": "home", "persistentVolumeClaim": {"claimName": name}}],
-    }
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
+def test_the_main_job_runs_in_a_pod_and_again_after_that_is_deleted(world: World, cluster: Cluster) -> None:
+    configure(
+        world, "[limits]\nmemory = 1G\n[resolve]\ndocs.example = 127.0.0.1\n[hosts]\n127.0.0.1:8080 = allow\n"
+    )
+    assert "ready" in world.weir("machines").out
+    world.write("draft", "uncommitted\n")
+    session = world.start("job", *ON, timeout=180)
+    claim, pod = sorted(cluster.objects(), key=lambda each: str(each["kind"]))
+    name = pod["metadata"]["name"]
+    assert claim["metadata"]["labels"] == pod["metadata"]["labels"]
+    assert pod["metadata"]["labels"]["app.kubernetes.io/instance"] == session.info()["id"]
+    assert pod["spec"]["containers"][0]["resources"]["requests"] == {"memory": "1073741824"}
+    cluster.sh(name, "test ! -e /var/run/secrets; mkdir /tmp/site; echo hello >/tmp/site/index.html")
+    cluster.sh(name, "busybox httpd -p 127.0.0.1:8080 -h /tmp/site")
+
+    fetch = session.spawn(
+        "curl -fsS http://docs.example:8080/ >notes; git add notes; git commit -qm Notes; cat draft"
+    )
+    world.weir("allow", world.question("docs.example")["id"])
+    assert fetch.wait().out == "uncommitted\n"
+    world.weir("land", "job")
+    assert (world.project / "notes").read_text() == "hello\n"
+
+    session.sh("echo more >more; echo kept >~/note")
+    cluster.admin("delete", "pod", name, "--grace-period=1")
+    wait_until(lambda: session.info()["state"] == "stopped", lambda: str(session.info()), timeout=180)
+    assert "+more" in world.weir("diff", "job").out
+    again = world.weir("resume", "job", "--", "sh", "-ec", "cat ~/note; echo again >>more", timeout=180)
+    assert again.out == "kept\n"
+    wait_for_nothing(cluster, "pods")
+    world.weir("land", "job")
+    assert (world.project / "more").read_text() == "more\nagain\n"
+    assert "its machine's log" in world.weir("audit", "verify", "job", status=None).err
+    world.weir("rm", "job")
+    assert cluster.objects() == []
 
 
-def test_weir_runs_in_a_pod_that_is_made_with_the_least_rights(cluster: Cluster) -> None:
-    cluster.kubectl("create", "--dry-run=server", "-f", "-", input=json.dumps(own_pod("job")))
-    for made in (claim("job"), merged(own_pod("job"), yaml.safe_load(TEMPLATE.read_text()))):
-        cluster.kubectl("create", "-f", "-", input=json.dumps(made))
-    cluster.wait_for_pod("job")
-
-    script = """
-        git init -q ~/shop && cd ~/shop
-        git -c user.name=Tester -c user.email=tester@example.com commit -q --allow-empty -m Start
-        id -u
-        weir run -- cat
-    """
-    assert cluster.sh("job", script, input="through the session\n").out == "1000\nthrough the session\n"
+def test_a_session_with_no_work_leaves_nothing(world: World, cluster: Cluster) -> None:
+    configure(world)
+    assert (
+        world.inside("cat; id -u", *ON, input="through the pod\n", timeout=180).out
+        == "through the pod\n1000\n"
+    )
+    wait_for_nothing(cluster)
     assert cluster.kubectl("auth", "can-i", "get", "secrets", status=1).out == "no\n"
 
-    for kind in ("pod", "pvc"):
-        assert cluster.kubectl("delete", kind, "job", "--ignore-not-found").err == ""
-    assert cluster.objects() == []
+
+def test_a_pending_pod_and_a_failed_pull_are_explained(world: World, cluster: Cluster) -> None:
+    configure(world, "[limits]\nmemory = 4000G\n")
+    run = world.spawn("weir", "run", *ON, "--", "true")
+    wait_until(lambda: "Insufficient memory" in str(world.sessions()), lambda: str(world.sessions()))
+    run.signal(signal.SIGINT)
+    assert run.wait().status != 0
+    wait_for_nothing(cluster)
+
+    configure(world, image="registry.example/missing")
+    assert "its image cannot be pulled" in world.inside("true", *ON, status=125, timeout=180).err
+    wait_for_nothing(cluster)
+
+
+def test_the_cluster_accepts_the_pod_that_has_no_privilege(world: World, cluster: Cluster) -> None:
+    """This cluster cannot run it: see pod.yaml."""
+    world.config(f"[machine.pods]\nkubernetes = {CONTEXT}/{NAMESPACE}\nimage = {IMAGE}\n")
+    world.weir("machines")
+    run = world.spawn("weir", "run", *ON, "--", "true")
+    (pod,) = wait_until(lambda: cluster.objects("pods"))
+    spec = pod["spec"]
+    assert spec["hostUsers"] is False and spec["automountServiceAccountToken"] is False
+    assert "privileged" not in spec["containers"][0]["securityContext"]
+    run.signal(signal.SIGINT)
+    wait_for_nothing(cluster)
+
+    world.config(f"[machine.pods]\nkubernetes = {CONTEXT}/default\nimage = {IMAGE}\n")
+    assert "may not create pods" in world.weir("machines", status=1).err

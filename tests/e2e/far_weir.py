@@ -15,13 +15,13 @@ import subprocess
 import sys
 from typing import IO, Any
 
-HEADER = struct.Struct(">2sBBII")
+HEADER = struct.Struct(">2sBxII")
 Message = dict[str, Any]
 
 
-def frame(mark: bytes, version: int, descriptors: int, message: Message, payload: bytes) -> bytes:
+def frame(mark: bytes, descriptors: int, message: Message, payload: bytes) -> bytes:
     text = json.dumps(message).encode()
-    return HEADER.pack(mark, version, descriptors, len(text), len(payload)) + text + payload
+    return HEADER.pack(mark, descriptors, len(text), len(payload)) + text + payload
 
 
 class Filter:
@@ -37,8 +37,8 @@ class Filter:
             data, self.packs[stream] = self.packs[stream], b""
             return data
         data, whole = self.partial.pop(stream, b"") + data, b""
-        while data.startswith(b"WR") and len(data) >= HEADER.size:
-            mark, version, descriptors, text, extra = HEADER.unpack_from(data)
+        while data.startswith(b"W\x01") and len(data) >= HEADER.size:
+            mark, descriptors, text, extra = HEADER.unpack_from(data)
             start, end = HEADER.size + text, HEADER.size + text + extra
             if len(data) < end:
                 self.partial[stream] = data
@@ -48,19 +48,17 @@ class Filter:
                 self.packs[outer["carried"][0]["id"]] = rules["PACK"]
                 message["pack_bytes"] = len(rules["PACK"])
             payload = rules.get("rewrite", lambda *_: None)(message, payload) or payload
-            whole += frame(mark, version, descriptors, message, payload)
+            whole += frame(mark, descriptors, message, payload)
         return whole + data
 
     def run(self) -> None:
         while len(header := self.source.read(HEADER.size)) == HEADER.size:
-            mark, version, descriptors, text, extra = HEADER.unpack(header)
+            mark, descriptors, text, extra = HEADER.unpack(header)
             outer, payload = json.loads(self.source.read(text)), self.source.read(extra)
             rules = runpy.run_path(self.rules)
             if outer["type"] == "data" and not (payload := self.rewrite_stream(outer, payload, rules)):
                 continue
-            sys.stdout.buffer.write(
-                rules.get("NOISE", b"") + frame(mark, version, descriptors, outer, payload)
-            )
+            sys.stdout.buffer.write(rules.get("NOISE", b"") + frame(mark, descriptors, outer, payload))
             sys.stdout.buffer.flush()
 
 

@@ -4,12 +4,11 @@ import os
 import re
 import signal
 import time
-from pathlib import Path
 
 import pytest
 from dashboard import answer, click, fetch
 from harness.network import Network
-from harness.processes import running_processes
+from harness.processes import wake_ups
 from harness.terminal import Terminal
 from harness.wait import wait_until
 from harness.world import World
@@ -283,14 +282,6 @@ def test_suspending_hands_the_terminal_back(world: World) -> None:
     terminal.wait_for("No sessions yet")
     terminal.press("?")
     terminal.wait_for("Keys")
-
-
-def wake_ups() -> dict[int, list[str]]:
-    return {
-        each.pid: re.findall(r"ctxt_switches:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text())
-        for each in running_processes()
-        if each.name.startswith("weir")
-    }
 
 
 def test_nothing_wakes_up_while_twenty_sessions_are_idle(world: World) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -146,3 +147,14 @@ def running_processes() -> list[Running]:
             if pid not in (1, os.getpid()) and state != b"Z":
                 found.append(Running(pid, int(parent), os.path.basename(argv[0]), argv))
     return found
+
+
+def wake_ups() -> dict[int, int]:
+    """How often each of weir's processes has been run."""
+    return {
+        each.pid: sum(
+            map(int, re.findall(r"ctxt_switches:\s*(\d+)", Path(f"/proc/{each.pid}/status").read_text()))
+        )
+        for each in running_processes()
+        if each.name.startswith("weir")
+    }
