@@ -3,7 +3,8 @@
 MANUALS := share/man/man1/weir.1 share/man/man5/weir.ini.5
 COMPLETIONS := share/bash-completion/completions/weir share/zsh/site-functions/_weir \
                share/fish/vendor_completions.d/weir.fish
-DOCUMENTS := $(addprefix share/doc/weir/,README.md $(wildcard docs/*))
+DOCUMENTS := $(addprefix share/doc/weir/,README.md $(wildcard docs/*) \
+               $(patsubst packaging/%,%,$(wildcard packaging/kubernetes/*)))
 INSTALLED := $(PROGRAMS) $(DATA) $(MANUALS) $(COMPLETIONS) $(DOCUMENTS) share/weir/apparmor/weir
 
 .PHONY: demo install installable uninstall deb test-package
@@ -29,6 +30,8 @@ $(BUILD)/share/bash-completion/completions/weir: packaging/completions/weir.bash
 $(BUILD)/share/zsh/site-functions/_weir: packaging/completions/weir.zsh
 	@install -D -m 644 $< $@
 $(BUILD)/share/fish/vendor_completions.d/weir.fish: packaging/completions/weir.fish
+	@install -D -m 644 $< $@
+$(BUILD)/share/doc/weir/kubernetes/%: packaging/kubernetes/%
 	@install -D -m 644 $< $@
 $(BUILD)/share/doc/weir/%: %
 	@install -D -m 644 $< $@

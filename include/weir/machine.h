@@ -1,7 +1,6 @@
 /* Reaching the user's other machines.
  *
- *     deputy, writer, service ── unix socket ── weir-link ── bridge ══ ssh or kubectl exec ══ weir serve
- * --stdio
+ *     deputy, writer, service ── unix socket ── weir-link ── bridge ══ ssh or kubectl ══ weir serve
  *
  * Each machine has one link, and on Kubernetes each session's pod has. Whoever needs it first starts it. It
  * opens sockets to the far service and takes none from there. When the connection drops, it closes all of

@@ -126,7 +126,7 @@ SHAPE(check, REQUIRED(area), REQUIRED(claim, .key = "check"), REQUIRED_AS(result
       NULLABLE(detail))
 SHAPE(checks, LIST(items, count, check))
 SHAPE(finding, REQUIRED(name), REQUIRED_AS(result, finding_result), REQUIRED(text))
-SHAPE(known_names, REQUIRED(profiles), REQUIRED(gates))
+SHAPE(known_names, REQUIRED(profiles), REQUIRED(gates), OPTIONAL(machines))
 SHAPE(scratch, REQUIRED(folder), REQUIRED(root), OPTIONAL(command))
 SHAPE(login_keeping, INLINE(about, about), REQUIRED(text), OPTIONAL(inside))
 SHAPE(demo_request, INLINE(about, about), REQUIRED(port))

@@ -76,5 +76,7 @@ int serve_names(struct service_call *call, struct error *err)
         config_load(NULL, err); /* without it, weir's own gates are still known */
     profile_names(&REPLY(call, service_names)->profiles);
     gate_spec_names(config, &REPLY(call, service_names)->gates);
+    for (size_t i = 0; config && i < config->machine_count; i++)
+        strings_add(&REPLY(call, service_names)->machines, config->machines[i].name);
     return 0;
 }

@@ -6,9 +6,9 @@ import time
 from typing import Callable
 
 from bench_terminal import on_a_pty, round_trips
+from harness.machines import Machine, machines
 from harness.processes import running_processes, wake_ups
 from harness.world import World
-from machines import Machine, big, machines  # noqa: F401
 from measure import Samples, interleave, report
 
 ROUND_TRIP_MS = 50

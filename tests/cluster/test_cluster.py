@@ -10,10 +10,10 @@ from typing import Any, Iterator
 
 import pytest
 from harness import machine
+from harness.machines import end_near_processes
 from harness.processes import Argument, Result
 from harness.wait import wait_until
 from harness.world import World
-from machines import end_near_processes
 
 CONTEXT, NAMESPACE, IMAGE = "test", "weir-test", "weir-test:local"
 TEMPLATE = machine.SOURCE / "tests/cluster/pod.yaml"

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Callable
 
 import pytest
+from harness.machines import Machine
 from harness.network import Network
 from harness.wait import wait_until
 from harness.world import Session, World
-from machines import Machine, big  # noqa: F401
 
 ON = ("--on", "big")
 Misbehave = Callable[[str], None]

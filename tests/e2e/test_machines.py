@@ -9,11 +9,11 @@ from typing import Any
 
 import pytest
 from dashboard import answer, install_agent
+from harness.machines import Machine, end_near_processes, machines
 from harness.network import Network
 from harness.processes import running_processes
 from harness.wait import wait_until
 from harness.world import Session, World
-from machines import Machine, big, end_near_processes, machines  # noqa: F401
 
 ON = ("--on", "big")
 CALL = 'curl -s -o /dev/null -w "%{http_code}" -H "Authorization: Bearer $TOKEN" https://api.example/'

@@ -9,6 +9,7 @@ import pytest
 from checkouts import assert_sound, checkpoints, killed_at_each_step
 from dashboard import answer, fetch
 from harness import machine
+from harness.machines import Machine
 from harness.network import Network
 from harness.processes import running_processes
 from harness.wait import wait_until
@@ -223,3 +224,9 @@ def test_a_running_session_keeps_its_format_until_it_stops(world: World, install
     assert "+draft" in world.weir("diff", "job").out and snapshots_in_git(world)
     session.stop()
     assert "+draft" in world.weir("diff", "job").out and not snapshots_in_git(world)
+
+
+def test_a_machine_with_the_release_says_to_upgrade_it(world: World, big: Machine) -> None:
+    world.config(big.section(f"weir = {os.environ['WEIR_TEST_RELEASED']}/usr/local/bin/weir"))
+    assert "upgrade weir" in world.inside("true", "--on", "big", status=125).err
+    assert world.sessions() == []

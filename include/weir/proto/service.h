@@ -381,7 +381,7 @@ struct finding {
 };
 
 struct known_names {
-    struct strings profiles, gates;
+    struct strings profiles, gates, machines;
 };
 
 /* A throwaway project, for what needs a session and has no project. */

@@ -31,7 +31,7 @@ static void offer_sessions(const char *typed)
         offer(typed, list->items[i].name, session_state_name(list->items[i].state));
 }
 
-enum name_kind { PROFILES, GATES };
+enum name_kind { PROFILES, GATES, MACHINES };
 
 static void offer_names(const char *typed, enum name_kind kind)
 {
@@ -39,7 +39,9 @@ static void offer_names(const char *typed, enum name_kind kind)
     if (client_call(MESSAGE(service_names), NULL, &reply, &(struct error){0}) < 0)
         return;
     const struct known_names *known = reply.content;
-    const struct strings *names = kind == GATES ? &known->gates : &known->profiles;
+    const struct strings *names = kind == GATES      ? &known->gates
+                                  : kind == MACHINES ? &known->machines
+                                                     : &known->profiles;
     for (size_t i = 0; i < names->count; i++)
         offer(typed, names->items[i], "");
 }
@@ -93,6 +95,8 @@ static void offer_values(const char *typed, const struct flag *flag)
         offer_names(typed, PROFILES);
     else if (str_equal(flag->name, "gate"))
         offer_names(typed, GATES);
+    else if (str_equal(flag->name, "on"))
+        offer_names(typed, MACHINES);
     else
         offer_fixed_words(typed, flag->value);
 }

@@ -6,6 +6,7 @@ from typing import Any, Iterator
 import pytest
 
 from . import machine
+from .machines import Machine, machines
 from .network import Internet, Network
 from .world import World
 
@@ -46,3 +47,9 @@ def shared_world(internet: Internet) -> Iterator[World]:
 @pytest.fixture
 def net(world: World) -> Network:
     return world.net
+
+
+@pytest.fixture
+def big(world: World) -> Iterator[Machine]:
+    with machines(world, "big") as (made,):
+        yield made

@@ -14,12 +14,11 @@ import time
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-import pytest
-from harness import kernel, machine
-from harness.network import configure
-from harness.processes import Argument, Result, running_processes
-from harness.wait import wait_until
-from harness.world import World
+from . import kernel, machine
+from .network import configure
+from .processes import Argument, Result, running_processes
+from .wait import wait_until
+from .world import World
 
 _numbers = itertools.count(1)
 
@@ -185,9 +184,3 @@ def machines(world: World, *names: str) -> Iterator[list[Machine]]:
     for path in world.state.glob("projects/*/names/*"):
         path.unlink()  # so that nothing rejoins
     end_near_processes("weir-supervisor", "weir-link")
-
-
-@pytest.fixture
-def big(world: World) -> Iterator[Machine]:
-    with machines(world, "big") as (made,):
-        yield made
