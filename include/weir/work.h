@@ -42,8 +42,8 @@ int work_mark_other_ids(const char *session_dir, struct error *err);
 int work_make_folder(const char *session_dir, const char *path, struct error *err);
 
 /* The files that wait for a big project's next session: their size, or 0; and removing them. */
-uint64_t work_spare_size(const char *project_dir);
-int work_spare_remove(const char *project_dir, struct error *err);
+uint64_t work_spares_size(const char *project_dir);
+int work_spares_remove(const char *project_dir, struct error *err);
 
 /* What a session's folder says, read without a helper. */
 int work_saved_load(const char *session_dir, struct work_saved *out, struct error *err);

@@ -168,18 +168,18 @@ int serve_remove(struct service_call *call, struct error *err)
     return remove_session(call, call->session, REQUEST(call, service_remove)->chosen, err);
 }
 
-static int remove_spare(const struct service_call *call, const struct project *project, bool dry,
-                        struct error *err)
+static int remove_spares(const struct service_call *call, const struct project *project, bool dry,
+                         struct error *err)
 {
     AUTO_FREE char *trash = work_trash_path(project->state);
     if (!dry)
         trash_empty(trash);
-    uint64_t size = work_spare_size(project->state);
+    uint64_t size = work_spares_size(project->state);
     if (!size)
         return 0;
-    if (!dry && work_spare_remove(project->state, err) < 0)
+    if (!dry && work_spares_remove(project->state, err) < 0)
         return -1;
-    AUTO_FREE char *what = str_format("the spare checkout of %s", project_name(project));
+    AUTO_FREE char *what = str_format("the spare checkouts of %s", project_name(project));
     call_say(call, MESSAGE(service_says_cleared, what, size));
     return 0;
 }
@@ -206,11 +206,11 @@ int serve_gc(struct service_call *call, struct error *err)
         call_say(call, MESSAGE_OF(service_says_cleared, &cleared));
     }
     if (only)
-        return remove_spare(call, only, request->dry, err);
+        return remove_spares(call, only, request->dry, err);
     AUTO_PROJECTS struct projects all = {0};
     projects_list(&all, NULL);
     for (size_t i = 0; i < all.count; i++)
-        if (remove_spare(call, &all.items[i], request->dry, err) < 0)
+        if (remove_spares(call, &all.items[i], request->dry, err) < 0)
             return -1;
     return 0;
 }

@@ -29,10 +29,10 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define STORE_INCOMING "incoming" /* new loose objects, which a power cut may leave empty */
 
 /* In a project's folder. */
-#define WORK_UNDO_FOLDER "undo" /* what taking back the last land needs, once its session has gone */
-#define WORK_SPARE_FOLDER "spare"
+#define WORK_UNDO_FOLDER "undo"        /* what taking back the last land needs, once its session has gone */
+#define WORK_SPARE_FOLDER "spare"      /* the first; the others end in .1, .2 and so on */
 #define WORK_SPARE_RECORD "spare.json" /* in it, once it is whole */
-#define WORK_SPARE_LOCK_FILE "spare.lock"
+#define WORK_CHECKOUT_STAMPS_FILE "checkout.stamps"
 #define WORK_TRASH_FOLDER "trash"
 #define WORK_SETUPS_FOLDER \
     "setups" /* a mirror's: the objects of agents' set-ups, which no session can read */

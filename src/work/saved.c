@@ -31,23 +31,6 @@ char *work_trash_path(const char *project_dir)
     return path_join(project_dir, WORK_TRASH_FOLDER);
 }
 
-uint64_t work_spare_size(const char *project_dir)
-{
-    AUTO_FREE char *spare = path_join(project_dir, WORK_SPARE_FOLDER);
-    return path_exists(AT_FDCWD, spare) ? tree_disk_use(AT_FDCWD, spare) : 0;
-}
-
-/* The spare's record is removed first, so that a kill leaves nothing that could be taken for a whole spare.
- */
-int work_spare_remove(const char *project_dir, struct error *err)
-{
-    AUTO_FD int project = dir_open(AT_FDCWD, project_dir, err);
-    AUTO_FD int lock = project < 0 ? -1 : file_lock(project, WORK_SPARE_LOCK_FILE, true, err);
-    if (lock < 0 || tree_remove(project, WORK_SPARE_FOLDER "/" WORK_SPARE_RECORD, err) < 0)
-        return -1;
-    return tree_remove(project, WORK_SPARE_FOLDER, err);
-}
-
 struct work_place work_place_read(const struct doc *request)
 {
     return (struct work_place){

@@ -206,26 +206,6 @@ static void set_path(struct walk *walk, const struct level *level, const char *n
     buffer_add_text(&walk->path, name);
 }
 
-/* Makes the children match `names`, which it empties, keeping what is known of each. */
-static void match_children(struct stamped *folder, struct strings *names)
-{
-    struct stamped *children = mem_zeroed(names->count + 1, sizeof *children);
-    size_t known = 0;
-    for (size_t i = 0; i < names->count; i++) {
-        while (known < folder->count && strcmp(folder->children[known].name, names->items[i]) < 0)
-            stamped_release(&folder->children[known++]);
-        if (known < folder->count && str_equal(folder->children[known].name, names->items[i]))
-            children[i] = folder->children[known++];
-        else
-            children[i].name = TAKE(names->items[i]);
-    }
-    while (known < folder->count)
-        stamped_release(&folder->children[known++]);
-    free(folder->children);
-    folder->children = children;
-    folder->count = names->count;
-}
-
 static int visit_all(struct walk *walk, const struct level *level, struct error *err)
 {
     struct stamped *folder = level->node;
@@ -238,7 +218,7 @@ static int visit_all(struct walk *walk, const struct level *level, struct error 
         AUTO_FREE char *path = str_copy_n(walk->path.data, level->prefix - 1);
         walk->scan->left_out(walk->scan, path, true, LEFT_EMPTY);
     }
-    match_children(folder, &names);
+    stamped_match(folder, &names);
     for (size_t i = 0; i < folder->count; i++) {
         set_path(walk, level, folder->children[i].name);
         if (visit_entry(walk, level, &folder->children[i], err) < 0)

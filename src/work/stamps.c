@@ -52,6 +52,25 @@ void stamped_sort(struct stamped *folder)
         qsort(folder->children, folder->count, sizeof *folder->children, compare_names);
 }
 
+void stamped_match(struct stamped *folder, struct strings *names)
+{
+    struct stamped *children = mem_zeroed(names->count + 1, sizeof *children);
+    size_t known = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        while (known < folder->count && strcmp(folder->children[known].name, names->items[i]) < 0)
+            stamped_release(&folder->children[known++]);
+        if (known < folder->count && str_equal(folder->children[known].name, names->items[i]))
+            children[i] = folder->children[known++];
+        else
+            children[i].name = TAKE(names->items[i]);
+    }
+    while (known < folder->count)
+        stamped_release(&folder->children[known++]);
+    free(folder->children);
+    folder->children = children;
+    folder->count = names->count;
+}
+
 void stamped_release(struct stamped *node)
 {
     for (size_t i = 0; i < node->count; i++)

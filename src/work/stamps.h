@@ -32,6 +32,8 @@ struct stamped {
 
 struct stamped *stamped_child(const struct stamped *folder, const char *name);
 void stamped_sort(struct stamped *folder);
+/* Makes the children match the sorted `names`, which it empties, keeping what is known of each. */
+void stamped_match(struct stamped *folder, struct strings *names);
 void stamped_release(struct stamped *node);
 
 #define AUTO_STAMPED AUTO(stamped_release)

@@ -16,18 +16,18 @@ FOLDERS, FILES_EACH = 500, 100
 SETTLE_MS = 300  # the quiet that weir waits for, which is not work
 
 
-def fill(world: World) -> None:
+def fill(world: World, folders: int = FOLDERS) -> None:
     """Through fast-import, so that the objects are in one pack, as in a clone."""
     stream = ["commit refs/heads/main\ncommitter T <t@example.com> 0 +0000\ndata 0\nfrom main^0\n"]
-    for folder, file in itertools.product(range(FOLDERS), range(FILES_EACH)):
+    for folder, file in itertools.product(range(folders), range(FILES_EACH)):
         text = f"int value_{folder}_{file};\n" * 20
         stream.append(f"M 644 inline p{folder // 25}/d{folder}/f{file}.c\ndata {len(text)}\n{text}\n")
     world.git("fast-import", "--quiet", input="".join(stream), timeout=600)
     world.git("reset", "-q", "--hard", timeout=600)
 
 
-def wait_for_quiet() -> None:
-    wait_until(lambda: not any("weir-writer" in str(each) for each in running_processes()), timeout=600)
+def wait_for_quiet(busy: tuple[str, ...] = ("weir-writer",)) -> None:
+    wait_until(lambda: not any(each.name in busy for each in running_processes()), timeout=600)
 
 
 def test_fifty_thousand_files(world: World) -> None:

@@ -8,7 +8,7 @@ import time
 import pytest
 from dashboard import answer, click, fetch
 from harness.network import Network
-from harness.processes import wake_ups
+from harness.processes import running_processes, wake_ups
 from harness.terminal import Terminal
 from harness.wait import wait_until
 from harness.world import World

@@ -1,8 +1,6 @@
 """git inside answers as it does outside, and all that the agent makes with it is kept or named."""
 
-import json
 import os
-import time
 from typing import Iterator
 
 import pytest
@@ -158,18 +156,6 @@ def test_a_sparse_file_stays_sparse_and_an_empty_folder_is_there(world: World) -
     world.sh("truncate -s 40M small.img; truncate -s 600M large.img; mkdir -p uploads/today")
     sizes = world.inside("test -d uploads/today; du -k small.img large.img | cut -f1").out.split()
     assert max(map(int, sizes)) < 1024
-
-
-def test_dependencies_are_current_after_the_clock_was_set_back(world: World) -> None:
-    commit(world, {".gitignore": "node_modules/\n", **{f"src/{number}": "" for number in range(2100)}})
-    world.write("node_modules/version", "1\n")
-    time.sleep(2)  # weir takes a file that has changed within the last second for unsettled
-    world.inside("true")
-    record = wait_until(lambda: next(world.state.glob("projects/*/spare/spare.json"), None), "a spare")
-    spare = json.loads(record.read_text())
-    record.write_text(json.dumps({**spare, "time": spare["time"] + 7_200_000}))
-    world.write("node_modules/version", "2\n")
-    assert world.inside("cat node_modules/version").out == "2\n"
 
 
 def test_a_read_that_names_the_project_is_passed_over(world: World) -> None:

@@ -16,8 +16,6 @@ from checkouts import (
     worktree,
 )
 from harness import kernel
-from harness.processes import running_processes
-from harness.wait import wait_until
 from harness.world import World
 
 CLONE = "git config uploadpack.allowFilter true; git clone -q {} file://$PWD ../other"
@@ -327,49 +325,3 @@ def test_a_full_disk_gives_a_clear_error_and_a_whole_checkout(world: World) -> N
         world.weir("land", "s", "--rm")
     finally:
         kernel.detach(disk)
-
-
-def test_a_big_projects_next_session_takes_over_a_spare_that_is_brought_up_to_date(world: World) -> None:
-    commit(world, {".gitignore": "node_modules\n.venv\n", "gone": "g\n", "key.pem": "k\n"})
-    world.sh(
-        "mkdir -p many/a many/b node_modules/m .venv; seq 1100 | (cd many/a; xargs touch); cp many/a/* many/b"
-    )
-    world.sh("echo 1 | tee node_modules/m/index node_modules/m/old .venv/v")
-    world.inside("echo agent | tee README.md >node_modules/m/index", "-n", "first")
-    (record,) = wait_until(lambda: list(world.state.glob("projects/*/spare/spare.json")))
-    kept = (record.parent / "tree/many/a/1").stat().st_ino
-
-    world.sh(
-        "rm -r gone .venv; mv node_modules/m/old node_modules/m/new; "
-        "echo 2 >node_modules/m/index; echo n >new"
-    )
-    world.write(".weir.ini", "[files]\nhide = *.pem\n")
-    session = world.start("second")
-    tree = worktree(world, "second")
-    assert (tree / "many/a/1").stat().st_ino == kept
-    assert files_in(tree) == {
-        path: file for path, file in files_in(world.project).items() if path != "key.pem"
-    }
-    session.sh("echo x >many/b/7")
-    assert changed_paths(world, "second") == ["many/b/7"]
-
-    world.weir("rm", "--force", "first", "second")
-    assert "spare checkout" in world.weir("gc").out
-    world.wait_for_empty_trash()
-    wait_until(lambda: not record.parent.exists())
-
-
-def test_no_spare_is_made_where_it_would_take_over_a_fifth_of_the_free_space(world: World) -> None:
-    world.sh("mkdir many; seq 2100 | (cd many; xargs touch); head -c 3M /dev/urandom >big")
-    for size, expected in [("12m", 0), ("64m", 1)]:
-        disk = world.home / size
-        disk.mkdir()
-        kernel.mount("tmpfs", disk, "tmpfs", options=f"size={size}")
-        try:
-            world.weir("run", "--", "sh", "-c", "echo x >kept", env={"XDG_STATE_HOME": str(disk)})
-            wait_until(lambda: not running_processes())
-            assert len(list(disk.glob("weir/projects/*/spare/spare.json"))) == expected
-            world.weir("rm", "--force", "sh-1", env={"XDG_STATE_HOME": str(disk)})
-            wait_until(lambda: not running_processes())
-        finally:
-            kernel.detach(disk)

@@ -12,8 +12,8 @@ const struct command cmd_gc = {
     .group = GROUP_WORK,
     .rank = 70,
     .summary = "remove the stopped sessions whose work has landed",
-    .details =
-        "Their logs stay. It also removes the spare checkout that a big project keeps for its next session.",
+    .details = "Their logs stay. It also removes the spare checkouts that a big project keeps for its next "
+               "sessions.",
     .flags = (const struct flag[]){{"dry-run", 0, NULL, "only say what would be removed"},
                                    {"all", 'a', NULL, "in every project"},
                                    {0}},

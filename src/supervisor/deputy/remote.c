@@ -161,7 +161,7 @@ static void end(struct session *session, int status, const char *why)
     struct deputy *deputy = session->deputy;
     session->record.exit = status;
     if (why) {
-        AUTO_FREE char *before = session->exit_summary;
+        free(session->exit_summary);
         session->exit_summary = str_format("%s: %s", deputy->machine, why);
     }
     deputy->ended = session->over = true;

@@ -6,8 +6,6 @@
 
 #include "../globs.h"
 
-#define CHECKOUT_STAMPS_FILE "checkout.stamps"
-
 static char *hooks_path_in_project(const struct task *task)
 {
     AUTO_FREE char *path = user_repo_setting(task->repo, "core.hookspath");
@@ -123,7 +121,7 @@ static int scan_checkout(struct task *task, enum checkout_use use, git_oid *out,
     if (root < 0 || user_repo_ask_settings(task->repo, err) < 0)
         return -1;
     AUTO_STAMPED struct stamped files = {0};
-    stamps_load(task->place.project_dir, CHECKOUT_STAMPS_FILE, &files);
+    stamps_load(task->place.project_dir, WORK_CHECKOUT_STAMPS_FILE, &files);
     struct checkout_scan checkout = {{task->repo, &task->state, .drops_base = use != CHECKOUT_TO_CHANGE,
                                       .only_hashes = use == CHECKOUT_TO_COMPARE, .is_listed = is_listed,
                                       .watch = show_progress, .left_out = leavings ? collect : NULL},
@@ -138,7 +136,7 @@ static int scan_checkout(struct task *task, enum checkout_use use, git_oid *out,
     if (result < 0 || checkout.failed)
         return error_wrap(err, "reading the checkout");
     if (checkout.scan.hashed)
-        stamps_save(task->place.project_dir, CHECKOUT_STAMPS_FILE, &files);
+        stamps_save(task->place.project_dir, WORK_CHECKOUT_STAMPS_FILE, &files);
     *out = files.leaf.id;
     if (task->state.ready)
         return 0;

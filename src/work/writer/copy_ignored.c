@@ -3,16 +3,14 @@
 
 #include <errno.h>
 #include <glob.h>
-#include <linux/fs.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "apply.h"
+#include "copier.h"
 #include "weir/config/ini.h"
 
-enum { MAX_COPIED = 2000, MAX_ADVISED = 8, COPY_STEP_BYTES = 64 << 20 };
+enum { MAX_COPIED = 2000, MAX_ADVISED = 8 };
 
 static int load_dependency_folders(struct globs *out, struct error *err)
 {
@@ -110,30 +108,9 @@ void copy_ignored_advise(const struct task *task, const struct leavings *leaving
 }
 
 struct copying {
-    struct task *task;
-    struct globs hidden;
-    size_t files;
-    uint64_t bytes;
-    int64_t copied_ms; /* when the copies that are there were made */
-    git_oid snapshot;  /* for a fork: of its source */
+    struct copier copier;
+    git_oid snapshot; /* for a fork: of its source */
 };
-
-/* Holes stay holes. */
-static int copy_content(int from, int to, off_t size)
-{
-    if (ioctl(to, FICLONE, from) == 0)
-        return 0;
-    for (off_t at = 0; at < size && (at = lseek(from, at, SEEK_DATA)) >= 0;) {
-        off_t end = lseek(from, at, SEEK_HOLE);
-        if (end < 0 || lseek(to, at, SEEK_SET) < 0)
-            return -1;
-        for (ssize_t sent = 1; at < end; end = sent ? end : at)
-            if ((sent = sendfile(to, from, &at,
-                                 (size_t)(end - at < COPY_STEP_BYTES ? end - at : COPY_STEP_BYTES))) < 0)
-                return -1;
-    }
-    return ftruncate(to, size);
-}
 
 typedef int entry_action(struct copying *copying, int from, int to, const char *path, struct error *err);
 
@@ -151,65 +128,15 @@ static int each_child(struct copying *copying, entry_action *act, int from, int 
     return 0;
 }
 
-/* `from` and `to` are the folders that hold it. Times are kept, since package managers compare them. */
 static int copy_entry(struct copying *copying, int from, int to, const char *path, struct error *err)
 {
-    const char *name = path_base(path);
-    struct stat status;
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        globs_cover(&copying->hidden, path, S_ISDIR(status.st_mode)))
-        return 0;
-    if (S_ISLNK(status.st_mode)) {
-        AUTO_FREE char *target = path_read_link(from, name);
-        return target && symlinkat(target, to, name) < 0 ? error_errno(err, "cannot copy %s", path) : 0;
-    }
-    bool is_folder = S_ISDIR(status.st_mode);
-    AUTO_FD int source =
-        is_folder || S_ISREG(status.st_mode) ? file_open_beneath(from, name, O_RDONLY, 0) : -1;
-    if (source < 0)
-        return 0;
-    mode_t permissions = status.st_mode & 0777;
-    if (is_folder && mkdirat(to, name, permissions | 0700) < 0)
-        return error_errno(err, "cannot copy %s", path);
-    AUTO_FD int copy = file_open_beneath(
-        to, name, is_folder ? O_RDONLY | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL, permissions);
-    if (copy < 0 || (!is_folder && copy_content(source, copy, status.st_size) < 0))
-        return error_errno(err, "cannot copy %s", path);
-    if (is_folder && each_child(copying, copy_entry, source, copy, path, err) < 0)
-        return -1;
-    futimens(copy, (struct timespec[]){status.st_atim, status.st_mtim});
-    copying->files += !is_folder;
-    copying->bytes += is_folder ? 0 : status.st_size;
-    task_progress(copying->task, "copying %.*s: %zu files, %s", (int)strcspn(path, "/"), path, copying->files,
-                  size_label(copying->bytes).text);
-    return 0;
+    AUTO_STAMPED struct stamped nothing = {0};
+    return copier_bring(&copying->copier, from, to, path, &nothing, err);
 }
 
 static int64_t nanoseconds(struct timespec time)
 {
     return time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-/* A copy has its original's size and time. A program can set that time, so the time of change counts too. */
-static bool is_current(const struct copying *copying, const struct stat *original, const struct stat *copy)
-{
-    return original->st_ctime < copying->copied_ms / 1000 - 1 && original->st_ctime <= copy->st_ctime &&
-           (original->st_mode & S_IFMT) == (copy->st_mode & S_IFMT) &&
-           (S_ISLNK(original->st_mode) || nanoseconds(original->st_mtim) == nanoseconds(copy->st_mtim)) &&
-           (S_ISDIR(original->st_mode) || original->st_size == copy->st_size);
-}
-
-static int refresh_entry(struct copying *copying, int from, int to, const char *path, struct error *err)
-{
-    const char *name = path_base(path);
-    struct stat status, present;
-    if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        fstatat(to, name, &present, AT_SYMLINK_NOFOLLOW) < 0 || !is_current(copying, &status, &present))
-        return tree_remove(to, name, err) < 0 ? -1 : copy_entry(copying, from, to, path, err);
-    copying->files++;
-    AUTO_FD int copy = S_ISDIR(status.st_mode) ? file_open_beneath(to, name, O_RDONLY | O_DIRECTORY, 0) : -1;
-    AUTO_FD int source = copy < 0 ? -1 : file_open_beneath(from, name, O_RDONLY | O_DIRECTORY, 0);
-    return source < 0 ? 0 : each_child(copying, refresh_entry, source, copy, path, err);
 }
 
 /* For a sync. The newer of the two files stays, and nothing that the agent has added goes. */
@@ -219,7 +146,7 @@ static int update_entry(struct copying *copying, int from, int to, const char *p
     struct stat status, present;
     if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return 0;
-    if (globs_cover(&copying->hidden, path, S_ISDIR(status.st_mode)))
+    if (globs_cover(&copying->copier.hidden, path, S_ISDIR(status.st_mode)))
         return tree_remove(to, name, err);
     if (fstatat(to, name, &present, AT_SYMLINK_NOFOLLOW) < 0)
         return copy_entry(copying, from, to, path, err);
@@ -232,7 +159,8 @@ static int update_entry(struct copying *copying, int from, int to, const char *p
         (nanoseconds(status.st_mtim) == nanoseconds(present.st_mtim) && status.st_size == present.st_size))
         return 0;
     if (nanoseconds(status.st_ctim) < nanoseconds(present.st_ctim)) {
-        task_note(copying->task, "%s stays as it is inside, where it has been changed more recently", path);
+        task_note(copying->copier.task, "%s stays as it is inside, where it has been changed more recently",
+                  path);
         return 0;
     }
     return tree_remove(to, name, err) < 0 ? -1 : copy_entry(copying, from, to, path, err);
@@ -249,7 +177,7 @@ static int fork_entry(struct copying *copying, int from, int to, const char *pat
         return 0;
     if (source >= 0 && copy >= 0)
         return each_child(copying, fork_entry, source, copy, path, err);
-    return !path_exists(to, name) && !tree_has(copying->task->repo, copying->snapshot, path)
+    return !path_exists(to, name) && !tree_has(copying->copier.task->repo, copying->snapshot, path)
                ? copy_entry(copying, from, to, path, err)
                : 0;
 }
@@ -259,35 +187,47 @@ int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct
     AUTO_FD int from = dir_open(AT_FDCWD, files, err);
     AUTO_FD int to = from < 0 ? -1 : task_open_files(task, err);
     return to < 0 ? -1
-                  : each_child(&(struct copying){task, .snapshot = tree}, fork_entry, from, to, ".", err);
+                  : each_child(&(struct copying){{task}, .snapshot = tree}, fork_entry, from, to, ".", err);
 }
 
 int copy_ignored(struct task *task, const char *destination, struct error *err)
 {
-    return copy_ignored_again(task, destination, 0, err);
+    AUTO_STAMPED struct stamped nothing = {0};
+    return copy_ignored_again(task, destination, &nothing, err);
 }
 
-int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err)
+/* `known` is named by its whole path. */
+static int copy_again(struct copier *copier, int checkout, int tree, struct stamped *known, struct error *err)
 {
-    const struct strings *copied = &task->state.copied;
+    AUTO_FREE char *path = str_copy(known->name), *parent = path_parent(path);
+    AUTO_FD int from = file_open_beneath(checkout, parent, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_FD int to = from < 0 ? -1 : beneath_make_parent(tree, path, &(struct error){0});
+    if (to < 0)
+        return 0;
+    if (!path_exists(to, path_base(path)))
+        stamped_release(known);
+    else if (!known->leaf.mode)
+        return 0;
+    int result = copier_bring(copier, from, to, path, known, err);
+    str_replace(&known->name, path);
+    return result;
+}
+
+int copy_ignored_again(struct task *task, const char *destination, struct stamped *copies, struct error *err)
+{
     AUTO_FD int checkout = dir_open(AT_FDCWD, task->place.checkout, err);
     AUTO_FD int tree = checkout < 0 ? -1 : dir_open(AT_FDCWD, destination, err);
-    struct copying copying = {task, .copied_ms = copied_ms};
-    globs_add_all(&copying.hidden, &task->state.hide);
+    AUTO_STRINGS struct strings paths = {0};
+    struct copier copier = {task};
+    globs_add_all(&copier.hidden, &task->state.hide);
+    strings_copy(&paths, &task->state.copied);
+    strings_sort(&paths);
+    stamped_match(copies, &paths);
     int result = tree < 0 ? -1 : 0;
-    for (size_t i = 0; result == 0 && i < copied->count; i++) {
-        const char *path = copied->items[i];
-        AUTO_FREE char *parent = path_parent(path);
-        AUTO_FD int from = file_open_beneath(checkout, parent, O_RDONLY | O_DIRECTORY, 0);
-        struct error in_the_way;
-        AUTO_FD int to = from < 0 ? -1 : beneath_make_parent(tree, path, &in_the_way);
-        if (to >= 0 && !path_exists(to, path_base(path)))
-            result = copy_entry(&copying, from, to, path, err);
-        else if (to >= 0 && copied_ms)
-            result = refresh_entry(&copying, from, to, path, err);
-    }
-    task->state.size += (int64_t)copying.files;
-    globs_release(&copying.hidden);
+    for (size_t i = 0; result == 0 && i < copies->count; i++)
+        result = copy_again(&copier, checkout, tree, &copies->children[i], err);
+    task->state.size += (int64_t)copier.files;
+    globs_release(&copier.hidden);
     return result;
 }
 
@@ -300,9 +240,9 @@ int copy_ignored_refresh(struct task *task, const struct leavings *leavings, str
     size_t known = copied->count;
     if (tree < 0 || copy_ignored_choose(task, leavings, err) < 0)
         return -1;
-    struct copying copying = {task};
+    struct copying copying = {{task}};
     globs_add_all(&named, &task->rules.copy);
-    globs_add_all(&copying.hidden, &task->state.hide);
+    globs_add_all(&copying.copier.hidden, &task->state.hide);
     int result = 0;
     for (size_t i = 0; result == 0 && i < copied->count; i++) {
         const char *path = copied->items[i];
@@ -312,10 +252,10 @@ int copy_ignored_refresh(struct task *task, const struct leavings *leavings, str
         bool is_folder = to >= 0 && path_is_dir(from, path_base(path));
         /* Dependencies that are there already are the agent's to keep up. */
         if (to >= 0 &&
-            (globs_cover(&named, path, is_folder) || globs_cover(&copying.hidden, path, is_folder) ||
+            (globs_cover(&named, path, is_folder) || globs_cover(&copying.copier.hidden, path, is_folder) ||
              (i >= known && !path_exists(to, path_base(path)))))
             result = update_entry(&copying, from, to, path, err);
     }
-    globs_release(&copying.hidden);
-    return result < 0 ? -1 : (int)copying.files;
+    globs_release(&copying.copier.hidden);
+    return result < 0 ? -1 : (int)copying.copier.files;
 }

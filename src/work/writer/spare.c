@@ -1,19 +1,35 @@
-/* A big project's spare checkout. It is written in the background once a session has started, no agent ever
- * sees it, and the next session takes it over and brings it up to date. There is at most one a project. */
+/* A big project's spare checkouts. They are written in the background once a session has started, no agent
+ * ever sees one, and a later session takes it over and brings it up to date. A project keeps as many as it
+ * has lately started sessions at about the same time. A spare's lock is held while it is written, taken or
+ * removed. */
 #include "task.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "../spares.h"
 #include "apply.h"
 #include "weir/sys/ids.h"
 
+/* In a spare. */
 #define SPARE_FLUSHED "flushed"
+#define SPARE_COPIES "copies" /* the stamps of the ignored files' originals */
 
-enum { SPARE_LEAST_FILES = 2000, SPARE_MAX_GIB = 4, SPARE_FREE_TIMES = 5, SPARE_MAX_DAYS = 14 };
+#define STARTS_FILE "starts.json" /* in the project's folder */
+
+enum {
+    SPARE_LEAST_FILES = 2000,
+    SPARES_MAX_GIB = 8,
+    SPARE_FREE_TIMES = 5,
+    SPARE_MAX_DAYS = 14,
+    STARTS_REMEMBERED = 20,
+    TOGETHER_SECONDS = 60,
+    BLOCK_BYTES = 4096,
+};
 
 static char *boot_id(void)
 {
@@ -24,13 +40,13 @@ static char *boot_id(void)
     return buffer_take(&text);
 }
 
-static int lock_spare(const char *project_dir, bool wait, struct error *err)
+static bool is_whole(const char *spare)
 {
-    AUTO_FREE char *path = path_join(project_dir, WORK_SPARE_LOCK_FILE);
-    return file_lock(AT_FDCWD, path, wait, err);
+    AUTO_FREE char *record = path_join(spare, WORK_SPARE_RECORD);
+    return path_exists(AT_FDCWD, record);
 }
 
-/* Taking it */
+/* Taking one */
 
 /* After a power cut, files that were never flushed may be empty. */
 static bool is_intact(const char *spare, const struct doc *record)
@@ -40,17 +56,42 @@ static bool is_intact(const char *spare, const struct doc *record)
     return path_exists(AT_FDCWD, flushed) || (*boot && str_equal(boot, doc_string(record, "boot", "")));
 }
 
+static int remove_beneath(int tree, const char *path, struct error *err)
+{
+    AUTO_FD int parent = beneath_open_parent(tree, path);
+    return parent < 0 ? 0 : tree_remove(parent, path_base(path), err);
+}
+
 static int drop_unwanted_copies(const struct task *task, int tree, const struct doc *record,
-                                struct error *err)
+                                struct stamped *copies, struct error *err)
 {
     AUTO_STRINGS struct strings copied = {0};
     AUTO_FREE char *hide = strings_join(&task->state.hide, "\n");
     doc_strings(record, "brought", &copied);
-    for (size_t i = 0; i < copied.count; i++)
-        if ((!strings_contain(&task->state.copied, copied.items[i]) ||
-             !str_equal(hide, doc_string(record, "hide", ""))) &&
-            tree_remove(tree, copied.items[i], err) < 0)
+    if (!str_equal(hide, doc_string(record, "hide", "")))
+        stamped_release(copies);
+    for (size_t i = 0; i < copied.count; i++) {
+        const struct stamped *known = stamped_child(copies, copied.items[i]);
+        if ((!known || (known->leaf.mode && !strings_contain(&task->state.copied, known->name))) &&
+            remove_beneath(tree, copied.items[i], err) < 0)
             return -1;
+    }
+    return 0;
+}
+
+/* A folder that is now to be copied whole may be there already, for the sake of something in it. */
+static int clear_way_for_copies(const struct task *task, int tree, const struct stamped *copies,
+                                struct error *err)
+{
+    const struct strings *wanted = &task->state.copied;
+    for (size_t i = 0; i < wanted->count; i++) {
+        const struct stamped *known = stamped_child(copies, wanted->items[i]);
+        bool stays = (known && known->leaf.mode) || tree_has(task->repo, task->state.tree, wanted->items[i]);
+        for (size_t other = 0; !stays && other < wanted->count; other++)
+            stays = other != i && path_below(wanted->items[i], wanted->items[other]);
+        if (!stays && remove_beneath(tree, wanted->items[i], err) < 0)
+            return -1;
+    }
     return 0;
 }
 
@@ -79,11 +120,14 @@ static int bring_up_to_date(struct task *task, const char *spare, struct error *
     AUTO_FREE char *path = path_join(spare, "tree");
     AUTO_FD int tree = record && is_intact(spare, record) ? dir_open(AT_FDCWD, path, err) : -1;
     AUTO_DELTAS struct deltas deltas = {0};
-    if (tree < 0 || drop_unwanted_copies(task, tree, record, err) < 0 ||
+    AUTO_STAMPED struct stamped copies = {0};
+    stamps_load(spare, SPARE_COPIES, &copies);
+    if (tree < 0 || drop_unwanted_copies(task, tree, record, &copies, err) < 0 ||
         changes_since(task, spare, oid_read(record, "tree"), &deltas, err) < 0 ||
-        files_apply(&(struct files){task->repo, tree, DURABLE_ACROSS_KILL}, &deltas, err) < 0)
+        files_apply(&(struct files){task->repo, tree, DURABLE_ACROSS_KILL}, &deltas, err) < 0 ||
+        clear_way_for_copies(task, tree, &copies, err) < 0)
         return -1;
-    return copy_ignored_again(task, path, doc_int(record, "time", 0), err);
+    return copy_ignored_again(task, path, &copies, err);
 }
 
 static int move(const char *from_folder, const char *from, const char *to_folder, const char *to,
@@ -94,22 +138,24 @@ static int move(const char *from_folder, const char *from, const char *to_folder
     return rename(source, target) < 0 ? error_errno(err, "cannot move %s", source) : 0;
 }
 
+/* One that is still being written is not waited for: on a busy machine, that could take minutes. */
+static bool move_any(const char *project_dir, const char *to)
+{
+    for (size_t i = 0; i < WORK_MAX_SPARES; i++) {
+        AUTO_FREE char *spare = spare_path(project_dir, i);
+        AUTO_FD int lock = is_whole(spare) ? spare_lock(spare, false, &(struct error){0}) : -1;
+        if (lock >= 0 && is_whole(spare) && rename(spare, to) == 0)
+            return true;
+    }
+    return false;
+}
+
 int spare_take(struct task *task, struct error *err)
 {
-    const char *project = task->place.project_dir;
     const char *session = task->place.session_dir;
-    AUTO_FREE char *waiting = path_join(project, WORK_SPARE_FOLDER);
     AUTO_FREE char *taken = task_path(task, WORK_FOLDER "/" WORK_SPARE_FOLDER);
-    if (!path_exists(AT_FDCWD, waiting))
+    if (!move_any(task->place.project_dir, taken))
         return 0;
-    /* A spare that is still being written is waited for, since it is nearer to done than a new one would be.
-     */
-    task->last_progress = 0;
-    task_progress(task, "taking over the spare checkout");
-    AUTO_FD int lock = lock_spare(project, true, err);
-    if (lock < 0 || rename(waiting, taken) < 0)
-        return 0;
-    fd_close(&lock);
     bool usable = bring_up_to_date(task, taken, err) == 0;
     if (usable && (move(taken, "tree", session, WORK_TREE_FOLDER, err) < 0 ||
                    move(taken, "stamps", session, WORK_STAMPS_FILE, err) < 0))
@@ -117,15 +163,85 @@ int spare_take(struct task *task, struct error *err)
     return tree_remove(AT_FDCWD, taken, err) < 0 ? -1 : usable;
 }
 
-/* Making it */
+/* How many to keep */
 
-static bool has_room(const struct task *task)
+/* Notes this start. Returns the most of the last ones that came together. */
+static size_t count_wanted(const char *project_dir)
 {
-    AUTO_FREE char *tree = task_path(task, WORK_TREE_FOLDER);
-    uint64_t size = tree_disk_use(AT_FDCWD, tree);
+    struct error ignored;
+    AUTO_FREE char *lock_path = path_join(project_dir, STARTS_FILE ".lock");
+    AUTO_FD int lock = file_lock(AT_FDCWD, lock_path, true, &ignored);
+    AUTO_DOC struct doc *old = work_record_load(project_dir, STARTS_FILE, &ignored), *record = doc_object();
+    const struct doc *before = doc_get(old, "starts");
+    struct doc *starts = doc_child_array(record, "starts");
+    doc_set_int(doc_append_object(starts), "time", clock_unix_ms());
+    for (size_t i = 0; i < doc_length(before) && i + 1 < STARTS_REMEMBERED; i++)
+        doc_append(starts, doc_copy(doc_at(before, i)));
+    if (lock >= 0)
+        work_record_save(project_dir, STARTS_FILE, record, DURABLE_ACROSS_KILL, &ignored);
+
+    size_t most = 1;
+    for (size_t i = 0; i + most < doc_length(starts) && most < WORK_MAX_SPARES;)
+        if (doc_int(doc_at(starts, i + most), "time", 0) / 1000 + TOGETHER_SECONDS >
+            doc_int(doc_at(starts, i), "time", 0) / 1000)
+            most++;
+        else
+            i++;
+    return most;
+}
+
+static uint64_t disk_use_of(const struct stamped *node)
+{
+    uint64_t size = (node->stamp.size / BLOCK_BYTES + 1) * BLOCK_BYTES;
+    for (size_t i = 0; i < node->count; i++)
+        size += node->children[i].leaf.mode ? disk_use_of(&node->children[i]) : 0;
+    return size;
+}
+
+/* Measured in the checkout, since the session may be gone already. */
+static size_t count_affordable(const struct task *task)
+{
+    AUTO_STAMPED struct stamped files = {0};
+    stamps_load(task->place.project_dir, WORK_CHECKOUT_STAMPS_FILE, &files);
+    uint64_t size = disk_use_of(&files), room = 0;
+    for (size_t i = 0; i < task->state.copied.count; i++) {
+        AUTO_FREE char *path = path_join(task->place.checkout, task->state.copied.items[i]);
+        size += tree_disk_use(AT_FDCWD, path);
+    }
     struct statvfs disk;
-    return size <= (uint64_t)SPARE_MAX_GIB << 30 && statvfs(task->place.project_dir, &disk) == 0 &&
-           (uint64_t)disk.f_bavail * disk.f_frsize / SPARE_FREE_TIMES >= size;
+    if (statvfs(task->place.project_dir, &disk) == 0)
+        room = (uint64_t)disk.f_bavail * disk.f_frsize / SPARE_FREE_TIMES;
+    return (room < (uint64_t)SPARES_MAX_GIB << 30 ? room : (uint64_t)SPARES_MAX_GIB << 30) / size;
+}
+
+/* Making them */
+
+struct claim {
+    size_t number;
+    char *path;
+    int lock;
+};
+
+struct claims {
+    struct claim items[WORK_MAX_SPARES];
+    size_t count;
+};
+
+static void claims_release(struct claims *claims)
+{
+    for (size_t i = 0; i < claims->count; i++) {
+        free(claims->items[i].path);
+        fd_close(&claims->items[i].lock);
+    }
+}
+
+static void claim_if_missing(const char *project_dir, size_t number, struct claims *claims)
+{
+    struct error ignored;
+    AUTO_FREE char *spare = spare_path(project_dir, number), *trash = work_trash_path(project_dir);
+    AUTO_FD int lock = is_whole(spare) ? -1 : spare_lock(spare, false, &ignored);
+    if (lock >= 0 && !is_whole(spare) && trash_put(trash, spare, &ignored) == 0 && mkdir(spare, 0700) == 0)
+        claims->items[claims->count++] = (struct claim){number, TAKE(spare), fd_take(&lock)};
 }
 
 static int write_spare(struct task *task, const char *spare, struct error *err)
@@ -134,17 +250,18 @@ static int write_spare(struct task *task, const char *spare, struct error *err)
     AUTO_FREE char *boot = boot_id();
     AUTO_FREE char *hide = strings_join(&task->state.hide, "\n");
     AUTO_DOC struct doc *record = doc_object();
-    AUTO_STAMPED struct stamped files = {0};
-    doc_set_int(record, "time", clock_unix_ms());
+    AUTO_STAMPED struct stamped files = {0}, copies = {0};
     doc_set_string(record, "boot", boot);
     doc_set_string(record, "hide", hide);
     doc_set_strings(record, "brought", &task->state.copied);
     oid_write(record, "tree", task->state.tree);
     AUTO_FD int tree = dir_make(AT_FDCWD, path, 0777, err) < 0 ? -1 : dir_open(AT_FDCWD, path, err);
-    if (tree < 0 || tree_write_out(task, task->state.tree, tree, &files, err) < 0 ||
-        copy_ignored(task, path, err) < 0)
+    if (tree < 0 || store_open(&task->store, task->repo, spare, spare, err) < 0 ||
+        tree_write_out(task, task->state.tree, tree, &files, err) < 0 ||
+        copy_ignored_again(task, path, &copies, err) < 0)
         return -1;
     stamps_save(spare, "stamps", &files);
+    stamps_save(spare, SPARE_COPIES, &copies);
     return work_record_save(spare, WORK_SPARE_RECORD, record, DURABLE_ACROSS_KILL, err);
 }
 
@@ -154,29 +271,34 @@ static void remove_forgotten_spares(const char *project_dir)
     AUTO_STRINGS struct strings names = {0};
     struct error ignored;
     dir_list(AT_FDCWD, projects, &names, &ignored);
-    for (size_t i = 0; i < names.count; i++) {
-        AUTO_FREE char *project = path_join(projects, names.items[i]);
-        AUTO_FREE char *spare = path_join(project, WORK_SPARE_FOLDER);
+    for (size_t i = 0; i < names.count * WORK_MAX_SPARES; i++) {
+        AUTO_FREE char *project = path_join(projects, names.items[i / WORK_MAX_SPARES]);
+        AUTO_FREE char *spare = spare_path(project, i % WORK_MAX_SPARES);
         struct stat status;
         if (stat(spare, &status) == 0 &&
             status.st_mtime < clock_unix_ms() / 1000 - SPARE_MAX_DAYS * 24 * 3600)
-            work_spare_remove(project, &ignored);
+            spare_remove(spare, &ignored);
     }
 }
 
-static void make_spare(struct task *task, int lock)
+static void make_spares(struct task *task, struct claims *claims)
 {
-    AUTO_FREE char *spare = path_join(task->place.project_dir, WORK_SPARE_FOLDER);
     struct error err;
-    AUTO_FD int folder = dir_open(AT_FDCWD, spare, &err);
-    bool made = folder >= 0 && has_room(task) &&
-                store_open(&task->store, task->repo, spare, spare, &err) == 0 &&
-                write_spare(task, spare, &err) == 0;
-    if (!made)
-        tree_remove(AT_FDCWD, spare, &err);
-    close(lock);
-    if (made && syncfs(folder) == 0)
-        file_replace(folder, SPARE_FLUSHED, bytes_of(""), 0600, DURABLE_ACROSS_KILL, &err);
+    int folders[WORK_MAX_SPARES];
+    size_t affordable = count_affordable(task), made = 0;
+    for (size_t i = 1; i < claims->count && claims->items[i].number < affordable; i++)
+        if (store_open(&task->store, task->repo, claims->items[0].path, claims->items[0].path, &err) == 0)
+            store_share(&task->store, claims->items[i].path, &err);
+    for (struct claim *claim = claims->items; claim != claims->items + claims->count; claim++) {
+        if (claim->number < affordable && write_spare(task, claim->path, &err) == 0)
+            folders[made++] = dir_open(AT_FDCWD, claim->path, &err);
+        else
+            tree_remove(AT_FDCWD, claim->path, &err);
+        fd_close(&claim->lock);
+    }
+    if (made && syncfs(folders[0]) == 0)
+        while (made)
+            file_replace(folders[--made], SPARE_FLUSHED, bytes_of(""), 0600, DURABLE_ACROSS_KILL, &err);
     remove_forgotten_spares(task->place.project_dir);
 }
 
@@ -194,20 +316,29 @@ static bool go_to_background(struct task *task)
     return true;
 }
 
+/* Where the kernel shares time between sessions first, this process's own has a niceness too. */
+static void give_way(void)
+{
+    AUTO_FD int group = open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+    fd_write_all(group, bytes_of("19"));
+    setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+}
+
 void spare_prepare(struct task *task)
 {
-    AUTO_FREE char *spare = path_join(task->place.project_dir, WORK_SPARE_FOLDER);
-    struct error err;
-    AUTO_FD int lock =
-        task->state.size < SPARE_LEAST_FILES ? -1 : lock_spare(task->place.project_dir, false, &err);
-    if (lock < 0 || mkdir(spare, 0700) < 0)
+    AUTO(claims_release) struct claims claims = {0};
+    size_t wanted = task->state.size < SPARE_LEAST_FILES ? 0 : count_wanted(task->place.project_dir);
+    for (size_t i = 0; i < wanted; i++)
+        claim_if_missing(task->place.project_dir, i, &claims);
+    if (!claims.count)
         return;
-    /* The session may be gone before the spare is written. Without these, that fails and is cleared away. */
+    /* The session may be gone before a spare is written. Without these, that fails and is cleared away. */
     if (task->store.folder)
-        store_share(&task->store, spare, &err);
+        store_share(&task->store, claims.items[0].path, &(struct error){0});
     if (!go_to_background(task))
         return;
-    make_spare(task, lock);
+    give_way();
+    make_spares(task, &claims);
     _exit(0);
 }
 

@@ -227,8 +227,8 @@ int copy_ignored(struct task *task, const char *destination, struct error *err);
 /* For a fork: what the session at `files` has beside its snapshot `tree`. */
 int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct error *err);
 
-/* The same, into a folder that has copies and that no agent has seen: what has changed since is replaced. */
-int copy_ignored_again(struct task *task, const char *destination, int64_t copied_ms, struct error *err);
+/* Into a folder that no agent has seen. `copies` says what it has, of which what has changed is replaced. */
+int copy_ignored_again(struct task *task, const char *destination, struct stamped *copies, struct error *err);
 /* For a sync: chooses anew, and brings what [files] copy names up to date. Returns how many files that took.
  */
 int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err);
@@ -245,7 +245,8 @@ bool secrets_hide_files(struct task *task, git_oid snapshot, const struct leavin
 /* Brings the agent's ignored files in, without their secrets. */
 void secrets_bring_local_files(struct task *task, const struct leavings *leavings);
 
-/* Returns 1 when the project's spare has become the session's files, and 0 when there is none to use. */
+/* Returns 1 when one of the project's spares has become the session's files, and 0 when there is none to use.
+ */
 int spare_take(struct task *task, struct error *err);
 void spare_prepare(struct task *task);
 

@@ -1,15 +1,14 @@
 /* Filling a new folder from a snapshot: first the folders, then their files, from several threads. */
 #include "task.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "apply.h"
+#include "parallel.h"
 
 /* Files are dated a little in the past, so that any write by the agent changes their time. */
-enum { BACKDATE_SECONDS = 3, FILES_PER_THREAD = 500, MAX_THREADS = 8 };
+enum { BACKDATE_SECONDS = 3, FILES_PER_THREAD = 500 };
 
 struct planned_folder {
     char *path;
@@ -22,10 +21,7 @@ struct writing {
     int64_t now;
     struct planned_folder *folders;
     size_t folder_count, file_count;
-    pthread_t first_thread; /* the one that may report progress */
-    atomic_size_t next_folder, written;
-    atomic_bool failed;
-    struct error *failure;
+    atomic_size_t written;
 };
 
 static int plan_folder(struct writing *writing, const char *path, struct stamped *node, struct error *err)
@@ -56,8 +52,10 @@ static int plan_folder(struct writing *writing, const char *path, struct stamped
     return 0;
 }
 
-static int write_files(struct writing *writing, const struct planned_folder *planned, struct error *err)
+static int write_files(void *owner, size_t index, bool may_report, struct error *err)
 {
+    struct writing *writing = owner;
+    const struct planned_folder *planned = &writing->folders[index];
     const struct timespec past = {writing->now / 1000 - BACKDATE_SECONDS, 0};
     AUTO_FD int folder = dir_open(writing->root, planned->path, err);
     for (size_t i = 0; folder >= 0 && i < planned->node->count; i++) {
@@ -71,41 +69,21 @@ static int write_files(struct writing *writing, const struct planned_folder *pla
         if (fd >= 0 && futimens(fd, (struct timespec[]){past, past}) == 0 && fstat(fd, &status) == 0)
             node->stamp = stamp_of(&status, writing->now);
         size_t written = ++writing->written;
-        if (pthread_equal(pthread_self(), writing->first_thread))
+        if (may_report)
             task_progress(writing->task, "writing files: %zu of %zu", written, writing->file_count);
     }
     return folder < 0 ? -1 : 0;
 }
 
-static void *write_folders(void *shared)
-{
-    struct writing *writing = shared;
-    struct error err;
-    for (size_t at; !writing->failed && (at = writing->next_folder++) < writing->folder_count;)
-        if (write_files(writing, &writing->folders[at], &err) < 0 && !atomic_exchange(&writing->failed, true))
-            *writing->failure = err;
-    return NULL;
-}
-
-static int write_in_parallel(struct writing *writing)
-{
-    pthread_t others[MAX_THREADS - 1];
-    size_t count = 0;
-    while (count < ARRAY_LENGTH(others) && (count + 1) * FILES_PER_THREAD < writing->file_count &&
-           (long)count + 1 < sysconf(_SC_NPROCESSORS_ONLN) &&
-           pthread_create(&others[count], NULL, write_folders, writing) == 0)
-        count++;
-    write_folders(writing);
-    while (count)
-        pthread_join(others[--count], NULL);
-    return writing->failed ? -1 : 0;
-}
-
 int tree_write_out(struct task *task, git_oid tree, int folder, struct stamped *out, struct error *err)
 {
-    struct writing writing = {task, folder, clock_unix_ms(), .first_thread = pthread_self(), .failure = err};
+    struct writing writing = {task, folder, clock_unix_ms()};
     out->leaf = (struct leaf){GIT_FILEMODE_TREE, tree};
-    int result = plan_folder(&writing, ".", out, err) < 0 ? -1 : write_in_parallel(&writing);
+    int result = plan_folder(&writing, ".", out, err) < 0
+                     ? -1
+                     : parallel_run(&(struct parallel_work){write_files, &writing, writing.folder_count,
+                                                            writing.file_count / FILES_PER_THREAD + 1},
+                                    err);
     for (size_t i = 0; i < writing.folder_count; i++)
         free(writing.folders[i].path);
     free(writing.folders);
