@@ -135,6 +135,7 @@ struct audit_report {
     struct audit_digest head; /* of the last of them */
     uint64_t line;            /* counted from 1; 0 when nothing is wrong */
     struct error problem;     /* names the line */
+    uint64_t bytes;           /* that those entries take */
 };
 
 struct audit_check {
@@ -145,6 +146,11 @@ struct audit_check {
     /* Optional: sees the entries in order. Believe them only if the log does not prove broken. */
     void (*visit)(void *context, const struct doc *entry, const struct audit_digest *digest);
     void *context;
+
+    /* Optional, for a part of the log: it follows the entries that an earlier check found true, and ends with
+     * the line that reaches this many bytes. The line at which a part is broken is not searched for. */
+    const struct audit_report *after;
+    uint64_t most_bytes;
 };
 
 /* Fails only when the log cannot be read, or has a newer version. */

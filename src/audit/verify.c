@@ -108,10 +108,13 @@ static int walk_lines(struct walk *walk, struct error *err)
     /* Whether the log has a writer is asked before and after reading, because one may come or go meanwhile.
      */
     bool being_written = audit_is_being_written(walk->check->fd);
-    AUTO_AUDIT_READER struct audit_reader reader = {.fd = walk->check->fd};
+    AUTO_AUDIT_READER struct audit_reader reader = {walk->check->fd,
+                                                    walk->check->after ? walk->check->after->bytes : 0};
+    uint64_t end = walk->check->most_bytes ? reader.offset + walk->check->most_bytes : UINT64_MAX;
     struct bytes line;
     int more = 0;
-    while (walk->report->state != AUDIT_BROKEN && (more = audit_reader_next(&reader, &line, err)) > 0)
+    while (walk->report->state != AUDIT_BROKEN && reader.offset < end &&
+           (more = audit_reader_next(&reader, &line, err)) > 0)
         if (take_line(walk, line, err) < 0)
             return -1;
     if (more < 0 && err->code != EMSGSIZE)
@@ -120,6 +123,7 @@ static int walk_lines(struct walk *walk, struct error *err)
         FOUND(walk, AUDIT_BROKEN, walk->chain.seq + 1, "line %" PRIu64 " is too long for an entry",
               walk->chain.seq + 1);
 
+    walk->report->bytes = reader.offset;
     struct stat status;
     if (fstat(reader.fd, &status) < 0)
         return error_errno(err, "reading the log");
@@ -145,6 +149,8 @@ static int verify_at(enum depth depth, const struct audit_check *check, struct a
     *out = (struct audit_report){.state = AUDIT_SEALED};
     struct walk walk = {
         .check = check, .depth = depth, .report = out, .chain = chain_start(), .anchor = read_anchor(check)};
+    if (check->after)
+        walk.chain = (struct chain){check->after->entries, check->after->head};
     int result = walk_lines(&walk, err);
     buffer_release(&walk.last_line);
     out->entries = walk.chain.seq;
@@ -156,5 +162,7 @@ int audit_verify(const struct audit_check *check, struct audit_report *out, stru
 {
     if (verify_at(LAST_SIGNATURE, check, out, err) < 0)
         return -1;
-    return out->state == AUDIT_BROKEN ? verify_at(EVERY_SIGNATURE, check, out, err) : 0;
+    return out->state == AUDIT_BROKEN && !check->after && !check->most_bytes
+               ? verify_at(EVERY_SIGNATURE, check, out, err)
+               : 0;
 }

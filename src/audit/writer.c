@@ -6,6 +6,7 @@
 #include "entry.h"
 #include "forward.h"
 #include "locks.h"
+#include "tally.h"
 #include "weir/sys.h"
 
 enum { HEAD_FILE_MAX_BYTES = 4096, ROOM_BYTES = 64 << 10 };
@@ -23,6 +24,7 @@ struct audit {
     struct chain chain;
     bool sealed;
     uint64_t torn_bytes; /* of half a line, removed and not yet reported */
+    bool tally_is_due;
 };
 
 static void audit_free(struct audit *log)
@@ -67,6 +69,7 @@ static int write_entry(struct audit *log, const struct doc *event, struct error 
             errno = cause;
         return error_errno(err, "adding an entry");
     }
+    log->tally_is_due |= log->size % TALLY_EVERY_BYTES + line.length >= TALLY_EVERY_BYTES;
     log->size += line.length;
     log->chain = next;
     log->sealed = entry_is(event, "seal");
@@ -242,6 +245,11 @@ static int append(struct audit *log, const struct doc *event, struct error *err)
 
 int audit_append(struct audit *log, const struct doc *event, struct error *err)
 {
+    /* Before the entry, so that a land's own is never the tally's last, with nothing to show that it is
+     * there. */
+    if (log->tally_is_due)
+        tally_advance(log->dir, log->fd, &log->key);
+    log->tally_is_due = false;
     return unlock(log, lock(log, err) < 0 ? -1 : append(log, event, err), err);
 }
 

@@ -126,13 +126,13 @@ int serve_check_log(struct service_call *call, struct error *err)
     return 0;
 }
 
-char *log_receipt(const struct record *record, bool markdown, struct error *err)
+static char *make_receipt(const struct record *record, int tally_dir, bool markdown, struct error *err)
 {
     AUTO_FREE char *path = log_path(record->dir);
     AUTO(evidence_release) struct evidence evidence = {0};
     if (evidence_open(path, NULL, &evidence, err) < 0)
         return NULL;
-    AUTO_DOC struct doc *statement = audit_receipt_statement(&evidence.check, err);
+    AUTO_DOC struct doc *statement = audit_receipt_statement(&evidence.check, tally_dir, err);
     if (!statement)
         return NULL;
     if (markdown)
@@ -146,6 +146,11 @@ char *log_receipt(const struct record *record, bool markdown, struct error *err)
     doc_write(envelope, DOC_ONE_LINE, &text);
     buffer_add_char(&text, '\n');
     return buffer_take(&text);
+}
+
+char *log_receipt(const struct record *record, bool markdown, struct error *err)
+{
+    return make_receipt(record, -1, markdown, err);
 }
 
 static bool hear_network(void *session, UNUSED size_t index, struct message *reply,
@@ -199,7 +204,8 @@ int log_attach_receipt(const struct record *record, const char *commit, struct e
                                      "GIT_COMMITTER_EMAIL=weir@localhost",
                                      "GIT_COMMITTER_DATE",
                                      NULL};
-    AUTO_FREE char *receipt = log_receipt(record, false, err);
+    AUTO_FD int dir = dir_open(AT_FDCWD, record->dir, err);
+    AUTO_FREE char *receipt = make_receipt(record, dir, false, err);
     if (!receipt)
         return -1;
     const struct git_run run = {

@@ -27,7 +27,7 @@ def read_until(master: int, wanted: bytes) -> None:
 
 
 @contextlib.contextmanager
-def on_a_pty(world: World, *argv: str) -> Iterator[int]:
+def on_a_pty(world: World, *argv: str, until: bytes = b"ready") -> Iterator[int]:
     master, slave = os.openpty()
     fcntl.ioctl(master, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
     env = {**world.env, "TERM": "xterm-256color"}
@@ -36,7 +36,7 @@ def on_a_pty(world: World, *argv: str) -> Iterator[int]:
     ):
         os.close(slave)
         try:
-            read_until(master, b"ready")
+            read_until(master, until)
             yield master
         finally:
             os.close(master)

@@ -21,7 +21,7 @@ static enum audit_state examine(struct bytes log, const struct audit_public_key 
     if (audit_verify(&check, &report, &err) < 0)
         return AUDIT_UNSEALED;
 
-    AUTO_DOC struct doc *statement = audit_receipt_statement(&check, &err);
+    AUTO_DOC struct doc *statement = audit_receipt_statement(&check, -1, &err);
     if (statement)
         free(audit_receipt_markdown(statement));
     return report.state;

@@ -386,7 +386,7 @@ static void a_receipt_is_of_the_last_landing_that_stands(void **state)
         assert_int_equal(append(place, NULL, events[i]), 0);
     AUTO_FD int fd = open(place->path, O_RDWR | O_CLOEXEC);
     struct audit_check check = {.fd = fd, .key = &place->key};
-    AUTO_DOC struct doc *statement = audit_receipt_statement(&check, &place->err);
+    AUTO_DOC struct doc *statement = audit_receipt_statement(&check, -1, &place->err);
 
     AUTO_DOC struct doc *subjects = parse(
         "[{'name':'tree','digest':{'gitTree':'1111'}},{'name':'commit','digest':{'gitCommit':'2222'}}]");
@@ -399,7 +399,66 @@ static void a_receipt_is_of_the_last_landing_that_stands(void **state)
     assert_contains(markdown, "| Refused | 1 |");
 
     assert_int_equal(pwrite(fd, "9", 1, 20), 1);
-    assert_null(audit_receipt_statement(&check, &place->err));
+    assert_null(audit_receipt_statement(&check, -1, &place->err));
+}
+
+static struct doc *receipt_of(struct place *place, bool with_tally)
+{
+    AUTO_FD int fd = open(place->path, O_RDONLY | O_CLOEXEC),
+                dir = with_tally ? dir_open(AT_FDCWD, place->dir, &place->err) : -1;
+    return audit_receipt_statement(&(struct audit_check){fd, &place->key}, dir, &place->err);
+}
+
+static void assert_tally_changes_nothing(struct place *place)
+{
+    AUTO_DOC struct doc *whole = receipt_of(place, false), *quick = receipt_of(place, true);
+    assert_true(whole && doc_equal(whole, quick));
+}
+
+static void spoil(const char *path, off_t at)
+{
+    AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+    assert_int_equal(pwrite(fd, "#", 1, at), 1);
+}
+
+static void a_tally_gives_the_receipt_of_the_whole_log(void **state)
+{
+    static const char *const events[] = {
+        "{'event':'start','session':'fix','project':'/shop'}",
+        "{'event':'image','image':'debian'}",
+        CONNECT,
+        "{'event':'traffic','host':'a.example','port':443,'sent':20,'received':3}",
+        "{'event':'close','host':'a.example','port':443,'sent':7,'received':9}",
+        "{'event':'package','ecosystem':'npm','name':'a','version':'1','decision':'allow'}",
+        "{'event':'checkpoint','commit':'4444'}",
+        "{'event':'request','decision':'deny'}",
+    };
+    struct place *place = *state;
+    struct audit *log = open_log(place);
+    for (size_t i = 1; i < 3000; i++) {
+        assert_int_equal(append(place, log, events[i % ARRAY_LENGTH(events)]), 0);
+        if (i % 500 == 0) {
+            assert_tally_changes_nothing(place);
+            append(place, log, i <= 1000 ? "{'event':'land','tree':'1111'}" : "{'event':'undo'}");
+        }
+    }
+    audit_close(log, &place->err);
+    assert_tally_changes_nothing(place);
+
+    spoil(place->path, 20);
+    AUTO_DOC struct doc *unread = receipt_of(place, true);
+    assert_true(unread && !receipt_of(place, false));
+    AUTO_FREE char *tally = path_join(place->dir, "audit.tally");
+    AUTO_BUFFER struct buffer kept = {0};
+    file_read(AT_FDCWD, tally, 1 << 20, &kept, &place->err);
+    spoil(tally, strstr(kept.data, "a.example") - kept.data);
+    assert_null(receipt_of(place, true));
+
+    file_replace(AT_FDCWD, tally, buffer_bytes(&kept), 0600, DURABLE_ACROSS_KILL, &place->err);
+    unlink(place->path);
+    unlink(place->head);
+    write_log(place);
+    assert_tally_changes_nothing(place);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_place, remove_place)
@@ -423,6 +482,7 @@ int main(void)
         TEST(syslog_gets_each_line_and_is_never_waited_for),
         cmocka_unit_test(events_read_as_safe_sentences),
         TEST(a_receipt_is_of_the_last_landing_that_stands),
+        TEST(a_tally_gives_the_receipt_of_the_whole_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,8 +15,9 @@ enum {
 };
 
 /* The statement for the newest landing that was not undone; before any, for the session so far.
- * `check->visit` is not used. Fails when the log is broken. */
-struct doc *audit_receipt_statement(const struct audit_check *check, struct error *err);
+ * `check->visit` is not used. Fails when the log is broken. Given the log's folder in place of -1, it does
+ * not read again the part of a long log that its writer has verified and summed up. */
+struct doc *audit_receipt_statement(const struct audit_check *check, int tally_dir, struct error *err);
 
 /* The statement in a DSSE envelope, signed with the key in `key_dir`. */
 struct doc *audit_receipt_envelope(const struct doc *statement, const char *key_dir, struct error *err);
