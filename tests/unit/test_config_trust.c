@@ -143,7 +143,7 @@ static bool widens(const struct config *now, const struct config *approved, cons
            now->tripwires.tor < approved->tripwires.tor || now->network.open > approved->network.open ||
            now->session.runtime < approved->session.runtime ||
            (approved->forbids_trusted && !now->forbids_trusted) ||
-           (approved->requires_gvisor && !now->requires_gvisor);
+           config_required_runtime(now) < config_required_runtime(approved);
 }
 
 static bool takes_what_it_never_may(const struct config *now, const struct config *users)
