@@ -8,8 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../src/sandbox/process/stub.h"
 #include "../../src/sandbox/rootfs/host_table.h"
 #include "../../src/sandbox/rootfs/plan.h"
 #include "../../src/sandbox/rootfs/program.h"
@@ -142,6 +145,26 @@ static void a_mount_point_is_made_through_no_link(UNUSED void **state)
     assert_int_equal(tree_remove(AT_FDCWD, root, &err), 0);
 }
 
+static bool stubs_work(void)
+{
+    const uint32_t chosen = 1001;
+    if (stub_calls((const int[]){SYS_fchown, SYS_fchdir}, 2, NULL, 0) < 0 ||
+        stub_calls((const int[]){SYS_fsync}, 1, &chosen, ENOLINK) < 0)
+        return false;
+    return fchown(-1, 0, 0) == 0 && fchdir(-1) == 0 && fchmod(-1, 0) < 0 && errno == EBADF &&
+           fsync(1001) < 0 && errno == ENOLINK && fsync(1002) < 0 && errno == EBADF;
+}
+
+static void only_the_chosen_calls_are_stubbed(UNUSED void **state)
+{
+    int status = -1;
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!stubs_work());
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -152,7 +175,7 @@ int main(void)
         cmocka_unit_test(a_bad_table_line_is_named),
         cmocka_unit_test(a_programs_needs_are_read_from_its_head),
         cmocka_unit_test(a_mount_point_is_made_through_no_link),
-
+        cmocka_unit_test(only_the_chosen_calls_are_stubbed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

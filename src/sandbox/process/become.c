@@ -2,27 +2,26 @@
 #include <errno.h>
 #include <grp.h>
 #include <sched.h>
-#include <seccomp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../rootfs/rootfs.h"
 #include "root.h"
+#include "stub.h"
 #include "weir/sys.h"
 
 /* Packages give their files away, and stop if they cannot. */
 int root_pretend_ids(struct error *err)
 {
-    static const int calls[] = {SCMP_SYS(chown),     SCMP_SYS(fchown),   SCMP_SYS(lchown),
-                                SCMP_SYS(fchownat),  SCMP_SYS(setuid),   SCMP_SYS(setgid),
-                                SCMP_SYS(setreuid),  SCMP_SYS(setregid), SCMP_SYS(setresuid),
-                                SCMP_SYS(setresgid), SCMP_SYS(setgroups)};
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool loaded = filter && seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) == 0;
-    for (size_t i = 0; loaded && i < ARRAY_LENGTH(calls); i++)
-        loaded = seccomp_rule_add(filter, SCMP_ACT_ERRNO(0), calls[i], 0) == 0;
-    loaded = loaded && seccomp_load(filter) == 0;
-    seccomp_release(filter);
-    return loaded ? 0 : error_set(err, "cannot load the filter that stands in for other ids");
+    static const int calls[] = {
+#ifdef SYS_chown
+        SYS_chown,    SYS_lchown,
+#endif
+        SYS_fchown,   SYS_fchownat,  SYS_setuid,    SYS_setgid,   SYS_setreuid,
+        SYS_setregid, SYS_setresuid, SYS_setresgid, SYS_setgroups};
+    if (stub_calls(calls, ARRAY_LENGTH(calls), NULL, 0) < 0)
+        return error_errno(err, "cannot load the filter that stands in for other ids");
+    return 0;
 }
 
 int sandbox_become(uid_t uid, gid_t gid, const gid_t *groups, size_t group_count, struct error *err)

@@ -3,11 +3,12 @@
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../process/namespaces.h"
+#include "../process/stub.h"
 #include "rows.h"
 #include "weir/sys.h"
 
@@ -17,13 +18,10 @@ enum { RUNSC_LOWEST_LIMIT = 512, HIGH_DESCRIPTOR = 1023 };
  * so the call is made to fail. */
 static int refuse_barrier_registration(struct error *err)
 {
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    bool loaded = filter &&
-                  seccomp_rule_add(filter, SCMP_ACT_ERRNO(EINVAL), SCMP_SYS(membarrier), 1,
-                                   SCMP_A0(SCMP_CMP_EQ, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) == 0 &&
-                  seccomp_load(filter) == 0;
-    seccomp_release(filter);
-    return loaded ? 0 : error_set(err, "cannot apply a seccomp filter");
+    const uint32_t command = MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED;
+    if (stub_calls((const int[]){SYS_membarrier}, 1, &command, EINVAL) < 0)
+        return error_errno(err, "cannot apply a seccomp filter");
+    return 0;
 }
 
 /* Once a process has threads, its table of descriptors grows only with a wait. An inherited one keeps the
