@@ -39,7 +39,9 @@ LINK = $(CC) $(COMMON_FLAGS) $($(VARIANT)_CFLAGS) -pie $(LINK_FLAGS)
 SOURCES  := $(sort $(shell find src $(wildcard ui) -name '*.c'))
 MAINS    := $(foreach source,$(SOURCES),$(if $(filter main.c main_%,$(notdir $(source))),$(source)))
 ARCHIVE  := $(BUILD)/libweir.a
-OBJECTS  := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAINS),$(SOURCES)))
+# Linked before the archive, this takes the place of jansson.
+STATIC_DOC := $(BUILD)/obj/src/base/doc_static.o
+OBJECTS  := $(filter-out $(STATIC_DOC),$(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out $(MAINS),$(SOURCES))))
 program   = $(if $(filter %/main.c,$1),bin/weir,libexec/weir/weir-$(subst _,-,$(patsubst main_%.c,%,$(notdir $1))))
 PROGRAMS := $(foreach main,$(MAINS),$(call program,$(main)))
 DATA     := $(addprefix share/weir/,$(shell find $(wildcard config themes) /dev/null -type f))
@@ -79,13 +81,15 @@ $(BUILD)/$(call program,$1): $(BUILD)/obj/$(1:.c=.o) $(ARCHIVE)
 	$$(LINK) $$^ $$(LIBRARIES) -o $$@
 endef
 
-# These run inside, also in images that have no C library. So they are static, which ASan cannot be.
+# These run inside, also in images that have no C library. So they are static, which ASan cannot be. They use
+# no library but the C library, since many distributions have no other as a static one. STATIC_LDFLAGS
+# is for a system that keeps libc.a apart.
 STATIC_MAINS := $(filter %/main_init.c %/main_probe.c,$(MAINS))
 ifeq ($(VARIANT),release)
 define static_rule
-$(BUILD)/$(call program,$1): $(BUILD)/obj/$(1:.c=.o) $(ARCHIVE)
+$(BUILD)/$(call program,$1): $(BUILD)/obj/$(1:.c=.o) $(STATIC_DOC) $(ARCHIVE)
 	@mkdir -p $$(@D)
-	$$(CC) $$(COMMON_FLAGS) -static-pie $$(LINK_FLAGS) $$^ -ljansson -lseccomp -o $$@
+	$$(CC) $$(COMMON_FLAGS) -static-pie $$(LINK_FLAGS) $$(STATIC_LDFLAGS) $$^ -o $$@
 endef
 else
 define static_rule
@@ -114,6 +118,14 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVE)
 	$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(ARCHIVE) | $(addprefix $(BUILD)/,$(DATA))
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
+
+$(BUILD)/unit/test_doc_static: $(BUILD)/obj/tests/unit/test_doc_static.o $(STATIC_DOC) $(ARCHIVE)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBRARIES) -lcmocka -o $@
+
+$(BUILD)/fuzzers/fuzz_doc_static: $(BUILD)/obj/tests/fuzz/fuzz_doc_static.o $(STATIC_DOC) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $^ $(LIBRARIES) -o $@
 

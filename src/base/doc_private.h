@@ -1,23 +1,16 @@
-/* A `struct doc` is a jansson value under another name, so that jansson stays in this module. */
+/* Documents have two back ends, and a program is linked with one of them:
+ *
+ *     doc_jansson.c   for all programs but the static ones
+ *     doc_static.c    for weir-init and weir-probe, since few distributions have jansson as a static library
+ *
+ * Each defines `struct doc`, the two functions below, and those of doc.h that doc.c and doc_text.c do not. */
 #ifndef WEIR_BASE_DOC_PRIVATE_H
 #define WEIR_BASE_DOC_PRIVATE_H
 
 #include "weir/base/doc.h"
 
-#include <jansson.h>
-#include <stdlib.h>
-
-static inline json_t *json_of(const struct doc *doc)
-{
-    return (json_t *)doc;
-}
-
-/* For a value that was just made: jansson gives NULL only when memory has run out. */
-static inline struct doc *doc_made(json_t *json)
-{
-    if (!json)
-        abort();
-    return (struct doc *)json;
-}
+/* These know nothing of stand-ins. doc_dump() fails, part of the way, on a string that is not UTF-8. */
+struct doc *doc_load(struct bytes text, bool loosely, struct error *err);
+bool doc_dump(const struct doc *doc, enum doc_layout layout, struct buffer *out);
 
 #endif

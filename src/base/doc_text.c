@@ -69,70 +69,28 @@ static bool may_hold_stand_ins(struct bytes text)
     return text.length && memmem(text.data, text.length, "\\uDBFF", strlen("\\uDBFF"));
 }
 
-static struct doc *parse(struct bytes text, size_t flags, struct error *err)
+static struct doc *parse(struct bytes text, bool loosely, struct error *err)
 {
-    json_error_t problem;
-    const char *start = text.length ? (const char *)text.data : "";
-    AUTO_DOC struct doc *doc = (struct doc *)json_loadb(
-        start, text.length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | flags, &problem);
-    if (!doc) {
-        error_format_set(err, "invalid JSON at line %d: %s", problem.line, problem.text);
-        return NULL;
-    }
-    return may_hold_stand_ins(text) ? recoded(doc, without_stand_ins) : TAKE(doc);
+    AUTO_DOC struct doc *doc = doc_load(text, loosely, err);
+    return doc && may_hold_stand_ins(text) ? recoded(doc, without_stand_ins) : TAKE(doc);
 }
 
 struct doc *doc_parse(struct bytes text, struct error *err)
 {
-    return parse(text, 0, err);
+    return parse(text, false, err);
 }
 
 struct doc *doc_parse_loosely(struct bytes text, struct error *err)
 {
-    return parse(text, JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, err);
-}
-
-static int append(const char *text, size_t length, void *buffer)
-{
-    /* jansson leaves DEL as it is, and it can only stand in a string. */
-    for (const char *mark; (mark = memchr(text, 0x7f, length));) {
-        buffer_add(buffer, text, mark - text);
-        buffer_add_text(buffer, "\\u007F");
-        length -= mark + 1 - text;
-        text = mark + 1;
-    }
-    buffer_add(buffer, text, length);
-    return 0;
-}
-
-/* jansson refuses a string that is not UTF-8, but writes such a key cut short. */
-static bool has_raw_key(json_t *json)
-{
-    const char *key;
-    json_t *value;
-    for (size_t i = 0; i < json_array_size(json); i++)
-        if (has_raw_key(json_array_get(json, i)))
-            return true;
-    json_object_foreach (json, key, value) {
-        size_t length = 1;
-        for (struct bytes rest = bytes_of(key); length && rest.length; rest = bytes_from(rest, length))
-            length = rest.data[0] < 0x80 ? 1 : utf8_decode(rest, &(uint32_t){0});
-        if (!length || has_raw_key(value))
-            return true;
-    }
-    return false;
+    return parse(text, true, err);
 }
 
 void doc_write(const struct doc *doc, enum doc_layout layout, struct buffer *out)
 {
-    size_t flags =
-        JSON_ENSURE_ASCII | JSON_ENCODE_ANY | (layout == DOC_INDENTED ? JSON_INDENT(2) : JSON_COMPACT);
     size_t start = out->length;
-    if (!has_raw_key(json_of(doc)) &&
-        json_dump_callback(doc ? json_of(doc) : json_null(), append, out, flags) == 0 &&
-        !may_hold_stand_ins(bytes_from(buffer_bytes(out), start)))
+    if (doc_dump(doc, layout, out) && !may_hold_stand_ins(bytes_from(buffer_bytes(out), start)))
         return;
     buffer_truncate(out, start);
     AUTO_DOC struct doc *unicode = recoded(doc, with_stand_ins);
-    json_dump_callback(json_of(unicode), append, out, flags);
+    doc_dump(unicode, layout, out);
 }
