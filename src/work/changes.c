@@ -91,7 +91,7 @@ int changes_compare(git_repository *repo, const struct changes_scope *scope, git
     options.old_prefix = old_prefix;
     options.new_prefix = new_prefix;
     options.max_size = WORK_MAX_DIFF_BYTES;
-    options.id_abbrev = scope->diff_flags & GIT_DIFF_SHOW_BINARY ? sizeof(struct work_id) - 1 : 7;
+    options.id_abbrev = scope->diff_flags & GIT_DIFF_SHOW_BINARY ? WORK_ID_DIGITS : 7;
     return git_diff_tree_to_tree(out, repo, old, new, &options) < 0
                ? error_git(err, "cannot compare the snapshots")
                : 0;

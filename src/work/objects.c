@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/resource.h>
 
-enum { HEX_LENGTH = 2 * sizeof(((git_oid *)NULL)->id) };
-
 #ifdef WEIR_SANITIZED
 /* libgit2 1.5 leaks a match block for each configuration key that fails one of its own patterns. */
 const char *__lsan_default_suppressions(void);
@@ -41,8 +39,7 @@ void objects_start(void)
     start_without_files();
     /* A partial clone's trees name blobs that are not there. */
     git_libgit2_opts(GIT_OPT_ENABLE_STRICT_OBJECT_CREATION, 0);
-    const char *harmless[] = {"partialclone", "preciousobjects", "worktreeconfig", "relativeworktrees"};
-    git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, harmless, ARRAY_LENGTH(harmless));
+    compat_allow_extensions();
 }
 
 void error_format_git(struct error *err, const char *format, ...)
@@ -57,12 +54,12 @@ void error_format_git(struct error *err, const char *format, ...)
 
 bool oid_is_set(git_oid id)
 {
-    return !git_oid_is_zero(&id);
+    return !oid_same(id, NO_OID);
 }
 
 bool oid_same(git_oid a, git_oid b)
 {
-    return git_oid_equal(&a, &b);
+    return memcmp(a.id, b.id, WORK_ID_BYTES) == 0;
 }
 
 struct work_id oid_text(git_oid id)
@@ -75,10 +72,21 @@ struct work_id oid_text(git_oid id)
 
 git_oid oid_parse(const char *text)
 {
-    git_oid id;
-    return strspn(text, "0123456789abcdef") >= HEX_LENGTH && git_oid_fromstrn(&id, text, HEX_LENGTH) == 0
-               ? id
-               : NO_OID;
+    git_oid id = NO_OID;
+    for (size_t i = 0; i < WORK_ID_DIGITS; i++) {
+        char digit = text[i];
+        if ((digit < '0' || digit > '9') && (digit < 'a' || digit > 'f'))
+            return NO_OID;
+        id.id[i / 2] = (uint8_t)(id.id[i / 2] << 4 | (digit >= 'a' ? digit - 'a' + 10 : digit - '0'));
+    }
+    return id;
+}
+
+git_oid oid_of_bytes(const uint8_t bytes[WORK_ID_BYTES])
+{
+    git_oid id = NO_OID;
+    memcpy(id.id, bytes, WORK_ID_BYTES);
+    return id;
 }
 
 git_oid oid_read(const struct doc *object, const char *key)

@@ -2,8 +2,7 @@
 #ifndef WEIR_WORK_OBJECTS_H
 #define WEIR_WORK_OBJECTS_H
 
-#include <git2.h>
-
+#include "compat.h"
 #include "layout.h"
 
 /* Starts libgit2, for local use only. */
@@ -45,12 +44,14 @@ DEFINE_GIT_RELEASE(worktree)
 
 /* Ids */
 
-#define NO_OID ((git_oid){0})
+#define NO_OID COMPAT_EMPTY_OID /* a zeroed git_oid is none too */
 
 bool oid_is_set(git_oid id);
 bool oid_same(git_oid a, git_oid b);
 struct work_id oid_text(git_oid id); /* empty for none */
-git_oid oid_parse(const char *text); /* from the first 40 characters; none unless they are hexadecimal */
+git_oid oid_parse(const char *text); /* from the first WORK_ID_DIGITS; none unless they are hexadecimal */
+git_oid
+oid_of_bytes(const uint8_t bytes[WORK_ID_BYTES]); /* as a git_oid's `id` starts, and a tree holds it */
 git_oid oid_read(const struct doc *object, const char *key);
 void oid_write(struct doc *object, const char *key, git_oid id);
 

@@ -5,7 +5,7 @@
 
 #include "scan.h"
 
-enum { ID_LENGTH = 40, MAX_LOGGED = 100, MAX_REF_DEPTH = 16 };
+enum { MAX_LOGGED = 100, MAX_REF_DEPTH = 16 };
 
 /* Takes the next line off `rest`. NULL at the end. */
 static char *take_line(struct bytes *rest)
@@ -30,9 +30,9 @@ void refs_parse_packed(struct bytes text, const char *prefix, struct tips *out)
 {
     for (char *line; out->count < WORK_MAX_REFS && (line = take_line(&text)); free(line)) {
         git_oid id = oid_parse(line);
-        if (oid_is_set(id) && line[ID_LENGTH] == ' ' && str_starts_with(line + ID_LENGTH + 1, prefix) &&
-            is_ref_name(line + ID_LENGTH + 1))
-            tips_add(out, line + ID_LENGTH + 1, id);
+        if (oid_is_set(id) && line[WORK_ID_DIGITS] == ' ' &&
+            str_starts_with(line + WORK_ID_DIGITS + 1, prefix) && is_ref_name(line + WORK_ID_DIGITS + 1))
+            tips_add(out, line + WORK_ID_DIGITS + 1, id);
     }
 }
 
@@ -44,7 +44,7 @@ void refs_parse_log(struct bytes text, size_t most, struct tips *out)
             break;
     text = bytes_from(text, start);
     for (char *line; (line = take_line(&text)); free(line)) {
-        git_oid id = strlen(line) > ID_LENGTH ? oid_parse(line + ID_LENGTH + 1) : NO_OID;
+        git_oid id = strlen(line) > WORK_ID_DIGITS ? oid_parse(line + WORK_ID_DIGITS + 1) : NO_OID;
         const char *tab = strchr(line, '\t');
         AUTO_FREE char *message = tab ? str_copy_n(tab + 1, strnlen(tab + 1, REF_NAME_MAX_BYTES)) : NULL;
         if (oid_is_set(id))

@@ -271,7 +271,7 @@ static int store_tree(const struct walk *walk, const struct level *level, struct
     for (size_t i = 0; i < count; i++) {
         buffer_addf(&content, "%o %s", sorted[i]->leaf.mode, sorted[i]->name);
         buffer_add_char(&content, '\0');
-        buffer_add(&content, sorted[i]->leaf.id.id, sizeof sorted[i]->leaf.id.id);
+        buffer_add(&content, sorted[i]->leaf.id.id, WORK_ID_BYTES);
     }
     folder->leaf = (struct leaf){.mode = GIT_FILEMODE_TREE};
     if (!count && level->parent)

@@ -11,7 +11,7 @@ static const char signature[] = "weir stamps 1\n";
 struct stored_node {
     struct stamp stamp;
     uint32_t mode, count, name_length;
-    git_oid id;
+    uint8_t id[WORK_ID_BYTES];
 };
 
 static int64_t nanoseconds(struct timespec time)
@@ -99,8 +99,8 @@ void stamped_touch(struct stamped *root, const char *path)
 static void encode_node(const struct stamped *node, struct buffer *out)
 {
     const char *name = node->name ? node->name : "";
-    const struct stored_node stored = {node->stamp, node->leaf.mode, node->count, strlen(name),
-                                       node->leaf.id};
+    struct stored_node stored = {node->stamp, node->leaf.mode, node->count, strlen(name)};
+    memcpy(stored.id, node->leaf.id.id, sizeof stored.id);
     buffer_add(out, &stored, sizeof stored);
     buffer_add_text(out, name);
     for (size_t i = 0; i < node->count; i++)
@@ -123,7 +123,7 @@ static bool decode_node(struct bytes *rest, size_t depth, struct stamped *node)
     if (stored.name_length > rest->length)
         return false;
     node->name = str_copy_n(stored.name_length ? (const char *)rest->data : "", stored.name_length);
-    node->leaf = (struct leaf){stored.mode, stored.id};
+    node->leaf = (struct leaf){stored.mode, oid_of_bytes(stored.id)};
     node->stamp = stored.stamp;
     *rest = bytes_from(*rest, stored.name_length);
     for (size_t i = 0; i < stored.count; i++)

@@ -152,6 +152,35 @@ static void checkpoints_thin_out_with_age(UNUSED void **state)
     assert_true(has_sync);
 }
 
+/* The bytes are those of the first release, which stored a whole git_oid of libgit2 1.5. */
+static void stamps_are_stored_alike_with_every_libgit2(UNUSED void **state)
+{
+    const struct {
+        uint64_t stamp[4];
+        uint32_t mode, count, name_length;
+        char id[20];
+    } node = {{1, 2, 3, 4}, GIT_FILEMODE_TREE, 0, 0, {0x01, 0x23, [19] = 0x45}};
+    AUTO_BUFFER struct buffer stored = {0};
+    AUTO_BUFFER struct buffer again = {0};
+    AUTO_STAMPED struct stamped root = {0};
+    buffer_add_text(&stored, "weir stamps 1\n");
+    buffer_add(&stored, &node, sizeof node);
+    assert_true(stamps_decode(buffer_bytes(&stored), &root));
+    assert_string_equal(oid_text(root.leaf.id).hex, "0123000000000000000000000000000000000045");
+    stamps_encode(&root, &again);
+    assert_true(bytes_equal(buffer_bytes(&stored), buffer_bytes(&again)));
+}
+
+static void an_id_from_text_is_the_one_that_libgit2_makes(UNUSED void **state)
+{
+    const git_oid made = blob_id_of(bytes_of("")),
+                  parsed = oid_parse("e69de29bb2d1d6434b8b29ae775ad8c2e48c5391\n");
+    assert_true(git_oid_equal(&made, &parsed));
+    assert_true(oid_same(made, parsed));
+    assert_false(oid_is_set(oid_parse("e69de29bb2d1d6434b8b29ae775ad8c2e48c539")));
+    assert_true(oid_same(NO_OID, (git_oid){0}));
+}
+
 int main(void)
 {
     objects_start();
@@ -161,6 +190,8 @@ int main(void)
         cmocka_unit_test(a_remotes_url_loses_its_secrets),
         cmocka_unit_test(malformed_refs_are_skipped),
         cmocka_unit_test(a_file_written_in_this_tick_has_no_stamp),
+        cmocka_unit_test(stamps_are_stored_alike_with_every_libgit2),
+        cmocka_unit_test(an_id_from_text_is_the_one_that_libgit2_makes),
         cmocka_unit_test(checkpoints_thin_out_with_age),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

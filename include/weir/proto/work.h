@@ -13,9 +13,12 @@ enum {
     WORK_MAX_MESSAGE_BYTES = 64 << 10
 };
 
+/* Messages and records hold SHA-1 ids, whatever else libgit2 has room for. Other repositories are refused. */
+enum { WORK_ID_BYTES = 20, WORK_ID_DIGITS = 2 * WORK_ID_BYTES };
+
 /* A git object's name. Empty is none. */
 struct work_id {
-    char hex[41];
+    char hex[WORK_ID_DIGITS + 1];
 };
 
 struct work_ids {

@@ -4,6 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+static bool merge_base_same(const struct merge_base *a, const struct merge_base *b)
+{
+    return oid_same(a->base, b->base) && oid_same(a->base_head, b->base_head) &&
+           oid_same(a->user_head, b->user_head) && oid_same(a->carried, b->carried) &&
+           oid_same(a->carried_head, b->carried_head);
+}
+
 /* An older checkpoint of plain edits is kept only if the gap to the one before it is at least an eighth of
  * its age. */
 enum { RECENT_CHECKPOINTS = 30, AGE_PER_GAP = 8, MAX_CHECKPOINTS = 500 };
@@ -49,7 +56,7 @@ int checkpoint_add(struct task *task, git_oid tree, git_oid head, const char *wh
     bool protective = str_starts_with(why, "before");
     if (last && !(protective && last->of_commit) && oid_same(last->tree, tree) &&
         oid_same(last->head, head) &&
-        (!protective || memcmp(&last->merge_base, &state->merge_base, sizeof last->merge_base) == 0)) {
+        (!protective || merge_base_same(&last->merge_base, &state->merge_base))) {
         if (protective && str_equal(last->why, "edits"))
             str_replace(&last->why, why);
         return 0;

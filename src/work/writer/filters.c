@@ -135,7 +135,7 @@ int filters_check_commits(git_repository *repo, git_oid tip, const struct oids *
                                      buffer_bytes(&input), .output = &output};
     if (user_git_run(repo, &list, err) < 0)
         return -1;
-    for (size_t at = 0; at < output.length; at += sizeof(struct work_id))
+    for (size_t at = 0; at < output.length; at += WORK_ID_DIGITS + 1)
         if (check_commit(repo, oid_parse(output.data + at), err) < 0)
             return -1;
     return 0;

@@ -19,11 +19,11 @@ static int explain_open_failure(const char *checkout, int code, struct error *er
     if (code == GIT_ENOTFOUND)
         return error_coded(err, ENOTDIR, "%s is not a git repository; run `git init` there first", checkout);
     if (strstr(message, "objectformat") || strstr(message, "object format"))
-        return error_set(err, "%s is a SHA-256 repository, which libgit2 cannot read; use `--mode trusted`",
+        return error_set(err, "%s is a SHA-256 repository, which weir cannot read; use `--mode trusted`",
                          checkout);
     if (strstr(message, "refstorage"))
         return error_set(err,
-                         "%s keeps its refs in a reftable, which libgit2 cannot read; "
+                         "%s keeps its refs in a reftable, which weir cannot read; "
                          "`git refs migrate --ref-format=files` converts it",
                          checkout);
     return error_git(err, "cannot open the repository at %s", checkout);
@@ -31,7 +31,7 @@ static int explain_open_failure(const char *checkout, int code, struct error *er
 
 static int open_at(const char *path, const char *checkout, git_repository **out, struct error *err)
 {
-    int code = git_repository_open_ext(out, path, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL);
+    int code = compat_open_repository(out, path);
     if (code < 0)
         return explain_open_failure(checkout, code, err);
     if (path != checkout && git_repository_set_workdir(*out, checkout, false) < 0)
@@ -263,7 +263,7 @@ static int list_commits(git_repository *repo, const char *order, git_oid tip, co
                                         buffer_bytes(&input), .output = &output};
     if (user_git_run(repo, &command, err) < 0)
         return -1;
-    for (size_t at = 0; at < output.length; at += sizeof(struct work_id))
+    for (size_t at = 0; at < output.length; at += WORK_ID_DIGITS + 1)
         *ARRAY_PUSH(out->items, out->count) = oid_parse(output.data + at);
     return 0;
 }
