@@ -9,8 +9,10 @@ VARIANT ?= release
 BUILD   := build/$(VARIANT)
 PYTHON  := /usr/bin/python3
 
-PACKAGES := jansson libevent_core libseccomp libpsl libidn2 libnftables libmnl libcares openssl libgit2 \
-            libsodium vterm ncursesw libnghttp2 libzstd zlib yaml-0.1
+# The libraries by their names in pkg-config, with the oldest version that will do.
+NEEDED   := jansson:2.13 libevent_core:2.1 libseccomp:2.5 libpsl libidn2 libnftables:0.9.8 libmnl libcares:1.17 \
+            openssl:3.0 libgit2:1.1 libsodium:1.0.18 vterm:0.1 ncursesw libnghttp2:1.43 libzstd:1.4 zlib yaml-0.1
+PACKAGES := $(foreach library,$(NEEDED),$(firstword $(subst :, ,$(library))))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wundef \
             -Wpointer-arith -Wimplicit-fallthrough -Wno-missing-field-initializers
@@ -25,7 +27,7 @@ fuzz_CFLAGS     := $(sanitize_CFLAGS) -fsanitize=fuzzer-no-link
 # pkg-config is asked once, and only when a rule needs it: `make demo` may first have to install it.
 LIBRARY_CFLAGS = $(eval LIBRARY_CFLAGS := $$(shell pkg-config --cflags $(PACKAGES)))$(LIBRARY_CFLAGS)$(if \
             $(filter 0,$(.SHELLSTATUS)),,$(error A library is missing; `scripts/packages build` installs them))
-LIBRARIES = $(eval LIBRARIES := $$(shell pkg-config --libs $(PACKAGES)) \
+LIBRARIES = $(eval LIBRARIES := $$(LDLIBS) $$(shell pkg-config --libs $(PACKAGES)) \
             -liniparser -linotifytools -lhttp_parser -lm -pthread)$(LIBRARIES)
 
 SOURCE_FLAGS = -std=gnu17 -D_GNU_SOURCE -Iinclude -I$(BUILD)/generated $(LIBRARY_CFLAGS) $(CPPFLAGS) $(WARNINGS)
@@ -65,7 +67,10 @@ $(BUILD)/generated/objects: FORCE
 	$(call remember,$(OBJECTS))
 $(BUILD)/generated/commands.inc: FORCE
 	$(call remember,$(patsubst src/cli/commands/%.c,COMMAND(%),$(COMMANDS)))
-GENERATED := $(BUILD)/generated/commands.inc
+$(BUILD)/generated/libraries: Makefile scripts/check-libraries
+	@COMPILER='$(CC) $(CPPFLAGS) $(LDFLAGS)' STATIC_FLAGS='-static-pie $(STATIC_LDFLAGS)' scripts/check-libraries $(NEEDED)
+	@mkdir -p $(@D) && touch $@
+GENERATED := $(BUILD)/generated/commands.inc $(BUILD)/generated/libraries
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
@@ -105,7 +110,7 @@ $(foreach main,$(filter-out $(STATIC_MAINS) %/main_automount.c,$(MAINS)),$(eval 
 $(foreach main,$(STATIC_MAINS),$(eval $(call static_rule,$(main))))
 
 # A library that is preloaded under gVisor, into programs of any C library.
-$(BUILD)/libexec/weir/weir-automount: src/sandbox/init/main_automount.c
+$(BUILD)/libexec/weir/weir-automount: src/sandbox/init/main_automount.c | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fno-stack-protector -shared -nostdlib $(LINK_FLAGS) $< -o $@
 

@@ -2,9 +2,14 @@
 
 #include "weir/sys.h"
 
-#include <iniparser/iniparser.h>
 #include <stdlib.h>
 #include <string.h>
+
+#if __has_include(<iniparser/iniparser.h>)
+#include <iniparser/iniparser.h>
+#else
+#include <iniparser.h>
+#endif
 
 enum {
     LINE_MAX_BYTES = 800, /* iniparser has 1,024 for a line, and as many for a section and key together */

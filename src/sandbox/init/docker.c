@@ -1,7 +1,6 @@
 /* Docker's socket. Its first client starts the engine, which takes the socket over; or, in a session that has
  * no engine, each client is told how to ask for one. */
 #include <errno.h>
-#include <linux/mount.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -12,6 +11,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* Before glibc 2.36, this has to follow <sys/mount.h>. */
+#include <linux/mount.h>
 
 #include "../rootfs/rootfs.h"
 #include "init.h"
