@@ -75,6 +75,7 @@ int record_create(struct record *record, const char *name, const char *stem, str
  * Whoever saves a stopped session's record, or removes its files, takes it too. EAGAIN when held. */
 int record_lock(const struct record *record, struct error *err);
 bool record_is_running(const struct record *record);
+uint64_t record_disk_use(const struct record *record); /* of a stopped one; it is remembered */
 /* A supervisor listens in socket_dir, and also in the session's folder, which outlasts a logout. */
 char *record_socket_name(const struct record *record);
 #define RECORD_SPARE_SOCKET "control"

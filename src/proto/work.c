@@ -93,6 +93,8 @@ SHAPE(work_patterns, INLINE(place, work_place), REQUIRED(patterns))
 SHAPE(work_opening, INLINE(place, work_place), REQUIRED(in_place), OPTIONAL(base), INLINE(rules, work_rules),
       OPTIONAL(on_host), OPTIONAL(own_store), POINTER(source, work_source, .restricts = true))
 SHAPE(work_ending, INLINE(place, work_place), REQUIRED(discard), OPTIONAL(keep), OPTIONAL(leave_trash))
+SHAPE(work_survey, INLINE(place, work_place), REQUIRED(session_dirs))
+SHAPE(work_findings, REQUIRED(unlanded))
 SHAPE(work_removal, INLINE(place, work_place), REQUIRED(force), REQUIRED(only_check, .restricts = true))
 SHAPE(work_transfer, INLINE(place, work_place), INLINE(options, work_options), INLINE(rules, work_rules))
 SHAPE(work_mount, REQUIRED(source), REQUIRED(target), REQUIRED(writable))

@@ -109,13 +109,18 @@ static int ask_to_remove(const struct service_call *call, const struct record *s
     return 0;
 }
 
+int session_check_landed(const struct service_call *call, const struct record *session, struct error *err)
+{
+    return ask_to_remove(call, session, false, true, err);
+}
+
 /* With force, a session whose machine is gone is given up. */
 static int end_for_removal(const struct service_call *call, const struct record *session, bool force,
                            struct error *err)
 {
     AUTO(ending_release) struct ending ending = {0};
     AUTO_MESSAGE struct message last = {0};
-    if (!force && ask_to_remove(call, session, false, true, err) < 0)
+    if (!force && session_check_landed(call, session, err) < 0)
         return -1;
     if (session_end(call, session, &ending, err) == 0)
         return 0;
@@ -129,7 +134,7 @@ static int end_for_removal(const struct service_call *call, const struct record 
 static int remove_far_part(const struct service_call *call, const struct record *session, bool force,
                            struct error *err)
 {
-    if (!force && ask_to_remove(call, session, false, true, err) < 0)
+    if (!force && session_check_landed(call, session, err) < 0)
         return -1;
     if (far_remove(call, session, err) == 0)
         return 0;
@@ -166,51 +171,4 @@ int remove_session(const struct service_call *call, const struct record *session
 int serve_remove(struct service_call *call, struct error *err)
 {
     return remove_session(call, call->session, REQUEST(call, service_remove)->chosen, err);
-}
-
-static int remove_spares(const struct service_call *call, const struct project *project, bool dry,
-                         struct error *err)
-{
-    AUTO_FREE char *trash = work_trash_path(project->state);
-    if (!dry)
-        trash_empty(trash);
-    uint64_t size = work_spares_size(project->state);
-    if (!size)
-        return 0;
-    if (!dry && work_spares_remove(project->state, err) < 0)
-        return -1;
-    AUTO_FREE char *what = str_format("the spare checkouts of %s", project_name(project));
-    call_say(call, MESSAGE(service_says_cleared, what, size));
-    return 0;
-}
-
-int serve_gc(struct service_call *call, struct error *err)
-{
-    const struct clearing_request *request = REQUEST(call, service_gc);
-    const struct project *only = request->all ? NULL : call->project;
-    AUTO_RECORDS struct records records = {0};
-    AUTO_STRINGS struct strings problems = {0};
-    records_list(only, RECORDS_LISTED, &records, &problems);
-    for (size_t i = 0; i < problems.count; i++)
-        call_notice(call, problems.items[i]);
-    for (size_t i = 0; i < records.count; i++) {
-        const struct record *record = &records.items[i];
-        if (record_is_running(record) || record_is_away(record))
-            continue;
-        struct cleared cleared = {record->name, tree_disk_use(AT_FDCWD, record->dir)};
-        if ((request->dry ? ask_to_remove(call, record, false, true, err)
-                          : remove_session(call, record, false, err)) < 0) {
-            cleared.unlanded = err->code == ENOTEMPTY;
-            cleared.problem = cleared.unlanded ? NULL : err->message;
-        }
-        call_say(call, MESSAGE_OF(service_says_cleared, &cleared));
-    }
-    if (only)
-        return remove_spares(call, only, request->dry, err);
-    AUTO_PROJECTS struct projects all = {0};
-    projects_list(&all, NULL);
-    for (size_t i = 0; i < all.count; i++)
-        if (remove_spares(call, &all.items[i], request->dry, err) < 0)
-            return -1;
-    return 0;
 }

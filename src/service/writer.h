@@ -14,6 +14,9 @@ bool workspace_is_there(const struct work_place *place);
 int writer_ask(const struct service_call *call, const struct record *session, struct outgoing request,
                int hold, struct message *reply, struct error *err);
 
+/* Fails with ENOTEMPTY while some work has not landed. */
+int session_check_landed(const struct service_call *call, const struct record *session, struct error *err);
+
 /* As the configuration is now. Release them. */
 int rules_of(const struct record *session, const struct work_place *place, struct work_rules *out,
              struct error *err);

@@ -303,6 +303,8 @@ static void release(struct session *session)
     AUTO_FREE char *trash = session->dir < 0 ? NULL : work_trash_path(session->record.project.state);
     if (trash)
         trash_empty(trash);
+    if (trash && !session->record.retired)
+        record_disk_use(&session->record);
     fd_close(&session->dir);
     record_release(&session->record);
     config_free(session->config);

@@ -283,6 +283,15 @@ struct work_ending {
     bool leave_trash; /* whoever asks will empty the project's trash */
 };
 
+struct work_survey {
+    struct work_place place; /* of any session of the project */
+    struct strings session_dirs;
+};
+
+struct work_findings {
+    struct strings unlanded; /* some of those folders */
+};
+
 struct work_removal {
     struct work_place place;
     bool force, only_check;
@@ -395,6 +404,7 @@ struct snapshot_report {
     CALL(writer_refresh, "refresh", work_place, work_report, "Saves all that has changed.") \
     CALL(writer_finish, "finish", work_ending, work_report, "Saves the work, or clears up if there is none.") \
     CALL(writer_rename, "rename", work_place, work_report, "Names the branch after the session.") \
+    CALL(writer_survey, "survey", work_survey, work_findings, "Finds sessions whose work has surely not landed.") \
     CALL(writer_remove, "remove", work_removal, work_report, "Removes the files, checkpoints and branch.") \
     CALL(writer_drift, "behind", work_transfer, work_drift, "Compares the checkout with the session's base.") \
     CALL(writer_preview, "preview", work_transfer, work_arrival, "Lists what a land would bring.") \

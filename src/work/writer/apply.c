@@ -41,8 +41,7 @@ int leaf_write(git_repository *repo, struct leaf leaf, int folder, const char *n
     return *fd < 0 || write_sparsely(*fd, blob_bytes(blob)) < 0 ? error_errno(err, "cannot write it") : 0;
 }
 
-/* Behind a link or a file, a path is absent: whatever is in its way has a path of its own. */
-static struct leaf present_leaf(int root, const char *path)
+struct leaf leaf_present(int root, const char *path)
 {
     AUTO_FD int parent = beneath_open_parent(root, path);
     AUTO_BUFFER struct buffer content = {0};
@@ -97,7 +96,7 @@ static void check_parents(int root, const char *path, const struct strings *remo
         AUTO_FREE char *parent = str_copy_n(path, slash - path);
         if (is_folder(root, parent))
             continue;
-        if (present_leaf(root, parent).mode && !strings_search(removed, parent))
+        if (leaf_present(root, parent).mode && !strings_search(removed, parent))
             strings_add_once(in_the_way, parent);
         return;
     }
@@ -112,7 +111,7 @@ void files_check(const struct files *files, const struct deltas *deltas, struct 
     strings_sort(&removed);
     for (size_t i = 0; i < deltas->count && in_the_way->count < WORK_LISTED_PATHS; i++) {
         const struct delta *delta = &deltas->items[i];
-        struct leaf present = present_leaf(files->root, delta->path);
+        struct leaf present = leaf_present(files->root, delta->path);
         if (!is_as_expected(present, delta->from))
             strings_add(in_the_way, delta->path);
         else if (present.mode == MODE_FOLDER)
@@ -163,7 +162,7 @@ static int keep_permissions(int parent, const char *name, int draft, unsigned mo
 
 static int check_again(const struct files *files, const char *path, struct leaf expected, struct error *err)
 {
-    if (is_as_expected(present_leaf(files->root, path), expected))
+    if (is_as_expected(leaf_present(files->root, path), expected))
         return 0;
     return error_coded(err, ESTALE, "it changed meanwhile");
 }
@@ -243,7 +242,7 @@ int files_revert(const struct files *files, const struct deltas *deltas, struct 
         AUTO_FD int parent = beneath_open_parent(files->root, delta->path);
         if (parent >= 0)
             unlinkat(parent, WORK_DRAFT_NAME, 0);
-        struct leaf present = present_leaf(files->root, delta->path);
+        struct leaf present = leaf_present(files->root, delta->path);
         if (is_as_expected(present, delta->from))
             continue;
         if (is_as_expected(present, delta->to))

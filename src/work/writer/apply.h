@@ -20,6 +20,9 @@ int files_apply(const struct files *files, const struct deltas *deltas, struct e
 int files_revert(const struct files *files, const struct deltas *deltas, struct strings *left,
                  struct error *err);
 
+/* Behind a link or a file, a path is absent: whatever is in its way has a path of its own. */
+struct leaf leaf_present(int root, const char *path);
+
 /* Creates `name`, which must not exist. Returns a file's descriptor in *fd, and -1 there for a link. */
 int leaf_write(git_repository *repo, struct leaf leaf, int folder, const char *name, int *fd,
                struct error *err);

@@ -27,6 +27,7 @@ static const struct {
     {&writer_anchor, task_anchor},
     {&writer_export, task_export},
     {&writer_fingerprint, task_fingerprint},
+    {&writer_survey, task_survey},
     {&writer_dispatch, task_dispatch, FETCH_IF_POSSIBLE},
     {&writer_mirror, task_mirror},
     {&writer_receive, task_receive},
@@ -68,6 +69,8 @@ static struct outgoing reply_of(struct task *task, const struct message_kind *re
         return (struct outgoing){reply, &task->arrival};
     if (reply->shape == work_drift_shape)
         return (struct outgoing){reply, &task->drift};
+    if (reply->shape == work_findings_shape)
+        return (struct outgoing){reply, &task->findings};
     if (reply->shape == mirror_state_shape)
         return (struct outgoing){reply, &task->mirror};
     if (reply->shape == far_work_shape)

@@ -23,15 +23,15 @@ static const char *inside_path(const struct task *task)
 
 static bool is_given(const char *ref)
 {
-    return (str_starts_with(ref, "refs/heads/") && !str_starts_with(ref, "refs/heads/weir/")) ||
-           str_starts_with(ref, "refs/tags/") || str_starts_with(ref, "refs/remotes/");
+    return !str_starts_with(ref, "refs/heads/weir/");
 }
 
 /* A ref that names another, such as origin/HEAD, is written into the private `folder` as it is. */
-static int list_user_refs(git_repository *repo, int folder, struct tips *out, struct error *err)
+static int list_matching(git_repository *repo, const char *glob, int folder, struct tips *out,
+                         struct error *err)
 {
     AUTO_GIT(reference_iterator) *all = NULL;
-    if (git_reference_iterator_new(&all, repo) < 0)
+    if (git_reference_iterator_glob_new(&all, repo, glob) < 0)
         return error_git(err, "cannot list the branches");
     for (git_reference *ref = NULL; git_reference_next(&ref, all) == 0; git_reference_free(ref)) {
         const char *name = git_reference_name(ref);
@@ -42,6 +42,15 @@ static int list_user_refs(git_repository *repo, int folder, struct tips *out, st
         else if (is_given(name))
             tips_add(out, name, *git_reference_target(ref));
     }
+    return 0;
+}
+
+static int list_user_refs(git_repository *repo, int folder, struct tips *out, struct error *err)
+{
+    static const char *const globs[] = {"refs/heads/*", "refs/tags/*", "refs/remotes/*"};
+    for (size_t i = 0; i < ARRAY_LENGTH(globs); i++)
+        if (list_matching(repo, globs[i], folder, out, err) < 0)
+            return -1;
     if (out->count > WORK_MAX_REFS)
         return error_set(err, "the repository has more than %d branches and tags", WORK_MAX_REFS);
     tips_sort(out);

@@ -40,6 +40,7 @@ void task_release(struct task *task)
     work_state_release(&task->state);
     RELEASE(work_report, &task->report);
     RELEASE(work_outcome, &task->outcome);
+    RELEASE(work_findings, &task->findings);
     RELEASE(work_arrival, &task->arrival);
     free(task->head_ref);
 }

@@ -30,6 +30,7 @@ struct task {
     struct work_outcome outcome;
     struct work_arrival arrival;
     struct work_drift drift;
+    struct work_findings findings;
     struct mirror_state mirror;
     struct far_work far_work;
     int attached; /* goes with it */
@@ -272,7 +273,7 @@ int owners_take_back(const struct task *task, git_oid from, git_oid to, struct e
 /* times.c: `snapshot_ms` is when the checkout was read; or 0 if the session began from a commit. */
 void times_follow_checkout(const struct task *task, int64_t snapshot_ms);
 
-task_handler task_fingerprint, task_open, task_anchor, task_export, task_checkpoint, task_finish,
+task_handler task_fingerprint, task_survey, task_open, task_anchor, task_export, task_checkpoint, task_finish,
     task_refresh, task_rename, task_drift, task_remove, task_preview, task_land, task_undo, task_undo_branch,
     task_sync, task_rewind, task_discard;
 

@@ -82,25 +82,47 @@ static int write_index(const struct task *task, git_oid head, bool at_start, str
     return rename(draft, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
+/* libgit2 opens every worktree of a branch's repository to see whether it is checked out, which takes a third
+ * of a millisecond each. So it is given the same branch of a repository that has none. */
+static int twin_branch(const struct task *task, git_oid tip, const char *folder, git_repository **owner,
+                       git_reference **out, struct error *err)
+{
+    AUTO_FREE char *name = str_format("refs/heads/%s", task->state.branch),
+                   *line = str_format("%s\n", oid_text(tip).hex);
+    AUTO_FD int git_dir = dir_make(AT_FDCWD, folder, 0700, err) < 0 ? -1 : dir_open(AT_FDCWD, folder, err);
+    if (git_dir < 0 || dir_make(git_dir, "objects", 0700, err) < 0 ||
+        beneath_write(git_dir, "HEAD", bytes_of(line), err) < 0 ||
+        beneath_write(git_dir, name, bytes_of(line), err) < 0)
+        return -1;
+    return git_repository_open_bare(owner, folder) < 0 || git_reference_lookup(out, *owner, name) < 0
+               ? error_git(err, "cannot add the worktree")
+               : 0;
+}
+
 /* libgit2 wants to make the folder itself, and a branch to put there. So the worktree is added at an empty
  * place, and then pointed at the files. git passes over it until `gitdir` is written, which comes last. */
 static int add(struct task *task, git_oid head, struct error *err)
 {
     AUTO_FREE char *name = worktree_name(task), *place = task_path(task, WORK_FOLDER "/place");
     AUTO_FREE char *link = task_path(task, WORK_TREE_FOLDER "/.git"), *gitdir = admin_path(task, "/gitdir");
+    AUTO_FREE char *empty = path_join(place, "tree"),
+                   *branch_name = str_format("refs/heads/%s", task->state.branch);
+    AUTO_GIT(repository) *owner = NULL;
     AUTO_GIT(reference) *branch = NULL;
     AUTO_GIT(worktree) *worktree = NULL;
     if (worktree_remove(task, err) < 0 || tree_remove(AT_FDCWD, place, err) < 0)
         return -1;
-    if (git_branch_lookup(&branch, task->repo, task->state.branch, GIT_BRANCH_LOCAL) < 0 ||
-        user_repo_has_checked_out(task->repo, git_reference_name(branch)))
+    git_oid tip = branch_tip_of(task->repo, task->state.branch);
+    if (!oid_is_set(tip) || user_repo_has_checked_out(task->repo, branch_name))
         return 0;
+    if (twin_branch(task, tip, place, &owner, &branch, err) < 0)
+        return -1;
     git_worktree_add_options options = GIT_WORKTREE_ADD_OPTIONS_INIT;
     options.lock = true;
     options.ref = branch;
     options.checkout_options.checkout_strategy = GIT_CHECKOUT_NONE | GIT_CHECKOUT_DONT_WRITE_INDEX;
     options.checkout_options.paths = (git_strarray){(char *[]){".git"}, 1};
-    int added = git_worktree_add(&worktree, task->repo, name, place, &options);
+    int added = git_worktree_add(&worktree, task->repo, name, empty, &options);
     unlink(gitdir);
     if (added < 0)
         return error_git(err, "cannot add the worktree");
