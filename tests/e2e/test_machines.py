@@ -106,6 +106,25 @@ def test_only_what_it_lacks_and_may_have_is_sent(world: World, big: Machine) -> 
     assert session.sh("git log --format=%s; git status --short").out == "More\nLarge\nStart\n?? .weir.ini\n"
 
 
+def test_what_a_shallow_or_partial_clone_fetches_later_is_sent_too(world: World, big: Machine) -> None:
+    world.sh(
+        "mkdir in out; for n in 1 2 3; do echo i$n >in/f; echo o$n >out/f; git add .; git commit -qm $n; done"
+    )
+    world.git("config", "uploadpack.allowFilter", "true")
+    clone = world.home / "clone"
+    world.git("clone", "-q", "--depth=1", "--filter=blob:none", "--sparse", f"file://{world.project}", clone)
+
+    def seen_after(change: str) -> list[str]:
+        world.sh(change, cwd=clone)
+        return world.inside("git rev-list --count HEAD; cat */f", *ON, cwd=clone).out.split()
+
+    assert seen_after("git sparse-checkout set in") == ["1", "i3"]
+    assert seen_after("git fetch -q --unshallow") == ["4", "i3"]
+    assert seen_after("git checkout -q HEAD~") == ["3", "i2"]
+    assert seen_after("git sparse-checkout disable") == ["3", "i2", "o2"]
+    assert seen_after("true") == ["3", "i2", "o2"]
+
+
 def test_sync_rewind_and_a_conflict(world: World, big: Machine) -> None:
     session = world.start("job", *ON)
     session.sh("echo one >agent; git add agent; git commit -qm Agent")

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { TOKEN_LENGTH = 16 };
 
@@ -102,6 +103,70 @@ static void add_present(const struct task *task, const struct work_ids *ids, str
             *ARRAY_PUSH(out->items, out->count) = oid_parse(ids->items[i].hex);
 }
 
+static int on_promisor(UNUSED const git_config_entry *entry, UNUSED void *owner)
+{
+    return 1;
+}
+
+static bool is_partial_clone(git_repository *repo)
+{
+    AUTO_GIT(config) *config = NULL;
+    return git_repository_config(&config, repo) == 0 &&
+           git_config_foreach_match(config, "^(remote\\..*\\.promisor|extensions\\.partialclone)$",
+                                    on_promisor, NULL) > 0;
+}
+
+static void add_revisions(struct buffer *out, const char *before, const struct oids *ids, const char *after)
+{
+    for (size_t i = 0; i < ids->count; i++)
+        buffer_addf(out, "%s%s%s\n", before, oid_text(ids->items[i]).hex, after);
+}
+
+static int add_objects(const struct task *task, const struct buffer *revisions, struct buffer *out,
+                       struct error *err)
+{
+    AUTO_BUFFER struct buffer listed = {0};
+    const struct git_command list = {
+        GIT_ARGUMENTS("rev-list", "--objects", "--no-object-names", "--missing=allow-any", "--stdin"),
+        buffer_bytes(revisions), .output = &listed};
+    if (user_git_run(task->repo, &list, err) < 0)
+        return -1;
+    buffer_add(out, listed.data, listed.length);
+    return 0;
+}
+
+/* A partial clone fetches a commit's files when it is checked out, which may be after the mirror got the
+ * commit. So the mirror is taken to have only the files of its HEAD, which is the first of its tips. */
+static int pack_partial_history(const struct shipping *shipping, const struct oids *commits,
+                                const struct oids *known, struct error *err)
+{
+    const struct task *task = shipping->task;
+    const struct shipment *shipment = &shipping->request.shipment;
+    AUTO_BUFFER struct buffer history = {0}, files = {0}, objects = {0}, name = {0};
+    AUTO_OIDS struct oids checked_out = {0}, held = {0};
+    oids_add(&checked_out, oid_parse(shipment->repository.head.hex));
+    oids_add(&checked_out, oid_parse(shipment->user_head.hex));
+    add_present(task, &(struct work_ids){task->mirror.tips.items, 1}, &held);
+    add_revisions(&history, "", commits, "");
+    add_revisions(&history, "^", known, "");
+    add_revisions(&files, "", &checked_out, "^{tree}");
+    add_revisions(&files, "^", &held, "^{tree}");
+    AUTO_FREE char *folder = str_format("%s/outgoing-%d", task->store.folder, getpid()),
+                   *stem = path_join(folder, "pack");
+    if (add_objects(task, &history, &objects, err) < 0 || add_objects(task, &files, &objects, err) < 0 ||
+        dir_make(AT_FDCWD, folder, 0700, err) < 0)
+        return -1;
+    const struct git_command write = {
+        GIT_ARGUMENTS("pack-objects", "-q", "--window=0", "--max-pack-size=1024g", stem),
+        buffer_bytes(&objects), .output = &name};
+    int result = user_git_run(task->repo, &write, err);
+    AUTO_FREE char *path = str_format("%s-%s.pack", stem, oid_text(oid_parse(buffer_text(&name))).hex);
+    if (result == 0 && (result = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        error_format_errno(err, "cannot read %s", path);
+    tree_remove(AT_FDCWD, folder, &(struct error){0});
+    return result;
+}
+
 static int pack_history(const struct shipping *shipping, struct error *err)
 {
     const struct shipment *shipment = &shipping->request.shipment;
@@ -112,6 +177,8 @@ static int pack_history(const struct shipping *shipping, struct error *err)
     for (const char *line = shipment->repository.refs; *line; line = strchr(line, '\n') + 1)
         *ARRAY_PUSH(roots.commits.items, roots.commits.count) = oid_parse(line);
     add_present(shipping->task, &shipping->task->mirror.tips, &known);
+    if (known.count && is_partial_clone(shipping->task->repo))
+        return pack_partial_history(shipping, &roots.commits, &known, err);
     return store_pack_to_send(&shipping->task->store, &roots, &known, err);
 }
 
@@ -146,6 +213,27 @@ static void hear_far(void *task, const struct message *message)
                   BODY(message, service_says_notice)->text);
 }
 
+static int send_packs(struct shipping *shipping, const struct interim *interim, struct message *outcome,
+                      struct error *err)
+{
+    struct task *task = shipping->task;
+    int *packs = shipping->packs;
+    for (size_t i = 0; i < SHIPMENT_PACKS; i++)
+        fd_close(&packs[i]);
+    if ((packs[PACK_OF_HISTORY] = pack_history(shipping, err)) < 0 ||
+        (packs[PACK_OF_SETUP] = pack_setup(shipping, err)) < 0 ||
+        (packs[PACK_OF_FILES] = pack_files(shipping, err)) < 0)
+        return -1;
+    struct stat history;
+    task->last_progress = 0;
+    if (!pack_is_empty(packs[PACK_OF_HISTORY]) && fstat(packs[PACK_OF_HISTORY], &history) == 0)
+        task_progress(task, "sending %s of history to %s", size_label((uint64_t)history.st_size).text,
+                      task->place.machine);
+    return machine_call(&shipping->machine,
+                        with_fds(MESSAGE_OF(host_ship, &shipping->request), packs, SHIPMENT_PACKS), interim,
+                        outcome, err);
+}
+
 /* The task's `mirror` gets what that machine had before. */
 static int ship(struct shipping *shipping, struct message *outcome, struct error *err)
 {
@@ -157,19 +245,12 @@ static int ship(struct shipping *shipping, struct message *outcome, struct error
                      err) < 0)
         return -1;
     task->mirror = TAKE_BODY(&reply, host_mirror_reply);
-    int *packs = shipping->packs;
-    if ((packs[PACK_OF_HISTORY] = pack_history(shipping, err)) < 0 ||
-        (packs[PACK_OF_SETUP] = pack_setup(shipping, err)) < 0 ||
-        (packs[PACK_OF_FILES] = pack_files(shipping, err)) < 0)
-        return -1;
-    struct stat history;
-    task->last_progress = 0;
-    if (!pack_is_empty(packs[PACK_OF_HISTORY]) && fstat(packs[PACK_OF_HISTORY], &history) == 0)
-        task_progress(task, "sending %s of history to %s", size_label((uint64_t)history.st_size).text,
-                      task->place.machine);
-    return machine_call(&shipping->machine,
-                        with_fds(MESSAGE_OF(host_ship, &shipping->request), packs, SHIPMENT_PACKS), &interim,
-                        outcome, err);
+    int result = send_packs(shipping, &interim, outcome, err);
+    if (result == 0 || err->code != ESTALE)
+        return result;
+    message_release(outcome);
+    task->mirror.tips.count = 0; /* it has found that it lacks something that lies behind them */
+    return send_packs(shipping, &interim, outcome, err);
 }
 
 int task_dispatch(struct task *task, struct error *err)

@@ -2,6 +2,7 @@
  * session of that project can read it, so snapshots and set-ups are kept elsewhere. */
 #include "far.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -171,12 +172,72 @@ static int move_refs(struct task *task, const char *text, struct error *err)
     return file_replace(AT_FDCWD, path, bytes_of(text), 0600, DURABLE_ACROSS_KILL, err);
 }
 
+/* The lines of one of the mirror's files that `text`, which is to replace it, no longer has. */
+static void list_gone(const struct task *task, const char *file, const char *text, struct strings *out)
+{
+    AUTO_BUFFER struct buffer kept = {0};
+    AUTO_STRINGS struct strings old = {0}, now = {0};
+    user_file_add(&kept, git_repository_path(task->repo), file);
+    strings_split(&old, buffer_text(&kept), "\n");
+    strings_split(&now, text, "\n");
+    strings_sort(&now);
+    for (size_t i = 0; i < old.count; i++)
+        if (!strings_search(&now, old.items[i]))
+            strings_add(out, old.items[i]);
+}
+
+/* A shallow clone that has been deepened has more history behind the tips that the mirror knows. */
+static int check_depth(const struct task *task, const struct repository_state *repository, struct error *err)
+{
+    AUTO_STRINGS struct strings gone = {0}, refs = {0};
+    AUTO_BUFFER struct buffer tips = {0};
+    list_gone(task, "shallow", repository->shallow, &gone);
+    if (!gone.count)
+        return 0;
+    strings_split(&refs, repository->refs, "\n");
+    if (*repository->head.hex)
+        strings_add(&refs, repository->head.hex);
+    for (size_t i = 0; i < refs.count; i++)
+        buffer_addf(&tips, "%s\n", oid_text(oid_parse(refs.items[i])).hex);
+    AUTO_FREE char *path = hosted_arrival_path(task, "shallow"),
+                   *variable = str_format("GIT_SHALLOW_FILE=%s", path);
+    const struct git_command walk = {GIT_ARGUMENTS("rev-list", "--quiet", "--missing=allow-any", "--stdin"),
+                                     buffer_bytes(&tips), .variables = (char *[]){variable, NULL}};
+    if (file_replace(AT_FDCWD, path, bytes_of(repository->shallow), 0600, DURABLE_ACROSS_KILL, err) < 0)
+        return -1;
+    return user_git_run(task->repo, &walk, err) < 0
+               ? error_coded(err, ESTALE, "its mirror lacks a part of the history: %s", err->message)
+               : 0;
+}
+
+/* A partial clone fetches more files of the same commit when its sparse checkout is widened. */
+static int check_width(const struct task *task, const struct repository_state *repository, struct error *err)
+{
+    AUTO_STRINGS struct strings gone = {0};
+    AUTO_GIT(commit) *head = NULL;
+    AUTO_GIT(tree) *tree = NULL;
+    const git_oid id = oid_parse(repository->head.hex);
+    list_gone(task, MIRROR_ABSENT_FILE, repository->absent, &gone);
+    if (!gone.count || git_commit_lookup(&head, task->repo, &id) < 0 || git_commit_tree(&tree, head) < 0)
+        return 0;
+    for (size_t i = 0; i < gone.count; i++) {
+        AUTO_GIT(tree_entry) *entry = NULL;
+        if (git_tree_entry_bypath(&entry, tree, gone.items[i]) == 0 &&
+            git_tree_entry_type(entry) == GIT_OBJECT_BLOB &&
+            !object_exists(task->repo, *git_tree_entry_id(entry)))
+            return error_coded(err, ESTALE, "its mirror lacks %s", gone.items[i]);
+    }
+    return 0;
+}
+
+/* ESTALE asks for the shipment again, with nothing left out. */
 static int update_mirror(struct task *task, const struct repository_state *repository, int history,
                          struct error *err)
 {
     const struct git_command index = {GIT_ARGUMENTS("index-pack", "--stdin"), .input_fd = &history};
     bool grows = !pack_is_empty(history);
-    if (write_files(task, repository, err) < 0 || (grows && user_git_run(task->repo, &index, err) < 0) ||
+    if ((grows && user_git_run(task->repo, &index, err) < 0) || check_depth(task, repository, err) < 0 ||
+        check_width(task, repository, err) < 0 || write_files(task, repository, err) < 0 ||
         move_refs(task, repository->refs, err) < 0)
         return -1;
     if (*repository->head.hex && !oid_same(user_repo_head(task->repo), oid_parse(repository->head.hex)) &&
