@@ -171,6 +171,12 @@ static char *destination(const struct record *record, const struct file_to_put *
     return into ? path_join(request->path, request->name) : str_copy(request->path);
 }
 
+/* The machine that a hosted session belongs to has taken its work, and sends that again at the next start. */
+static bool is_replaced_at_start(const struct record *record, const char *path)
+{
+    return record->inside && path_below(path, record->inside) && !record_is_running(record);
+}
+
 int serve_put(struct service_call *call, struct error *err)
 {
     const struct file_to_put *request = REQUEST(call, service_put);
@@ -180,6 +186,12 @@ int serve_put(struct service_call *call, struct error *err)
         return -1;
     if (call->request.fd_count != !request->folder || has_git_part(place.below))
         return error_set(err, "%s cannot be written: it is a part of .git, or no content came", place.inside);
+    if (is_replaced_at_start(call->session, place.inside))
+        return error_set(
+            err,
+            "'%s' is stopped, and its work has gone to your machine, so %s would be lost; resume it "
+            "first, or copy to its /tmp",
+            call->session->name, place.inside);
     AUTO_FD int folder = request->folder ? make_folder(&place, place.below, err) : -1;
     if (request->folder ? folder < 0 : put_file(call, &place, err) < 0)
         return -1;

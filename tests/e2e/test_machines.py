@@ -357,6 +357,11 @@ def test_files_are_copied_and_edited(world: World, big: Machine) -> None:
     terminal.type("Aping\x1b:wq\r")
     assert terminal.wait_exit() == 0 and "+# shopping" in world.weir("diff", "job").out
 
+    session.stop()
+    assert "resume it first" in world.weir("cp", "README.md", "job:late", status=1).err
+    world.weir("cp", "README.md", "job:/tmp/late")
+    assert world.weir("resume", "job", "--", "cat", "/tmp/late").out == "# shop\n"
+
 
 def test_it_is_driven_frozen_and_renamed(world: World, big: Machine) -> None:
     install_agent(world)
