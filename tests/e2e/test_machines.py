@@ -465,6 +465,22 @@ def test_it_outlives_this_machine(world: World, big: Machine, number: int) -> No
     assert (world.project / "late").exists()
 
 
+def test_a_stop_waits_for_the_machine_across_a_restart_here(world: World, big: Machine) -> None:
+    session = world.start("job", *ON)
+    session.sh("touch work")
+    big.wire.cut()
+    wait_state(session, "unreachable")
+    world.weir("stop", "job", status=1)
+    end_near_processes("weir-supervisor", "weir-link")
+    big.wire.mend()
+    wait_state(session, "stopped")
+
+    world.weir("resume", "job", "-d", "--", "sleep", "3600")
+    end_near_processes("weir-supervisor")
+    wait_state(session, "running")
+    assert session.sh("sleep 0.3; ls work").out == "work\n"
+
+
 def test_a_machine_that_is_gone_is_given_up_by_force(world: World, big: Machine) -> None:
     session = world.start("job", *ON)
     big.wire.cut()

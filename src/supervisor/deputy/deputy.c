@@ -105,10 +105,13 @@ int deputy_on_dismiss(struct session *session, struct request *request, UNUSED s
     return session->deputy->joined ? deputy_on_passing(session, request, err) : 0;
 }
 
-/* The wish is kept for as long as this deputy lives. */
+/* The wish is kept in a file, since this machine may restart before the other is back. */
 int deputy_on_stop(struct session *session, struct request *request, struct error *err)
 {
     bool is_cut_off = session->deputy->follows && !session->deputy->ended && remote_check(session, err) < 0;
+    if (session->deputy->follows && !session->deputy->ended)
+        file_replace(session->dir, STOP_WISH_FILE, bytes_of(""), 0600, DURABLE_ACROSS_KILL,
+                     &(struct error){0});
     session_stop(session);
     if (is_cut_off)
         return error_wrap(err, "%s will stop once its machine is back", session->record.name);

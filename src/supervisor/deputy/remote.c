@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "../agent/agent.h"
 #include "../attention/attention.h"
@@ -239,6 +240,7 @@ int remote_start(struct session *session, const struct start_request *request, c
     if (!(deputy->far = remote_open(session, &MESSAGE(host_supervise), &far_handlers, session, err)))
         return -1;
     deputy->follows = true;
+    unlinkat(session->dir, STOP_WISH_FILE, 0);
     channel_send(deputy->far, with_fds(MESSAGE_OF(control_start, request), streams, streams ? 3 : 0));
     subscribe(session);
     return 0;
@@ -343,6 +345,7 @@ void deputy_rejoin(struct session *session)
     struct deputy *deputy = session->deputy;
     deputy->follows = deputy->started = deputy->rejoining = true;
     deputy->report.starting = false;
+    session->stopping |= path_exists(session->dir, STOP_WISH_FILE);
     deputy->problem = str_format("connecting to %s", deputy->machine);
     DECODE(live_status, session->record.status, &deputy->live, &(struct error){0});
     RELEASE(inbox, &deputy->live.inbox);

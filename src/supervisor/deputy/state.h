@@ -8,6 +8,8 @@
 
 enum { DEPUTY_MAX_QUESTIONS = 4 * DECIDE_MAX_QUESTIONS };
 
+#define STOP_WISH_FILE "stop-wanted" /* in the session's folder, from a stop until the next start */
+
 /* A question's number here, and what it has been shown as. */
 struct known_question {
     char *id, *far_id;
