@@ -219,6 +219,8 @@ def test_the_agents_set_up_travels_and_a_login_does_not(world: World, net: Netwo
     )
     world.write(world.home / ".claude/CLAUDE.md", "Be brief.\n")
     world.write(world.home / ".claude/.credentials.json", '{"token": "made-up-login"}')
+    said = world.weir("run", *ON, "--ask", "0", "--", "claude", status=None).err
+    assert "no credential on big" in said and "weir login" not in said
     world.env["ANTHROPIC_API_KEY"] = "sk-ant-made-up-key"
     assert "gates = anthropic" in world.weir("run", *ON, "--", "claude", status=125).err
 

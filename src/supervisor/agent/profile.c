@@ -222,7 +222,10 @@ static int choose_provider(struct session *session, struct error *err)
     setup->session_id = session->record.id;
     if (setup_choose_provider(setup, &words, err) < 0 || conversations_check_provider(session, err) < 0)
         return -1;
-    if (setup->notice)
+    if (setup->notice && session_is_deputy(session) && !setup->report.providers.count)
+        session_tell(session, "%s has no credential on %s; " LOGIN_IS_NOT_LENT, setup->profile->name,
+                     session->record.options.machine);
+    else if (setup->notice)
         session_tell(session, "%s", setup->notice);
     if (session_is_deputy(session)) {
         strings_release(&setup->mcp_gates);
