@@ -110,12 +110,31 @@ static int hang_up(struct link *link)
 static char *last_words(const struct link *link)
 {
     AUTO_STRINGS struct strings lines = {0};
-    strings_split(&lines, buffer_text(&link->said), "\r\n");
+    const char *said = buffer_text(&link->said), *logged_in = strstr(said, SSH_LOGGED_IN);
+    strings_split(&lines, logged_in ? logged_in + strlen(SSH_LOGGED_IN) : said, "\r\n");
+    for (size_t i = lines.count; i-- > 0;)
+        if (str_starts_with(lines.items[i], "kex_exchange_identification: ") && i + 1 < lines.count)
+            strings_remove(&lines, i); /* the next line says it more plainly */
     /* ssh needs two lines for some causes, and all that a pod has said before is history. */
     while (lines.count > (link->order->session ? 1 : 2))
         strings_remove(&lines, 0);
     AUTO_FREE char *text = strings_join(&lines, " ");
     return text_escape(text);
+}
+
+/* For a connection that has closed before the far weir spoke. */
+static const char *advice_for(const struct link *link, int status, const char *words)
+{
+    if (link->order->session)
+        return "";
+    if ((status > TRANSPORT_FAILED && status < SIGNALLED) ||
+        (status == 0 && strstr(buffer_text(&link->said), SSH_LOGGED_IN)))
+        return "; install or upgrade weir there, or give its path as `weir` in the machine's section";
+    if (strstr(words, "Host key verification failed"))
+        return " Run ssh to it yourself once, to check its host key";
+    if (strstr(words, "Permission denied ("))
+        return " weir cannot ask for a password, so ssh needs a key that is unlocked or in your ssh agent";
+    return "";
 }
 
 static void on_ending(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
@@ -125,16 +144,12 @@ static void on_ending(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
     bool closed = link->failure.code == EPIPE;
     bool never_spoke = !link->greeter;
     int status = hang_up(link);
-    bool lacks_weir =
-        closed && never_spoke && !link->order->session && status > TRANSPORT_FAILED && status < SIGNALLED;
     free(link->problem);
-    link->problem = str_format(
-        "%s cannot be reached: %s%s", link->order->machine,
-        !closed  ? link->failure.message
-        : *words ? words
-                 : "the connection has dropped",
-        lacks_weir ? "; install or upgrade weir there, or give its path as `weir` in the machine's section"
-                   : "");
+    link->problem = str_format("%s cannot be reached: %s%s", link->order->machine,
+                               !closed  ? link->failure.message
+                               : *words ? words
+                                        : "the connection has dropped",
+                               closed && never_spoke ? advice_for(link, status, words) : "");
     for (struct client *next, *client = LIST_FIRST(&link->clients); client; client = next) {
         next = LIST_NEXT(client, link);
         if (client->joined)
@@ -228,23 +243,29 @@ static void on_greeted(void *owner, struct message *reply, const struct error *f
             answer_join(client);
 }
 
-static void on_hello(void *owner, struct message *reply, const struct error *failure)
+/* The far service takes one request on each socket. */
+static int greet(struct link *link, call_done *done, struct error *err)
 {
     static const struct channel_handlers handlers = {.protocol = &service_reports};
-    struct link *link = owner;
-    struct error err;
     int pair[2];
+    if (socket_pair(pair, err) < 0)
+        return -1;
+    AUTO_FD int theirs = pair[1];
+    channel_close(TAKE(link->greeter));
+    channel_send(link->far, with_fd(MESSAGE(service_connect), &theirs));
+    link->greeter = channel_open(link->loop, pair[0], &handlers, link);
+    channel_call(link->greeter, MESSAGE(host_greet), ANSWER_MS, done, link);
+    return 0;
+}
+
+static void on_hello(void *link, struct message *reply, const struct error *failure)
+{
+    struct error err;
     if (failure ||
         machine_check("it", &(struct greeting){*BODY(reply, service_hello_reply)}, MESSAGE(host_greet),
                       &err) < 0 ||
-        socket_pair(pair, &err) < 0) {
+        greet(link, on_greeted, &err) < 0)
         give_up(link, failure ?: &err);
-        return;
-    }
-    AUTO_FD int theirs = pair[1];
-    channel_send(link->far, with_fd(MESSAGE(service_connect), &theirs));
-    link->greeter = channel_open(link->loop, pair[0], &handlers, link);
-    channel_call(link->greeter, MESSAGE(host_greet), ANSWER_MS, on_greeted, link);
 }
 
 static void on_far_closed(void *link, const struct error *why)
@@ -322,6 +343,14 @@ static void on_retry(UNUSED evutil_socket_t fd, UNUSED short what, void *owner)
 
 /* Clients */
 
+/* A machine whose state has been deleted makes a new key, and can do so while it is connected. */
+static void on_greeted_again(void *owner, struct message *reply, const struct error *failure)
+{
+    struct link *link = owner;
+    if (!failure && link->connected && !str_equal(BODY(reply, host_greet_reply)->key, link->greeting.key))
+        give_up(link, &(struct error){.message = "its log's key has changed"});
+}
+
 static void join(struct client *client, const struct link_joining *joining, int64_t call)
 {
     struct link *link = client->owner;
@@ -332,6 +361,8 @@ static void join(struct client *client, const struct link_joining *joining, int6
     bool tries = joining->retries || !link->problem || (!link->far && !evtimer_pending(link->retry, NULL));
     if (!link->connected && tries && !is_busy(link))
         connect_machine(link);
+    if (link->connected && joining->retries)
+        greet(link, on_greeted_again, &(struct error){0});
     if (link->connected || !tries)
         answer_join(client);
 }

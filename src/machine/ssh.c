@@ -58,7 +58,8 @@ static char *far_command(const struct machine_config *machine)
     AUTO_STRINGS struct strings program = {0}, outer = {0};
     strings_add(&program, in_home ?: path);
     AUTO_FREE char *quoted = strings_quoted(&program),
-                   *serve = str_format("exec %s%s serve --stdio >&3", in_home ? "~/" : "", quoted);
+                   *serve = str_format("echo " SSH_LOGGED_IN "; exec %s%s serve --stdio >&3",
+                                       in_home ? "~/" : "", quoted);
     STRINGS_ADD(&outer, "exec", "sh", "-c", "exec \"${SHELL:-sh}\" -l -c \"$0\" 3>&1 >&2", serve);
     return strings_quoted(&outer);
 }

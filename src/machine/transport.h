@@ -8,6 +8,9 @@
 
 #define POD_KEY_FILE "pod-key.pem" /* in the session's folder; the key is in its volume */
 
+/* A line on the standard error, after whatever the login has printed. */
+#define SSH_LOGGED_IN "weir-has-logged-in"
+
 void ssh_become(const struct machine_config *machine, struct error *err);
 void pod_become(const struct machine_config *machine, const struct link_order *order, struct error *err);
 

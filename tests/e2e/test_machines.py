@@ -571,13 +571,15 @@ def test_a_machine_that_cannot_be_used_says_why(world: World, big: Machine) -> N
         return world.weir("machines", status=1).err
 
     assert "Could not resolve" in problem("[machine.big]\nssh = nowhere.example\n")
-    assert "Permission denied" in problem("[machine.big]\nssh = -o PubkeyAuthentication=no big.example\n")
-    assert "missing" in problem(big.section("weir = missing"))
+    assert "needs a key" in problem("[machine.big]\nssh = -o PubkeyAuthentication=no big.example\n")
+    assert "check its host key" in problem("[machine.big]\nssh = -o UserKnownHostsFile=none big.example\n")
+    said = problem(big.section("weir = missing"))
+    assert "missing" in said and "install" in said and "Welcome" not in said
     world.config(big.section())
     assert "ready" in world.weir("machines").out
-    end_near_processes("weir-link")
     for key in big.state.glob("*key*"):
         key.unlink()
+    wait_until(lambda: world.weir("machines", status=None).status == 1, "the open connection to notice")
     said = problem(big.section())
     assert "not the one that it had before" in said
     (world.state / "machines/big.pem").unlink()
