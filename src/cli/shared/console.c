@@ -101,12 +101,21 @@ static void show_output(struct bytes lines)
     fflush(stdout);
 }
 
+/* The calls of one command may each find the same, as a land's preview and the land itself do. */
+static void say_unless_just_said(const char *text)
+{
+    static char *last;
+    if (!str_equal(text, last))
+        say("%s", text);
+    str_replace(&last, text);
+}
+
 static void hear(void *owner, const struct message *report)
 {
     struct console *console = owner;
     console_clear(console);
     if (report->kind == &service_says_notice)
-        say("%s", BODY(report, service_says_notice)->text);
+        say_unless_just_said(BODY(report, service_says_notice)->text);
     else if (report->kind == &service_says_output)
         show_output(buffer_bytes(&report->payload));
     else if (report->kind == &service_says_progress && isatty(STDERR_FILENO) &&
