@@ -91,8 +91,8 @@ struct cached_images {
 int images_list(struct cached_images *out, struct error *err);
 void cached_images_release(struct cached_images *images);
 
-/* EBUSY while it is held. */
-int image_remove(const char *digest, struct error *err);
+/* EBUSY while it is held. With `dry`, it only finds that out. */
+int image_remove(const char *digest, bool dry, struct error *err);
 
 /* Removes what interrupted pulls and removals left, and references to images that have gone. */
 int images_sweep(struct error *err);

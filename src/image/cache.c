@@ -173,11 +173,13 @@ void cached_images_release(struct cached_images *images)
     *images = (struct cached_images){0};
 }
 
-int image_remove(const char *digest, struct error *err)
+int image_remove(const char *digest, bool dry, struct error *err)
 {
     AUTO_FREE char *folder = NULL;
     AUTO_FD int dir = hold(digest, LOCK_EX, &folder, err);
-    if (dir < 0 || make_folder("drafts", err) < 0)
+    if (dir < 0 || dry)
+        return dir < 0 ? -1 : 0;
+    if (make_folder("drafts", err) < 0)
         return -1;
     /* The image is renamed out of the cache before it is deleted, so that half an image is never found there.
      */

@@ -64,7 +64,7 @@ static void remove_others(const struct image_recipe *recipe)
     images_list(&images, &ignored);
     for (size_t i = 0; i < images.count; i++)
         if (strings_contain(&images.items[i].references, recipe->name))
-            image_remove(images.items[i].image.digest, &ignored);
+            image_remove(images.items[i].image.digest, false, &ignored);
     images_sweep(&ignored);
 }
 

@@ -57,7 +57,7 @@ int serve_prune(struct service_call *call, struct error *err)
         const struct image_status *image = &images.items[i];
         if (image->sessions.count)
             continue;
-        if (dry || image_remove(image->digest, err) == 0)
+        if (image_remove(image->digest, dry, err) == 0)
             call_say(call, MESSAGE(service_says_cleared, image->digest, image->size));
         else if (err->code != EBUSY && err->code != ENOENT)
             result = -1;

@@ -125,8 +125,11 @@ static void note_if_missing(char *found, const struct error *err, struct strings
 static const char *examine_microvm(struct examination *examination, struct error *err)
 {
     AUTO_STRINGS struct strings missing = {0};
+    AUTO_CONFIG struct config *config = config_load(examination->project, err);
     if (microvm_check_kvm(err) < 0)
         strings_addf(&missing, "KVM is not usable: %s", err->message);
+    if (config && config_emulates(config, RUNTIME_MICROVM))
+        strings_add(&missing, "[microvm] accelerator asks for emulation, which is no hardware boundary");
     note_if_missing(microvm_find_qemu(err), err, &missing);
     note_if_missing(microvm_find_virtiofsd(err), err, &missing);
     note_if_missing(microvm_find("depmod", "kmod", err), err, &missing);

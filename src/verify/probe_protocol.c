@@ -67,9 +67,9 @@ int probe_findings(const struct doc *request, struct bytes output, struct string
     return 0;
 }
 
-/* gVisor makes up small numbers, which without the type could match the host's by chance. */
 enum { BOOT_ID_BYTES = 36 };
 
+/* gVisor makes up small numbers, which without the type could match the host's by chance. */
 char *probe_identity(const char *path)
 {
     struct stat file;

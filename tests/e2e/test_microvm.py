@@ -37,6 +37,8 @@ def test_a_session_in_an_emulated_microvm(world: World, net: Network) -> None:
     dashboard = world.terminal("weir", size=(160, 40))
     dashboard.wait_for(LABEL)
     dashboard.close()
+    for flags in (["--dry-run"], []):
+        assert "no image is unused" in world.weir("images", "prune", *flags).err
 
     world.weir("stop", "vm")
     wait_until(lambda: not running_processes(), lambda: f"the end of {running_processes()}")
@@ -56,6 +58,12 @@ def test_without_kvm_it_refuses_and_says_why(world: World) -> None:
     world.weir("trust", "--yes")
     refused = world.inside("true", *RUNTIME, status=125).err
     assert "only your own config.ini may set it" in refused and "needs KVM" in refused
+
+
+def test_doctor_marks_emulation(world: World) -> None:
+    assert "no hardware boundary" not in world.weir("doctor").out
+    world.config(EMULATION)
+    assert "emulation, which is no hardware boundary" in world.weir("doctor").out
 
 
 @pytest.mark.parametrize("required", ["gvisor", "microvm"])
@@ -109,3 +117,18 @@ def test_a_bad_setting_is_named(world: World, setting: str, complaint: str) -> N
     world.config(f"{EMULATION}{setting}\n")
     assert complaint in world.inside("true", *RUNTIME, status=125).err
     assert world.sessions() == []
+
+
+def stand_in(world: World, name: str, script: str) -> None:
+    world.write(world.home / "bin" / name, f"#!/bin/sh\n{script}\n", 0o755)
+    world.env["PATH"] = f"{world.home}/bin:{world.env['PATH']}"
+
+
+@needs_microvm
+def test_a_failed_download_says_what_to_do(world: World) -> None:
+    stand_in(world, "apt-cache", "echo linux-image-6.1.0-1-cloud-amd64")
+    stand_in(world, "apt-get", 'echo "E: Failed to fetch $3  404  Not Found" >&2; exit 100')
+    world.config(EMULATION)
+    refused = world.inside("true", *RUNTIME, status=125).err
+    assert "linux-image-6.1.0-1-cloud-amd64  404" in refused and "run: apt update" in refused
+    assert world.weir("images", "--json").json() == []

@@ -6,8 +6,8 @@
 
 #define MICROVM_KERNEL_SCRIPT "guest-kernel" /* of config/system */
 
-char *microvm_find(const char *name, const char *package,
-                   struct error *err); /* also among the system's programs */
+/* Looks on the PATH, and among the system's programs. */
+char *microvm_find(const char *name, const char *package, struct error *err);
 char *microvm_find_qemu(struct error *err);
 char *microvm_find_virtiofsd(struct error *err);
 int microvm_check_kvm(struct error *err);

@@ -1,7 +1,7 @@
 /* A session in a microVM:
  *
- *     keeper ── bubblewrap ── weir-vm ─┬─ virtiofsd   serves the container's files, as the keeper mounted
- * them └─ QEMU ── weir-guest ── bubblewrap ── init ── commands
+ *     keeper -- bubblewrap -- weir-vm -+- virtiofsd, which serves the container's files
+ *                                      `- QEMU -- weir-guest -- bubblewrap -- init -- commands
  *
  * The guest holds the same container as the host would, with the same network of nothing but `lo`. It has no
  * network card. One serial port, the link, carries init's messages, each command's streams, lookups and
