@@ -13,5 +13,5 @@ $(MICROVM)/kernel.deb:
 
 test-microvm: all $(MICROVM)/kernel.deb build/room/docker
 	@scripts/packages microvm
-	WEIR_TEST_RUNTIMES=microvm tests/e2e/run $(BUILD) -q -n $(JOBS) \
+	WEIR_TEST_RUNTIMES=microvm WEIR_TEST_DEADLINE=300 tests/e2e/run $(BUILD) -q -n $(JOBS) \
 	    $(or $(TESTS),tests/microvm tests/e2e/test_runtimes.py)

@@ -86,7 +86,9 @@ def test_amended_stashed_and_abandoned_work_can_all_be_had(world: World) -> None
     assert subjects(world, "weir/s") == ["Amended", "Start"]
     found = {world.git("show", f"{c['commit']}:f", status=None): c["n"] for c in checkpoints(world, "s")}
     assert set(found) == {"", "first", "amended", "side", "stashed"}
-    world.weir("rewind", "s", found["stashed"])
+    # On a slow runtime, a checkpoint can also fall in the middle of the stash.
+    whole = [c["n"] for c in checkpoints(world, "s") if world.git("show", f"{c['commit']}:u", status=None)]
+    world.weir("rewind", "s", whole[-1])
     world.weir("land", "s")
     assert (subjects(world), status(world)) == (["Side", "Amended", "Start"], [" M f", "?? u"])
 

@@ -1,11 +1,12 @@
 """Waiting for conditions. Deadlines are generous: they only decide how soon a failure is reported."""
 
+import os
 import time
 from typing import Callable, TypeVar
 
 T = TypeVar("T")
 
-DEADLINE = 60.0
+DEADLINE = float(os.environ.get("WEIR_TEST_DEADLINE", 60))  # longer under an emulator
 
 
 def wait_until(
