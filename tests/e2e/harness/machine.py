@@ -125,7 +125,8 @@ def _give_up_root(scratch: Path) -> None:
 
 
 def _own_range(file: str) -> tuple[int, int] | None:
-    path, owners = Path(file), (pwd.getpwuid(os.geteuid()).pw_name, str(os.geteuid()))
+    names = [account.pw_name for account in pwd.getpwall() if account.pw_uid == os.geteuid()]
+    path, owners = Path(file), (*names, str(os.geteuid()))
     entries = [line.split(":") for line in path.read_text().split()] if path.exists() else []
     return next(((int(entry[1]), int(entry[2])) for entry in entries if entry[0] in owners), None)
 
