@@ -72,6 +72,15 @@ def test_a_containers_request_is_held(world: World, net: Network) -> None:
 
 
 @needs_ids
+def test_docker_waits_for_a_slow_containerd(world: World) -> None:
+    world.write(
+        world.home / "slow/containerd", f'#!/bin/sh\nsleep 20\nexec {DOCKER}/usr/bin/containerd "$@"\n', 0o755
+    )
+    world.env["PATH"] = f"{world.home}/slow:{world.env['PATH']}"
+    assert "CONTAINER ID" in world.inside("docker ps", *RUNTIME, "--docker", timeout=SLOW).out
+
+
+@needs_ids
 def test_a_dockerfile_is_built_in_a_guest(world: World, net: Network) -> None:
     start_registry(world, net)
     base = publish(world, "base:1", {"etc/passwd": b"root:x:0:0::/root:/bin/sh\n", "tmp": None})

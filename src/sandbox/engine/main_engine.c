@@ -1,5 +1,6 @@
 /* weir-engine. Init starts it as root, with Docker's listening socket as HELPER_FD. It ends when dockerd
  * does. */
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <unistd.h>
@@ -7,11 +8,32 @@
 #include "engine.h"
 
 #define CONTAINERS_INIT ENGINE_RUNTIME "/docker-init"
+#define CONTAINERD_SETTINGS "/run/containerd/config.toml"
+#define CONTAINERD_SOCKET "/run/containerd/containerd.sock"
 
-enum { INIT_MAX_BYTES = 64 << 20 };
+enum { INIT_MAX_BYTES = 64 << 20, CONTAINERD_WAIT_MS = 5 * 60 * 1000, CONTAINERD_LOOK_MS = 200 };
+
+/* dockerd gives a containerd of its own 15 seconds to start, which is too few in an emulator. */
+static int start_containerd(struct error *err)
+{
+    static const char settings[] = "version = 2\n"
+                                   "root = '" ENGINE_DATA "/containerd/daemon'\n"
+                                   "disabled_plugins = ['io.containerd.grpc.v1.cri']\n";
+    char *const argv[] = {"containerd", "--config=" CONTAINERD_SETTINGS, "--log-level=warn", NULL};
+    struct process containerd;
+    if (file_replace(AT_FDCWD, CONTAINERD_SETTINGS, bytes_of(settings), 0600, DURABLE_ACROSS_KILL, err) < 0 ||
+        process_spawn(&(struct spawn){.argv = argv}, &containerd, err) < 0)
+        return -1;
+    AUTO_FD int ended = containerd.pidfd;
+    for (int64_t deadline = clock_steady_ms() + CONTAINERD_WAIT_MS;
+         !path_exists(AT_FDCWD, CONTAINERD_SOCKET);)
+        if (fd_wait(ended, POLLIN, CONTAINERD_LOOK_MS) != 0 || !clock_ms_until(deadline))
+            return error_set(err, "containerd did not start");
+    return 0;
+}
 
 /* dockerd takes the socket as it would from systemd. */
-static _Noreturn void become_dockerd(void)
+static _Noreturn void become_dockerd(bool has_containerd)
 {
     AUTO_FREE char *pid = str_format("%d", getpid());
     setenv("LISTEN_PID", pid, 1);
@@ -21,7 +43,8 @@ static _Noreturn void become_dockerd(void)
     execlp("dockerd", "dockerd", "--rootless", "--host=fd://", "--init-path=" CONTAINERS_INIT,
            "--default-cgroupns-mode=host", "--pidfile=" ENGINE_RUNTIME "/pid", "--data-root=" ENGINE_DATA,
            "--storage-driver=overlay2", "--userland-proxy-path=" ROOTFS_ENGINE,
-           "--host-gateway-ip=" SANDBOX_ADDRESS_4, "--log-level=warn", NULL);
+           "--host-gateway-ip=" SANDBOX_ADDRESS_4, "--log-level=warn",
+           has_containerd ? "--containerd=" CONTAINERD_SOCKET : NULL, NULL);
     say("cannot run dockerd: %m");
     _exit(1);
 }
@@ -66,13 +89,15 @@ int main(int argc, char **argv)
         say("weir-engine is started by weir, and not by hand");
         return 2;
     }
-    if (prepare(&err) < 0 || sockets_serve(&err) < 0 || network_make(entrances, &err) < 0) {
+    bool slow = getenv("WEIR_ENGINE_IS_SLOW");
+    if (prepare(&err) < 0 || sockets_serve(&err) < 0 || network_make(entrances, &err) < 0 ||
+        (slow && start_containerd(&err) < 0)) {
         say("%s", err.message);
         _exit(1);
     }
     pid_t dockerd = fork_bound();
     if (dockerd == 0)
-        become_dockerd();
+        become_dockerd(slow);
     close(HELPER_FD);
     if (dockerd > 0)
         relay_serve(entrances, ARRAY_LENGTH(entrances), dockerd);

@@ -60,6 +60,8 @@ static int add_engine(struct rootfs *rootfs, const struct sandbox_plan *plan, st
     }
     AUTO_FREE char *path = strings_join(&folders, ":");
     strings_set_variable(&rootfs->variables, "WEIR_ENGINE_PATH", path);
+    if (plan->vm.emulated)
+        strings_set_variable(&rootfs->variables, "WEIR_ENGINE_IS_SLOW", "1");
     /* The reaper of Testcontainers asks to be privileged, and does not need it. */
     strings_set_variable(&rootfs->variables, "TESTCONTAINERS_RYUK_CONTAINER_PRIVILEGED", "false");
     for (size_t i = 0; i < plan->docker_layers.count; i++) {
