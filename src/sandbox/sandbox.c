@@ -302,7 +302,7 @@ int sandbox_remove_files(const char *folder, const char *trash, struct error *er
 {
     static const char *const names[] = {"home",   "tmp",           "var-tmp",
                                         "layers", "stage",         "docker",
-                                        "decoy",  SANDBOX_VM_DISK, SANDBOX_VM_DISK ".new"};
+                                        "decoy",  SANDBOX_VM_DISK, (SANDBOX_VM_DISK ".new")};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         AUTO_FREE char *path = path_join(folder, names[i]);
         if ((trash ? trash_put(trash, path, err) : ids_remove_tree(AT_FDCWD, path, err)) < 0)

@@ -27,7 +27,7 @@ static const struct {
     {"network", "publish", {"3000", "80:3000"}},
     {"resolve", "a.x.example", {"10.0.0.1", "203.0.113.1"}},
     {"session", "mode", {"trusted", "sandboxed"}},
-    {"session", "runtime", {"gvisor", "bubblewrap"}},
+    {"session", "runtime", {"gvisor", "bubblewrap", "microvm"}},
     {"session", "nested_namespaces", {"yes", "no"}},
     {"session", "command", {"claude", "sh"}},
     {"session", "setup", {"make", "\"make; id\""}},
