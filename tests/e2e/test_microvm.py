@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from harness import machine
 from harness.network import Network
 from harness.processes import running_processes
 from harness.wait import wait_until
@@ -132,3 +133,17 @@ def test_a_failed_download_says_what_to_do(world: World) -> None:
     refused = world.inside("true", *RUNTIME, status=125).err
     assert "linux-image-6.1.0-1-cloud-amd64  404" in refused and "run: apt update" in refused
     assert world.weir("images", "--json").json() == []
+
+
+@needs_microvm
+def test_a_missing_decompressor_is_named(world: World) -> None:
+    control = "Package: packed\nVersion: 1\nArchitecture: all\nMaintainer: tester\nDescription: packed\n"
+    world.write(world.home / "packed/DEBIAN/control", control)
+    for name in ("boot/vmlinuz", "lib/modules/6.12/kernel/virtiofs.ko.xz"):
+        world.write(world.home / "packed" / name, "")
+    world.sh("dpkg-deb -b ~/packed; mkdir ~/most; ln -s /usr/bin/* ~/most; rm -f ~/most/xz")
+    world.env["PATH"] = f"{machine.build_dir()}/bin:{world.home}/most"
+    stand_in(world, "depmod", "true")
+    stand_in(world, "modprobe", "echo insmod lib/modules/6.12/kernel/virtiofs.ko.xz")
+    world.config(f"{EMULATION}kernel = ~/packed.deb\n")
+    assert "apt install xz-utils" in world.inside("true", *RUNTIME, status=125).err
