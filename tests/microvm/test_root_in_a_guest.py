@@ -73,11 +73,11 @@ def test_a_containers_request_is_held(world: World, net: Network) -> None:
 
 @needs_ids
 def test_docker_waits_for_a_slow_containerd(world: World) -> None:
-    world.write(
-        world.home / "slow/containerd", f'#!/bin/sh\nsleep 20\nexec {DOCKER}/usr/bin/containerd "$@"\n', 0o755
-    )
-    world.env["PATH"] = f"{world.home}/slow:{world.env['PATH']}"
-    assert "CONTAINER ID" in world.inside("docker ps", *RUNTIME, "--docker", timeout=SLOW).out
+    script = f'#!/bin/sh\nsleep 20\necho slept >&2\nexec {DOCKER}/usr/bin/containerd "$@"\n'
+    world.write(world.home / "slow/bin/containerd", script, 0o755)
+    world.env["PATH"] = f"{world.home}/slow/bin:{world.env['PATH']}"
+    out = world.inside("docker ps; cat /.weir/docker/log", *RUNTIME, "--docker", timeout=SLOW).out
+    assert "CONTAINER ID" in out and "slept" in out
 
 
 @needs_ids
