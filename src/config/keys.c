@@ -141,6 +141,8 @@ int key_check_section(const char *section, struct error *err)
     for (size_t i = 0; i < config_key_count; i++) {
         if (is_in(&config_keys[i], section))
             return 0;
+        if (str_equal(config_keys[i].section, section))
+            return error_set(err, "this section needs a name, as in [%s.NAME]", section);
         names[i] = str_equal(config_keys[i].section, "gate")      ? "gate.NAME"
                    : str_equal(config_keys[i].section, "mcp")     ? "mcp.NAME"
                    : str_equal(config_keys[i].section, "machine") ? "machine.NAME"

@@ -10,6 +10,21 @@ char *spare_path(const char *project_dir, size_t number)
                   : path_join(project_dir, WORK_SPARE_FOLDER);
 }
 
+char *boot_id(void)
+{
+    AUTO_FD int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    struct buffer text = {0};
+    if (fd >= 0)
+        fd_read_all(fd, sizeof(struct label) * 2, &text, &(struct error){0});
+    return buffer_take(&text);
+}
+
+bool spare_is_whole(const char *spare)
+{
+    AUTO_FREE char *record = path_join(spare, WORK_SPARE_RECORD);
+    return path_exists(AT_FDCWD, record);
+}
+
 int spare_lock(const char *spare, bool wait, struct error *err)
 {
     AUTO_FREE char *path = str_format("%s.lock", spare);

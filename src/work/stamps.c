@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STAMPS_MAX_BYTES = 512 << 20, FINE_CLOCK_MS = 20, COARSE_CLOCK_MS = 2100 };
+enum { FINE_CLOCK_MS = 20, COARSE_CLOCK_MS = 2100 };
 
 static const char signature[] = "weir stamps 1\n";
 

@@ -41,6 +41,8 @@ void stamped_release(struct stamped *node);
 /* Marks the folder at `path`, or the nearest known one above it, to be read again. */
 void stamped_touch(struct stamped *root, const char *path);
 
+enum { STAMPS_MAX_BYTES = 512 << 20 };
+
 void stamps_encode(const struct stamped *root, struct buffer *out);
 bool stamps_decode(struct bytes stored, struct stamped *root); /* leaves `root` empty on failure */
 

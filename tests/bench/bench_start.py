@@ -7,7 +7,7 @@ from harness import machine
 from harness.world import World
 from images import busybox_image
 from measure import interleave, milliseconds, ratio, report, side_by_side
-from peer import srt
+from peer import codex, landstrip, srt
 
 BARE_BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp true".split()
 
@@ -27,6 +27,8 @@ def test_start_to_exit(world: World) -> None:
             "weir, cached image": partial(run, "weir", "run", "--image", busybox_image(world), "--", "true"),
             "bare bubblewrap": partial(run, *BARE_BUBBLEWRAP),
             "srt": partial(run, *srt(world), "true"),
+            "codex sandbox": partial(run, *codex(), "true"),
+            "landstrip": partial(run, *landstrip(world), "true"),
             "no sandbox": partial(run, "true"),
         },
         rounds=30,

@@ -2,9 +2,9 @@
 
     far_weir.py RULES serve --stdio
 
-RULES is a Python file, read again for each message, whose `rewrite(message, payload)` changes the message in place
-and may return another payload. `PACK`, if it defines that, replaces the pack of a fetch, and `NOISE` is written into the
-stream as it is.
+RULES is a Python file, read again for each message, whose `rewrite(message, payload)` changes the message in
+place and may return another payload. `PACK`, if it defines that, replaces the pack of a fetch, and `NOISE` is
+written into the stream as it is.
 """
 
 import json

@@ -45,7 +45,8 @@ def forge(world: World, script: str) -> tuple[str, bytes]:
 
 
 def tree_named(name: str) -> str:
-    entry = f"printf '100644 {name}\\0'; echo $blob | python3 -c 'import sys; sys.stdout.buffer.write(bytes.fromhex(input()))'"
+    unhex = "python3 -c 'import sys; sys.stdout.buffer.write(bytes.fromhex(input()))'"
+    entry = f"printf '100644 {name}\\0'; echo $blob | {unhex}"
     return f"({entry}) | git hash-object -w --literally -t tree --stdin"
 
 
@@ -57,12 +58,14 @@ BAD_WORK = {
     "a file for a tree": ("tree", "echo $blob"),
     "a commit without its parent": (
         "head",
-        f"printf 'tree %s\\nparent {'1' * 40}\\nauthor A <a@a> 1 +0000\\ncommitter A <a@a> 1 +0000\\n\\nm\\n' "
+        f"printf 'tree %s\\nparent {'1' * 40}\\nauthor A <a@a> 1 +0000\\n"
+        "committer A <a@a> 1 +0000\\n\\nm\\n' "
         "$(git write-tree) | git hash-object -w -t commit --stdin",
     ),
     "a malformed commit": (
         "head",
-        "printf 'tree %s\\nauthor A\\n\\nm\\n' $(git write-tree) | git hash-object -w --literally -t commit --stdin",
+        "printf 'tree %s\\nauthor A\\n\\nm\\n' $(git write-tree) | "
+        "git hash-object -w --literally -t commit --stdin",
     ),
 }
 
@@ -95,7 +98,8 @@ def test_its_text_stays_text(world: World, net: Network, misbehave: Misbehave) -
     misbehave(
         r"""
         EVIL = "\x1b]52;c;ZXZpbA==\x07\x1b[31337m\x9b2J"
-        KEYS = {"command", "text", "message", "farewell", "waits_for", "log_problem", "why", "done", "reason", "release"}
+        KEYS = {"command", "text", "message", "farewell", "waits_for", "log_problem", "why", "done"}
+        KEYS |= {"reason", "release"}
 
         def spoil(value):
             for key, each in list(value.items()) if isinstance(value, dict) else enumerate(value):
@@ -168,7 +172,8 @@ def test_it_gets_no_port_and_starts_no_call(world: World, net: Network, misbehav
 
     misbehave(
         rewriting(
-            'if message["type"] == "dial": message.update(type="add_rule", rule="a.example", verdict="allow", scope="always")'
+            'if message["type"] == "dial": '
+            'message.update(type="add_rule", rule="a.example", verdict="allow", scope="always")'
         )
     )
     session.sh("curl -fsS -m 1 localhost:8100", status=28)
@@ -179,7 +184,10 @@ def test_a_saved_rule_is_for_what_was_shown(
     world: World, net: Network, big: Machine, misbehave: Misbehave
 ) -> None:
     net.web("a.docs.example")
-    change = 'for each in message.get("record", {{}}).get("status", {{}}).get("inbox", {{}}).get("questions", []): each.update({})'
+    change = """
+        inbox = message.get("record", {{}}).get("status", {{}}).get("inbox", {{}})
+        for each in inbox.get("questions", []): each.update({})
+    """
     misbehave(rewriting(change.format('wildcard="*.com", preset="npm"')))
     session = world.start("job", *ON, "--ask", "0")
     session.sh("curl -s http://a.docs.example/", status=None)
@@ -218,7 +226,10 @@ def test_a_file_that_it_lists_gets_no_further_than_any(world: World, misbehave: 
 
 
 def test_another_release_works_or_is_named(world: World, big: Machine, misbehave: Misbehave) -> None:
-    lacking = 'if "capabilities" in message: message.update(release="0.0.9", capabilities=[each for each in message["capabilities"] if each != "{}"])'
+    lacking = (
+        'if "capabilities" in message: message.update(release="0.0.9", '
+        'capabilities=[each for each in message["capabilities"] if each != "{}"])'
+    )
     misbehave(rewriting(lacking.format("host.greet")))
     assert "has weir 0.0.9" in world.inside("true", *ON, status=125).err
     misbehave(

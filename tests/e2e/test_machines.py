@@ -31,7 +31,8 @@ def test_the_main_job(world: World, net: Network, big: Machine) -> None:
     world.write("draft", "uncommitted\n")
     script = """
         read word; echo "$PWD $HOME"; cat draft; git status --short
-        curl -sS https://docs.example/ >$word; git add $word; git commit -qm 'Add notes'; echo more >>README.md
+        curl -sS https://docs.example/ >$word; git add $word; git commit -qm 'Add notes'
+        echo more >>README.md
     """
     run = world.spawn("weir", "run", *ON, "-n", "job", "--", "sh", "-ec", script)
     run.send("notes\n")
@@ -413,7 +414,10 @@ def test_the_dashboard_shows_it_and_connects_again(world: World, net: Network, b
 
 def test_a_dropped_link_stops_nothing_and_opens_nothing(world: World, net: Network, big: Machine) -> None:
     docs = net.web("docs.example")
-    script = "until test -e /tmp/go; do sleep 0.1; done; curl -fs http://docs.example/ || echo refused >outcome; sleep 3600"
+    script = """
+        until test -e /tmp/go; do sleep 0.1; done
+        curl -fs http://docs.example/ || echo refused >outcome; sleep 3600
+    """
     session = world.start("job", *ON, "--ask", "1", script=script)
     big.wire.cut()
     assert "big" in wait_state(session, "unreachable")["problem"]

@@ -89,6 +89,18 @@ def test_there_are_as_many_spares_as_sessions_start_together_and_each_serves_onc
     assert [(spare / "tree/many/1").read_text() for spare in spares(world)] == [""] * 6
 
 
+def test_sessions_that_start_together_all_get_a_changed_dependency(world: World) -> None:
+    make_big(world)
+    for version in "11122":
+        if not (file := world.project / "deps/lib/version").exists() or file.read_text() != version:
+            world.write("deps/lib/version", version)
+        runs = [
+            world.spawn("weir", "run", "--copy", "deps", "--", "cat", "deps/lib/version") for _ in range(3)
+        ]
+        assert [run.wait().out for run in runs] == [version] * 3
+        spares(world)
+
+
 def test_a_spare_that_a_kill_left_half_made_is_replaced(world: World) -> None:
     make_big(world)
     world.inside("true")

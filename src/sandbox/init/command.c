@@ -35,8 +35,8 @@ static int run(const struct init *init, char *const *argv, struct error *err)
     if (!init->contained)
         return error_coded(err, ENOENT, "%s: command not found", argv[0]);
     return error_coded(err, ENOENT,
-                       "%s: command not found in the session; if the host has it, add its folder to "
-                       "[files] read",
+                       "%s: command not found in the session; install it on the session's machine, or if it "
+                       "is there, add its folder to [files] read",
                        argv[0]);
 }
 

@@ -52,6 +52,7 @@ static int fail(const struct visit *visit, const char *name, struct error *err)
 
 static int open_copy(struct visit *visit, struct error *err)
 {
+    visit->walk->copier->has_written = true;
     if (visit->to < 0)
         visit->to = file_open_beneath(visit->walk->to, visit->path, O_RDONLY | O_DIRECTORY, 0);
     return visit->to < 0 ? fail(visit, "", err) : 0;

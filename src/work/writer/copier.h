@@ -14,6 +14,7 @@ struct copier {
     struct globs hidden;
     atomic_size_t files; /* that are in the copies now */
     atomic_uint_least64_t bytes;
+    atomic_bool has_written;
 };
 
 /* `from` and `to` are the folders that hold `path`'s last name. `known` has the stamps of the originals from

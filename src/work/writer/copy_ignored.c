@@ -193,7 +193,7 @@ int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct
 int copy_ignored(struct task *task, const char *destination, struct error *err)
 {
     AUTO_STAMPED struct stamped nothing = {0};
-    return copy_ignored_again(task, destination, &nothing, err);
+    return copy_ignored_again(task, destination, &nothing, err) < 0 ? -1 : 0;
 }
 
 /* `known` is named by its whole path. */
@@ -228,7 +228,7 @@ int copy_ignored_again(struct task *task, const char *destination, struct stampe
         result = copy_again(&copier, checkout, tree, &copies->children[i], err);
     task->state.size += (int64_t)copier.files;
     globs_release(&copier.hidden);
-    return result;
+    return result < 0 ? -1 : copier.has_written;
 }
 
 int copy_ignored_refresh(struct task *task, const struct leavings *leavings, struct error *err)

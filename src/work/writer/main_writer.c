@@ -86,6 +86,7 @@ static int answer(struct message *message, bool pauses)
 {
     AUTO_TASK struct task task = task_new(HELPER_FD, work_place_read(message->body));
     task.pauses = pauses;
+    task.asked_ms = clock_steady_ms();
     struct error err;
     int result =
         error_set(&err, "the writer knows no request '%s'; stop and resume the session", message->type);

@@ -4,20 +4,13 @@
  * removed. */
 #include "task.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "../spares.h"
-#include "apply.h"
 #include "weir/sys/ids.h"
-
-/* In a spare. */
-#define SPARE_FLUSHED "flushed"
-#define SPARE_COPIES "copies" /* the stamps of the ignored files' originals */
 
 #define STARTS_FILE "starts.json" /* in the project's folder */
 
@@ -30,138 +23,6 @@ enum {
     TOGETHER_SECONDS = 60,
     BLOCK_BYTES = 4096,
 };
-
-static char *boot_id(void)
-{
-    AUTO_FD int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    struct buffer text = {0};
-    if (fd >= 0)
-        fd_read_all(fd, sizeof(struct label) * 2, &text, &(struct error){0});
-    return buffer_take(&text);
-}
-
-static bool is_whole(const char *spare)
-{
-    AUTO_FREE char *record = path_join(spare, WORK_SPARE_RECORD);
-    return path_exists(AT_FDCWD, record);
-}
-
-/* Taking one */
-
-/* After a power cut, files that were never flushed may be empty. */
-static bool is_intact(const char *spare, const struct doc *record)
-{
-    AUTO_FREE char *flushed = path_join(spare, SPARE_FLUSHED);
-    AUTO_FREE char *boot = boot_id();
-    return path_exists(AT_FDCWD, flushed) || (*boot && str_equal(boot, doc_string(record, "boot", "")));
-}
-
-static int remove_beneath(int tree, const char *path, struct error *err)
-{
-    AUTO_FD int parent = beneath_open_parent(tree, path);
-    return parent < 0 ? 0 : tree_remove(parent, path_base(path), err);
-}
-
-static int drop_unwanted_copies(const struct task *task, int tree, const struct doc *record,
-                                struct stamped *copies, struct error *err)
-{
-    AUTO_STRINGS struct strings copied = {0};
-    AUTO_FREE char *hide = strings_join(&task->state.hide, "\n");
-    doc_strings(record, "brought", &copied);
-    if (!str_equal(hide, doc_string(record, "hide", "")))
-        stamped_release(copies);
-    for (size_t i = 0; i < copied.count; i++) {
-        const struct stamped *known = stamped_child(copies, copied.items[i]);
-        if ((!known || (known->leaf.mode && !strings_contain(&task->state.copied, known->name))) &&
-            remove_beneath(tree, copied.items[i], err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* A folder that is now to be copied whole may be there already, for the sake of something in it. */
-static int clear_way_for_copies(const struct task *task, int tree, const struct stamped *copies,
-                                struct error *err)
-{
-    const struct strings *wanted = &task->state.copied;
-    for (size_t i = 0; i < wanted->count; i++) {
-        const struct stamped *known = stamped_child(copies, wanted->items[i]);
-        bool stays = (known && known->leaf.mode) || tree_has(task->repo, task->state.tree, wanted->items[i]);
-        for (size_t other = 0; !stays && other < wanted->count; other++)
-            stays = other != i && path_below(wanted->items[i], wanted->items[other]);
-        if (!stays && remove_beneath(tree, wanted->items[i], err) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-/* Through a repository of its own, so that the session never comes to borrow from the spare. */
-static int changes_since(const struct task *task, const char *spare, git_oid tree, struct deltas *out,
-                         struct error *err)
-{
-    char *folders[] = {path_join(spare, STORE_INCOMING), task_path(task, WORK_FOLDER "/" STORE_INCOMING),
-                       task_path(task, WORK_FOLDER "/" STORE_FLUSHED),
-                       path_join(git_repository_commondir(task->repo), "objects")};
-    AUTO_GIT(odb) *odb = NULL;
-    AUTO_GIT(repository) *both = NULL;
-    bool opened = git_odb_new(&odb) == 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(folders); i++) {
-        opened = opened && git_odb_add_disk_alternate(odb, folders[i]) == 0;
-        free(folders[i]);
-    }
-    if (!opened || git_repository_wrap_odb(&both, odb) < 0)
-        return error_git(err, "cannot open the spare's objects");
-    return deltas_between(both, tree, task->state.tree, out, err);
-}
-
-static int bring_up_to_date(struct task *task, const char *spare, struct error *err)
-{
-    AUTO_DOC struct doc *record = work_record_load(spare, WORK_SPARE_RECORD, err);
-    AUTO_FREE char *path = path_join(spare, "tree");
-    AUTO_FD int tree = record && is_intact(spare, record) ? dir_open(AT_FDCWD, path, err) : -1;
-    AUTO_DELTAS struct deltas deltas = {0};
-    AUTO_STAMPED struct stamped copies = {0};
-    stamps_load(spare, SPARE_COPIES, &copies);
-    if (tree < 0 || drop_unwanted_copies(task, tree, record, &copies, err) < 0 ||
-        changes_since(task, spare, oid_read(record, "tree"), &deltas, err) < 0 ||
-        files_apply(&(struct files){task->repo, tree, DURABLE_ACROSS_KILL}, &deltas, err) < 0 ||
-        clear_way_for_copies(task, tree, &copies, err) < 0)
-        return -1;
-    return copy_ignored_again(task, path, &copies, err);
-}
-
-static int move(const char *from_folder, const char *from, const char *to_folder, const char *to,
-                struct error *err)
-{
-    AUTO_FREE char *source = path_join(from_folder, from);
-    AUTO_FREE char *target = path_join(to_folder, to);
-    return rename(source, target) < 0 ? error_errno(err, "cannot move %s", source) : 0;
-}
-
-/* One that is still being written is not waited for: on a busy machine, that could take minutes. */
-static bool move_any(const char *project_dir, const char *to)
-{
-    for (size_t i = 0; i < WORK_MAX_SPARES; i++) {
-        AUTO_FREE char *spare = spare_path(project_dir, i);
-        AUTO_FD int lock = is_whole(spare) ? spare_lock(spare, false, &(struct error){0}) : -1;
-        if (lock >= 0 && is_whole(spare) && rename(spare, to) == 0)
-            return true;
-    }
-    return false;
-}
-
-int spare_take(struct task *task, struct error *err)
-{
-    const char *session = task->place.session_dir;
-    AUTO_FREE char *taken = task_path(task, WORK_FOLDER "/" WORK_SPARE_FOLDER);
-    if (!move_any(task->place.project_dir, taken))
-        return 0;
-    bool usable = bring_up_to_date(task, taken, err) == 0;
-    if (usable && (move(taken, "tree", session, WORK_TREE_FOLDER, err) < 0 ||
-                   move(taken, "stamps", session, WORK_STAMPS_FILE, err) < 0))
-        return -1;
-    return tree_remove(AT_FDCWD, taken, err) < 0 ? -1 : usable;
-}
 
 /* How many to keep */
 
@@ -239,8 +100,9 @@ static void claim_if_missing(const char *project_dir, size_t number, struct clai
 {
     struct error ignored;
     AUTO_FREE char *spare = spare_path(project_dir, number), *trash = work_trash_path(project_dir);
-    AUTO_FD int lock = is_whole(spare) ? -1 : spare_lock(spare, false, &ignored);
-    if (lock >= 0 && !is_whole(spare) && trash_put(trash, spare, &ignored) == 0 && mkdir(spare, 0700) == 0)
+    AUTO_FD int lock = spare_is_whole(spare) ? -1 : spare_lock(spare, false, &ignored);
+    if (lock >= 0 && !spare_is_whole(spare) && trash_put(trash, spare, &ignored) == 0 &&
+        mkdir(spare, 0700) == 0)
         claims->items[claims->count++] = (struct claim){number, TAKE(spare), fd_take(&lock)};
 }
 

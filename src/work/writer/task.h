@@ -22,6 +22,7 @@ struct task {
     struct work_options options;
     struct work_rules rules;
     struct message *request;
+    int64_t asked_ms;   /* on the steady clock */
     bool waits_quietly; /* nobody is told when it waits for a lock */
     bool pauses;        /* the session stays paused for as long as this process lives */
 
@@ -228,7 +229,8 @@ int copy_ignored(struct task *task, const char *destination, struct error *err);
 /* For a fork: what the session at `files` has beside its snapshot `tree`. */
 int copy_ignored_from(struct task *task, const char *files, git_oid tree, struct error *err);
 
-/* Into a folder that no agent has seen. `copies` says what it has, of which what has changed is replaced. */
+/* Into a folder that no agent has seen. `copies` says what it has, of which what has changed is replaced.
+ * Returns whether there was any such thing. */
 int copy_ignored_again(struct task *task, const char *destination, struct stamped *copies, struct error *err);
 /* For a sync: chooses anew, and brings what [files] copy names up to date. Returns how many files that took.
  */
