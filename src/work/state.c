@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct merge_base merge_base_at(git_oid snapshot, git_oid head)
 {
@@ -71,7 +72,10 @@ git_oid work_state_head(const struct work_state *state)
 git_oid work_state_review_id(const struct work_state *state, git_oid tree, git_oid head)
 {
     const git_oid parts[] = {state->merge_base.base, state->merge_base.base_head, tree, head};
-    return blob_id_of((struct bytes){(const uint8_t *)parts, sizeof parts});
+    uint8_t ids[ARRAY_LENGTH(parts)][WORK_ID_BYTES];
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++)
+        memcpy(ids[i], parts[i].id, WORK_ID_BYTES);
+    return blob_id_of((struct bytes){(const uint8_t *)ids, sizeof ids});
 }
 
 const char *work_state_changed_submodule(const struct work_state *state)

@@ -181,6 +181,14 @@ static void an_id_from_text_is_the_one_that_libgit2_makes(UNUSED void **state)
     assert_true(oid_same(NO_OID, (git_oid){0}));
 }
 
+/* It is stored, and compared between machines: the id of a blob that holds four ids of 20 bytes. */
+static void a_reviews_id_is_the_same_with_every_libgit2(UNUSED void **state)
+{
+    const struct work_state work = {0};
+    assert_string_equal(oid_text(work_state_review_id(&work, oid_parse(ID), NO_OID)).hex,
+                        "179d0cef15dc487657479a0a5af889d28c863874");
+}
+
 int main(void)
 {
     objects_start();
@@ -192,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_file_written_in_this_tick_has_no_stamp),
         cmocka_unit_test(stamps_are_stored_alike_with_every_libgit2),
         cmocka_unit_test(an_id_from_text_is_the_one_that_libgit2_makes),
+        cmocka_unit_test(a_reviews_id_is_the_same_with_every_libgit2),
         cmocka_unit_test(checkpoints_thin_out_with_age),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

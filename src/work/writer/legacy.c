@@ -13,7 +13,7 @@ int legacy_save(struct task *task, struct error *err)
     for (size_t i = 0; i < roots.trees.count; i++) {
         buffer_addf(&entries, "40000 %06zu", i);
         buffer_add_char(&entries, '\0');
-        buffer_add(&entries, roots.trees.items[i].id, sizeof roots.trees.items[i].id);
+        buffer_add(&entries, roots.trees.items[i].id, WORK_ID_BYTES);
     }
     git_oid tree, commit;
     if (object_store(task->repo, GIT_OBJECT_TREE, buffer_bytes(&entries), &tree, err) < 0 ||
