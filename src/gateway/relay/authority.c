@@ -44,6 +44,17 @@ static bool add_extensions(X509 *certificate, X509 *issuer, const struct extensi
     return added;
 }
 
+static bool set_subject(X509 *certificate, const char *name)
+{
+    X509_NAME *subject = X509_NAME_new();
+    bool set =
+        subject &&
+        X509_NAME_add_entry_by_txt(subject, "CN", MBSTRING_UTF8, (const unsigned char *)name, -1, -1, 0) &&
+        X509_set_subject_name(certificate, subject);
+    X509_NAME_free(subject);
+    return set;
+}
+
 /* Self-signed while the authority has no certificate. NULL on failure. */
 static X509 *issue(const struct authority *authority, const char *name, EVP_PKEY *key,
                    const struct extension *extensions)
@@ -56,8 +67,7 @@ static X509 *issue(const struct authority *authority, const char *name, EVP_PKEY
                 ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial >> 1 | 1) &&
                 X509_gmtime_adj(X509_getm_notBefore(certificate), -DAY_SECONDS) &&
                 X509_gmtime_adj(X509_getm_notAfter(certificate), (long)VALID_DAYS * DAY_SECONDS) &&
-                X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), "CN", MBSTRING_UTF8,
-                                           (const unsigned char *)name, -1, -1, 0) &&
+                set_subject(certificate, name) &&
                 X509_set_issuer_name(certificate, X509_get_subject_name(issuer)) &&
                 X509_set_pubkey(certificate, key) && add_extensions(certificate, issuer, extensions) &&
                 X509_sign(certificate, authority->key, EVP_sha256());

@@ -182,7 +182,8 @@ static bool expect_host(SSL *session, const struct host *host)
 {
     if (host_is_address(host, NULL))
         return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), host->text);
-    return SSL_set_tlsext_host_name(session, host->text) && SSL_set1_host(session, host->text);
+    return SSL_set_tlsext_host_name(session, host->text) &&
+           X509_VERIFY_PARAM_set1_host(SSL_get0_param(session), host->text, 0);
 }
 
 enum step tls_start_server(struct connection *connection)
