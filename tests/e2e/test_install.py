@@ -78,3 +78,56 @@ def test_the_programs_are_hardened(world: World) -> None:
             "libc.so" in elf and "libasan" not in elf
         ):  # a static program imports nothing; ASan replaces fortify
             assert "__stack_chk_fail" in elf and re.search(r"__\w+printf_chk", elf), program
+
+
+def test_the_static_programs_hold_no_library_but_libc(world: World) -> None:
+    for name in ("weir-init", "weir-probe"):
+        symbols = world.run("nm", machine.build_dir() / "libexec/weir" / name).out
+        assert " T doc_parse" in symbols and not re.search(r" T (json|seccomp)_", symbols)
+
+
+def test_a_library_that_is_too_old_is_named_before_anything_is_compiled(world: World) -> None:
+    world.write(world.home / "pc/libgit2.pc", "Name: libgit2\nDescription: old\nVersion: 0.28.4\n")
+    build = world.home / "build"
+    result = world.run(
+        "make",
+        "-C",
+        machine.SOURCE,
+        f"BUILD={build}",
+        env={"PKG_CONFIG_PATH": str(world.home / "pc")},
+        status=2,
+    )
+    assert re.findall("weir needs .*", result.err) == [
+        "weir needs libgit2 1.1 or newer, and this system has 0.28.4."
+    ]
+    assert not list(build.rglob("*.o"))
+
+
+@pytest.mark.parametrize(
+    "release, expected",
+    [
+        ("ID=fedora", "dnf install -y --setopt=install_weak_deps=False libgit2-devel bubblewrap"),
+        ('ID=manjaro\nID_LIKE="arch"', "pacman --sync --needed --noconfirm libgit2 bubblewrap"),
+        ("ID=nixos", ""),
+    ],
+)
+def test_only_what_is_missing_is_installed(world: World, release: str, expected: str) -> None:
+    """The package managers are mocks, for which all is installed but libgit2 and bubblewrap."""
+    world.etc("os-release", release + "\n")
+    mocks = {
+        "sudo": 'echo "$@"',
+        "rpm": 'case "$*" in *libgit2* | *bubblewrap) exit 1 ;; esac',
+        "pacman": '[ "$1" != --deptest ] || ! printf "%s\\n" "$@" | grep -x -e libgit2 -e bubblewrap',
+    }
+    for name, script in mocks.items():
+        world.write(world.home / "mocks" / name, f"#!/bin/sh\n{script}\n", mode=0o755)
+    path = f"{world.home}/mocks:/usr/bin:/bin"
+    said = world.run(machine.SOURCE / "scripts/packages", "build", "run", env={"PATH": path}).err
+    assert said.splitlines()[-1] == expected if expected else "has no list for 'build'" in said
+
+
+def test_the_demo_installs_no_optional_program() -> None:
+    lists = re.findall(
+        r"^(?:\w+:)?(?:build|run) .*", (machine.SOURCE / "packaging/packages").read_text(), re.M
+    )
+    assert "bubblewrap" in str(lists) and not re.search("qemu|docker|moby|ssh|kube|runsc|skopeo", str(lists))
