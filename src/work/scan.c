@@ -61,7 +61,7 @@ static bool is_ignored(const struct walk *walk, const struct level *level, bool 
     for (;; level = level->parent) {
         const char *path = walk->path.data + level->prefix;
         enum glob_match match = globs_judge(&level->ignores, path, is_folder);
-        if (match == GLOB_UNMATCHED && level->is_repository)
+        if (match == GLOB_UNMATCHED && (level->is_repository || !level->parent))
             return globs_judge(&walk->excludes, path, is_folder) == GLOB_MATCHED;
         if (match != GLOB_UNMATCHED)
             return match == GLOB_MATCHED;
