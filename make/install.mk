@@ -3,7 +3,7 @@
 MANUALS := share/man/man1/weir.1 share/man/man5/weir.ini.5
 COMPLETIONS := share/bash-completion/completions/weir share/zsh/site-functions/_weir \
                share/fish/vendor_completions.d/weir.fish
-DOCUMENTS := $(addprefix share/doc/weir/,README.md $(wildcard docs/*) \
+DOCUMENTS := $(addprefix share/doc/weir/,README.md $(wildcard docs/*.* docs/reference/*) \
                $(patsubst packaging/%,%,$(wildcard packaging/kubernetes/*)))
 INSTALLED := $(PROGRAMS) $(DATA) $(MANUALS) $(COMPLETIONS) $(DOCUMENTS) share/weir/apparmor/weir
 
@@ -19,7 +19,7 @@ $(BUILD)/share/man/man1/weir.1: packaging/weir.1.in $(BUILD)/bin/weir
 	$(BUILD)/bin/weir manual >$@.commands
 	sed -e '/^@COMMANDS@$$/{r $@.commands' -e 'd}' $< >$@
 
-$(BUILD)/share/man/man5/weir.ini.5: docs/configuration.md
+$(BUILD)/share/man/man5/weir.ini.5: docs/reference/configuration.md
 	@mkdir -p $(@D)
 	{ printf '# NAME\n\nweir.ini - the configuration files of weir\n\n# DESCRIPTION\n'; sed -E '1d; s/^##/#/; s/\[([^][]+)\]\([^)]+\)/\1/g' $<; } | \
 	    lowdown -s -Tman --out-no-smarty -M title=WEIR.INI -M section=5 -M source=weir -M date=' ' -o $@
