@@ -249,13 +249,13 @@ const struct command cmd_acp = {
     .group = GROUP_SETUP,
     .rank = 36,
     .operands = "[--] [COMMAND...]",
-    .summary = "be an editor's agent, in a session",
+    .summary = "run a sandboxed agent for an editor such as Zed",
     .details = "Speaks the Agent Client Protocol on its standard streams, for an editor such as Zed. Give "
-               "the editor `weir acp --agent NAME` as an agent's command. "
-               "The agent works in a new session, and cannot have the editor read or write a file or run a "
-               "command. Review and land its work as any other.\n\n"
-               "Questions show in the conversation. With [editor] answers = yes in your config.ini, the "
-               "editor can answer each once.",
+               "the editor `weir acp --agent NAME` as an agent's command. The agent works in a new session, "
+               "and cannot have the editor read or write a file or run a command. Review and land its work "
+               "as you would any session's.\n\n"
+               "weir's network questions show in the conversation. With [editor] answers = yes in your "
+               "config.ini, the editor can answer them, each for one time only.",
     .flags = (const struct flag[]){{"name", 'n', "NAME", "name the session"}, RUN_FLAGS, {0}},
     .tail = TAIL_COMMAND,
     .exits_like_env = true,

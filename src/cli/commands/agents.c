@@ -64,11 +64,11 @@ const struct command cmd_agents = {
     .group = GROUP_SETUP,
     .rank = 28,
     .operands = "[AGENT]",
-    .summary = "show what of your agents' set-up comes into a session",
-    .details = "For each agent on your PATH, or the one named: its provider and credential, what a session "
-               "here gets of your settings, and what stays outside, with the remedy.\n\n"
-               "No secret is copied. A [gate.NAME] in your config.ini lends one to a host's requests, and an "
-               "[mcp.NAME] runs an MCP server outside with its own.",
+    .summary = "show which of your agents' settings a session gets",
+    .details = "For each agent on your PATH, or the one named, this shows its provider and credential, which "
+               "of your settings a session here gets, and which stay outside and what to do about them.\n\n"
+               "No secret is copied. A [gate.NAME] in your config.ini adds a secret to the requests for a "
+               "host. An [mcp.NAME] runs an MCP server, with its secrets, outside the session.",
     .flags = (const struct flag[]){{"json", 0, NULL, "print JSON"}, {0}},
     .most_operands = 1,
     .run = run,

@@ -19,9 +19,9 @@ const struct command cmd_check = {
     .group = GROUP_WORK,
     .rank = 15,
     .operands = "NAME",
-    .summary = "run [land] check on a session's work",
-    .details = "It runs in a throwaway copy of the session, so the agent can go on meanwhile. Exits with the "
-               "check's "
+    .summary = "run the project's check, such as its tests, on a session's work",
+    .details = "The check is the command that [land] check sets in your configuration. It runs in a "
+               "throwaway copy of the session, so the agent can go on meanwhile. Exits with the check's "
                "status. A land does not repeat a check that has passed on the same work.",
     .least_operands = 1,
     .most_operands = 1,

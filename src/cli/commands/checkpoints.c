@@ -64,12 +64,11 @@ const struct command cmd_checkpoints = {
     .rank = 50,
     .operands = "NAME",
     .summary = "list the states that a session can be rewound to",
-    .details =
-        "One is taken whenever writes settle, for each commit, at the end, and before each sync and rewind. "
-        "FILES counts the files that then differed from the base. `weir diff NAME --checkpoint N` shows "
-        "one.\n\n"
-        "With --json, or into a pipe, this also copies the checkpoints into your repository, with no ref, so "
-        "that `git show COMMIT` works. They stay there until `git gc` prunes them.",
+    .details = "A checkpoint is a snapshot of the session's files. One is taken whenever writes settle, for "
+               "each commit, at the end, and before each sync and rewind. The FILES column counts the files "
+               "that the session had changed at that point. `weir diff NAME --checkpoint N` shows one.\n\n"
+               "With --json, or into a pipe, this also copies the checkpoints into your repository, with no "
+               "ref, so that `git show COMMIT` works. They stay there until `git gc` prunes them.",
     .flags = (const struct flag[]){{"json", 0, NULL, "print JSON"}, {0}},
     .least_operands = 1,
     .most_operands = 1,

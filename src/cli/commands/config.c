@@ -1,7 +1,7 @@
 #include "../shared/rules.h"
 
 static const struct flag flags[] = {
-    {"json", 0, NULL, "for scripts"},
+    {"json", 0, NULL, "print JSON"},
     {0},
 };
 

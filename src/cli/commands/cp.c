@@ -185,12 +185,11 @@ const struct command cmd_cp = {
     .rank = 45,
     .operands = "PATH NAME:[PATH] | NAME:PATH PATH",
     .summary = "copy a file or folder into a session, or out of one",
-    .details = "A path inside counts from the project's root, unless it starts with / or ~/. Without one, "
-               "the file goes to a folder "
-               "outside the project. Its path inside is printed.\n\n"
+    .details = "A path inside is relative to the project's root, unless it starts with / or ~/. With NAME: "
+               "alone, the file goes to /tmp/weir-files/ in the session. Its path inside is printed.\n\n"
                "Only plain files and folders are copied, never a .git, and no link of the agent's is "
-               "followed. Replacing a file of "
-               "yours needs a confirmation, as does a name that could run on this machine.",
+               "followed. Replacing a file of yours needs a confirmation, as does a file that could run on "
+               "this machine, such as .envrc.",
     .flags = (const struct flag[]){{"yes", 'y', NULL, "do not ask"}, {0}},
     .least_operands = 2,
     .most_operands = 2,

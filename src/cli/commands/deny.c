@@ -3,7 +3,7 @@
 static const struct flag flags[] = {
     {"for", 0, "once|session|project|always", "how long it lasts (default: session)"},
     {"session", 's', "NAME", "the session that a RULE is for"},
-    {"wildcard", 0, NULL, "with an ID: every name beside the host, as *.example.com"},
+    {"wildcard", 0, NULL, "with an ID: the host's whole domain, such as *.example.com"},
     {0},
 };
 
@@ -19,9 +19,9 @@ const struct command cmd_deny = {
     .basic = true,
     .operands = "ID|RULE",
     .summary = "answer a question with no, or deny a host",
-    .details =
-        "A deny beats every allow, and without a port it covers every port. Connections that it forbids "
-        "are closed at once.",
+    .details = "An ID is the number of a question in `weir pending`. A RULE is written as for `weir allow`. "
+               "A deny beats every allow, and without a port it covers every port. Connections that it "
+               "forbids are closed at once.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = 1,

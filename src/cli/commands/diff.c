@@ -273,9 +273,9 @@ const struct command cmd_diff = {
     .basic = true,
     .operands = "NAME [OTHER] [-- PATH...]",
     .summary = "show what a session has changed and not yet landed",
-    .details = "Committed or not, without your own uncommitted work. The commits, and whatever would need a "
-               "confirmation to land, "
-               "are named on standard error. With OTHER, it goes from this session's files to that one's.",
+    .details = "Shows the session's changes, committed or not, without your own uncommitted work. The "
+               "commits, and whatever would need a confirmation to land, are named on standard error. With "
+               "OTHER, it compares the files of the two sessions.",
     .flags = (const struct flag[]){{"stat", 0, NULL, "list the files, with counts of lines"},
                                    {"commits", 0, NULL, "show each commit that would land"},
                                    {"new", 0, NULL, "only what has changed since you last looked"},

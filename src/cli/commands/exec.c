@@ -27,7 +27,8 @@ const struct command cmd_exec = {
     .rank = 40,
     .operands = "NAME -- COMMAND...",
     .summary = "run another command in a running session",
-    .details = "It has the session's files, network and confinement. Exits with the command's status.",
+    .details =
+        "The command has the session's files, network and restrictions. Exits with the command's status.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = 1,

@@ -1,7 +1,7 @@
 #include "../shared/rules.h"
 
 static const struct flag flags[] = {
-    {"session", 's', "NAME", "as that session decides it"},
+    {"session", 's', "NAME", "show the decision for that session"},
     {0},
 };
 
@@ -113,9 +113,8 @@ const struct command cmd_explain = {
     .rank = 60,
     .operands = "HOST[:PORT]",
     .summary = "show which rule decides a host",
-    .details =
-        "First for a new session, then for each running one that has a rule of its own. The port is 443 "
-        "unless given. Nothing is looked up.",
+    .details = "Shows the decision for a new session, and then for each running session that has a rule of "
+               "its own. The port is 443 unless given. No DNS query is made.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = 1,

@@ -20,13 +20,14 @@ const struct command cmd_fork = {
     .rank = 35,
     .operands = "NAME [-- COMMAND...]",
     .summary = "start a copy of a session, to try another way",
-    .details = "It has the session's files, commits, options, answers and conversation, but not its "
-               "published ports. "
-               "`weir diff NAME OTHER` compares the two. It runs and exits as `weir run` does.",
-    .flags = (const struct flag[]){{"checkpoint", 0, "N", "with the files as they were then"},
-                                   {"name", 'n', "NEW", "default: NAME-fork, with a number"},
-                                   {"detach", 'd', NULL, "print the name and return"},
-                                   {0}},
+    .details =
+        "The copy has the session's files, commits, options, network answers and conversation, but not its "
+        "published ports. `weir diff NAME OTHER` compares the two. It runs and exits as `weir run` does.",
+    .flags =
+        (const struct flag[]){{"checkpoint", 0, "N", "start from the files as they were at checkpoint N"},
+                              {"name", 'n', "NEW", "name the copy (default: NAME-fork, with a number)"},
+                              {"detach", 'd', NULL, "run in the background, and print the session's name"},
+                              {0}},
     .least_operands = 1,
     .most_operands = 1,
     .tail = TAIL_AFTER_DASHES,

@@ -10,9 +10,9 @@ const struct command cmd_freeze = {
     .group = GROUP_SESSIONS,
     .rank = 52,
     .operands = "NAME|--all",
-    .summary = "cut a session's network and stop its processes",
+    .summary = "cut a session's network and pause its processes",
     .details = "Nothing is lost: `weir thaw` lets it go on, and `weir stop` ends it without letting it run "
-               "again. A trusted session's processes stop, but its network is not weir's to cut.",
+               "again. In a trusted session, weir pauses the processes but cannot cut the network.",
     .flags = freezing_flags,
     .most_operands = 1,
     .run = run,

@@ -15,7 +15,7 @@ const struct command cmd_host_port = {
     .group = GROUP_NETWORK,
     .rank = 81,
     .operands = "NAME [HOSTPORT:]PORT",
-    .summary = "let a session reach a port of the host's loopback",
+    .summary = "let a session reach a port on this machine's localhost",
     .details =
         "Inside, localhost:PORT then leads to the host's localhost:HOSTPORT, with no question. The agent can "
         "do all that the service there lets a local client do.",

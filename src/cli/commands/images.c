@@ -3,7 +3,7 @@
 enum { SHORT_DIGEST_LENGTH = 19 };
 
 static const struct flag flags[] = {
-    {"json", 0, NULL, "list them for scripts"},
+    {"json", 0, NULL, "print the list as JSON"},
     {"dry-run", 0, NULL, "with prune: only say what would go"},
     {0},
 };

@@ -42,9 +42,9 @@ const struct command cmd_init = {
     .rank = 20,
     .basic = true,
     .summary = "write a first .weir.ini for this project",
-    .details =
-        "Proposes presets from the project's lockfiles, brings your registry mirrors along without their "
-        "tokens, and takes image, containerEnv, postCreateCommand and forwardPorts from a devcontainer.json.",
+    .details = "Proposes presets, which are ready-made lists of hosts, from the project's lockfiles, copies "
+               "your registry mirrors without their tokens, and takes image, containerEnv, postCreateCommand "
+               "and forwardPorts from a devcontainer.json.",
     .flags = flags,
     .run = run,
 };

@@ -77,20 +77,20 @@ const struct command cmd_land = {
     .rank = 20,
     .basic = true,
     .operands = "NAME [-- PATH...]",
-    .summary = "bring a session's work into the checkout",
+    .summary = "bring a session's work into your checkout",
     .details =
         "Commits land as commits on the current branch, and the rest lands uncommitted. Your own staged and "
         "unstaged work stays as it is. A conflict changes nothing. With paths, only those land, uncommitted.",
     .flags =
         (const struct flag[]){
             {"squash", 0, NULL, "land all of it as one commit"},
-            {"markers", 0, NULL, "take conflicts as conflict markers"},
+            {"markers", 0, NULL, "land despite conflicts, with conflict markers in the files"},
             {"branch", 0, "BRANCH", "put only the agent's work on this branch instead"},
             {"message", 'm', "TEXT", "the message of the squash, or of the branch's last commit"},
             {"reviewed", 0, "ID", "refuse unless `weir diff --id` still gives this"},
             {"no-check", 0, NULL, "do not run [land] check"},
             {"rm", 0, NULL, "then remove the session"},
-            {"yes", 'y', NULL, "ask nothing: also land what is flagged"},
+            {"yes", 'y', NULL, "do not ask, even about secrets or files that could run on this machine"},
             {0}},
     .least_operands = 1,
     .most_operands = 1,

@@ -87,7 +87,7 @@ const struct command cmd_log = {
             {"follow", 'f', NULL, "go on printing until the session ends"},
             {"lines", 'n', "COUNT", "start with the last COUNT entries"},
             {"path", 0, NULL, "print only where the log is"},
-            {"project", 0, NULL, "instead of a session's log, the project's: mode and trust"},
+            {"project", 0, NULL, "show the project's log of mode and trust changes instead"},
             {0},
         },
     .most_operands = 1,

@@ -7,7 +7,7 @@ enum { COMMAND_COLUMN_BYTES = 40 };
 
 static const struct flag flags[] = {
     {"all", 'a', NULL, "every project's sessions"},
-    {"json", 0, NULL, "for scripts"},
+    {"json", 0, NULL, "print JSON"},
     {0},
 };
 

@@ -52,17 +52,16 @@ const struct command cmd_machines = {
     .name = "machines",
     .group = GROUP_SETUP,
     .rank = 55,
-    .summary = "list your other machines, and try each",
-    .details =
-        "`weir run --on NAME` and `weir new --on NAME` start a session there. A machine is a section of your "
-        "config.ini:\n\n"
-        "  [machine.big]\n"
-        "  ssh   = me@big.example.com\n"
-        "  gates = anthropic\n\n"
-        "It needs weir, and ssh must reach it without asking. Lending a gate gives that machine the whole "
-        "credential. "
-        "For a cluster, write `kubernetes = CONTEXT/NAMESPACE` and `image = REF` in place of `ssh`.\n\n"
-        "Exits with 1 if one of them cannot be used.",
-    .flags = (const struct flag[]){{"json", 0, NULL, "for scripts"}, {0}},
+    .summary = "list your other machines, and test the connection to each",
+    .details = "`weir run --on NAME` and `weir new --on NAME` start a session there. A machine is a section "
+               "of your config.ini:\n\n"
+               "  [machine.big]\n"
+               "  ssh   = me@big.example.com\n"
+               "  gates = anthropic\n\n"
+               "The machine needs weir installed, and ssh must reach it without asking. A gate that you list "
+               "under `gates` gives that machine the whole credential. For a cluster, write `kubernetes = "
+               "CONTEXT/NAMESPACE` and `image = REF` in place of `ssh`.\n\n"
+               "Exits with 1 if one of them cannot be used.",
+    .flags = (const struct flag[]){{"json", 0, NULL, "print JSON"}, {0}},
     .run = run,
 };

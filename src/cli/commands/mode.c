@@ -8,7 +8,8 @@ static const struct flag flags[] = {
     {"for", 0, "DURATION", "return to sandboxed after this long"},
     {"why", 0, "TEXT", "the reason, for the log"},
     {"yes", 'y', NULL, "do not ask"},
-    {"running", 0, "leave|stop|resume", "with sandboxed: what becomes of trusted sessions that still run"},
+    {"running", 0, "leave|stop|resume",
+     "when switching to sandboxed: what to do with trusted sessions that still run"},
     {0},
 };
 

@@ -29,10 +29,9 @@ const struct command cmd_new = {
     .basic = true,
     .operands = "TASK...|-",
     .summary = "start an agent on a task, in the background",
-    .details = "Prints the session's name. The agent is that of --agent, else of [session] agent or "
-               "[session] command, else the one "
-               "last used. A task of - is read from standard input. The session stays listed until you have "
-               "seen how it ended.",
+    .details = "Prints the session's name. The agent comes from --agent, else from [session] agent or "
+               "[session] command in your configuration, else it is the one that you used last. A task of - "
+               "is read from standard input. The session stays listed until you have seen how it ended.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = SIZE_MAX,

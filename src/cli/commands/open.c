@@ -3,7 +3,7 @@
 static const struct flag flags[] = {
     {"for", 0, "DURATION", "how long, up to 24h"},
     {"why", 0, "TEXT", "the reason, for the log"},
-    {"read", 0, NULL, "only for reading; any other request is a question"},
+    {"read", 0, NULL, "allow only requests that fetch; still ask about the others"},
     {"close", 0, NULL, "close it again now"},
     {0},
 };
@@ -41,9 +41,8 @@ const struct command cmd_open = {
     .rank = 70,
     .operands = "NAME",
     .summary = "let a session reach every public host, for a time",
-    .details =
-        "Denies and request rules still hold, private addresses are still questions, and every connection "
-        "is logged. When the time is up, the connections that no rule allows are closed.",
+    .details = "Denies and request rules still hold, weir still asks about private addresses, and every "
+               "connection is logged. When the time is up, the connections that no rule allows are closed.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = 1,

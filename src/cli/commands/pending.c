@@ -2,7 +2,7 @@
 #include "../shared/question.h"
 
 static const struct flag flags[] = {
-    {"json", 0, NULL, "for scripts"},
+    {"json", 0, NULL, "print JSON"},
     {"dismiss", 0, NULL, "clear the alerts, once they are shown"},
     {0},
 };
@@ -110,9 +110,9 @@ const struct command cmd_pending = {
     .rank = 10,
     .basic = true,
     .summary = "list the open questions of all sessions",
-    .details =
-        "A held question has a connection waiting. A queued one has given up or timed out, and the answer "
-        "serves its next try. Answer with `weir allow ID` or `weir deny ID`.",
+    .details = "weir asks a question when no rule decides a connection. If the question is held, the "
+               "connection is still waiting. If it is queued, the connection has given up or timed out, and "
+               "your answer applies to the next try. Answer with `weir allow ID` or `weir deny ID`.",
     .flags = flags,
     .run = run,
 };

@@ -68,18 +68,21 @@ const struct command cmd_pr = {
     .rank = 25,
     .operands = "NAME",
     .summary = "land on a branch, push it, and open a pull request",
-    .details = "With your own git, and your gh or glab. The checkout stays as it is. It refuses work that "
-               "has changed "
-               "since it was last shown. Run again, it adds the newer work to the same pull request.",
-    .flags = (const struct flag[]){{"branch", 0, "BRANCH",
-                                    "default: that of its last land on one, else the session's name"},
-                                   {"message", 'm', "TEXT", "the last commit's message, and the title"},
-                                   {"squash", 0, NULL, "land it as one commit"},
-                                   {"draft", 0, NULL, "open it as a draft"},
-                                   {"receipt", 0, NULL, "add the receipt to its body"},
-                                   {"no-check", 0, NULL, "do not run [land] check"},
-                                   {"yes", 'y', NULL, "ask nothing: also land what is flagged"},
-                                   {0}},
+    .details = "Uses your own git, and your gh or glab. The checkout stays as it is. It refuses work that "
+               "has changed since you last looked at it with `weir diff`. Run it again to add newer work to "
+               "the same pull request.",
+    .flags =
+        (const struct flag[]){
+            {"branch", 0, "BRANCH",
+             "the branch to push (default: the one that the session last landed on with --branch, else the "
+             "session's name)"},
+            {"message", 'm', "TEXT", "the last commit's message, and the title"},
+            {"squash", 0, NULL, "land it as one commit"},
+            {"draft", 0, NULL, "open it as a draft"},
+            {"receipt", 0, NULL, "add the signed receipt to its body; see `weir help receipt`"},
+            {"no-check", 0, NULL, "do not run [land] check"},
+            {"yes", 'y', NULL, "do not ask, even about secrets or files that could run on this machine"},
+            {0}},
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

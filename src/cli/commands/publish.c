@@ -15,7 +15,7 @@ const struct command cmd_publish = {
     .group = GROUP_NETWORK,
     .rank = 80,
     .operands = "NAME [HOSTPORT:]PORT",
-    .summary = "reach a session's port on the host's loopback",
+    .summary = "make a session's port reachable on this machine's localhost",
     .details =
         "Prints where the port can be reached. When HOSTPORT is taken, a free one is used. The port stays "
         "published when the session is resumed.",

@@ -1,8 +1,8 @@
 #include "../shared/launch.h"
 
 static const struct flag flags[] = {
-    {"all", 0, NULL, "every session of this project that was stopped or killed, detached"},
-    {"detach", 'd', NULL, "print the name and return"},
+    {"all", 0, NULL, "resume, in the background, every session of this project that was stopped or killed"},
+    {"detach", 'd', NULL, "run in the background, and print the session's name"},
     {"sandboxed", 0, NULL, "go on in the sandbox, though it ran trusted"},
     {"sudo", 0, NULL, "with sudo from now on; a session that runs is stopped first"},
     {"docker", 0, NULL, "likewise, with a Docker engine of its own"},
@@ -60,10 +60,9 @@ const struct command cmd_resume = {
     .basic = true,
     .operands = "NAME|--all [-- COMMAND...]",
     .summary = "start a stopped session again",
-    .details =
-        "It has the files, home, options and answers that it had. A COMMAND replaces the session's own "
-        "for this run. A session that was trusted only because its project was goes on sandboxed if the "
-        "project now is.",
+    .details = "The session keeps its files, home folder, options and network answers. A COMMAND replaces "
+               "the session's own for this run. A session that took trusted mode from its project resumes "
+               "sandboxed if the project is now sandboxed.",
     .flags = flags,
     .most_operands = 1,
     .tail = TAIL_COMMAND,

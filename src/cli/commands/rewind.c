@@ -13,10 +13,10 @@ const struct command cmd_rewind = {
     .group = GROUP_WORK,
     .rank = 60,
     .operands = "NAME N",
-    .summary = "put a session's files and commits back as at checkpoint N",
-    .details =
-        "A checkpoint is taken first, so a rewind can be rewound. For a trusted session it changes the "
-        "files of the checkout, your own edits included, and leaves HEAD alone.",
+    .summary = "put a session's files and commits back to checkpoint N",
+    .details = "`weir checkpoints NAME` lists the numbers. A new checkpoint is taken first, so you can undo "
+               "a rewind. For a trusted session it changes the files of the checkout, your own edits "
+               "included, and leaves HEAD alone.",
     .least_operands = 2,
     .most_operands = 2,
     .run = run,

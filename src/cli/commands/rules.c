@@ -4,7 +4,7 @@
 
 static const struct flag flags[] = {
     {"session", 's', "NAME", "leave the other sessions' rules out"},
-    {"json", 0, NULL, "for scripts"},
+    {"json", 0, NULL, "print JSON"},
     {0},
 };
 

@@ -3,7 +3,7 @@
 
 static const struct flag flags[] = {
     {"name", 'n', "NAME", "name the session, and its branch weir/NAME"},
-    {"detach", 'd', NULL, "print the name and return"},
+    {"detach", 'd', NULL, "run in the background, and print the session's name"},
     {"rm", 0, NULL, "discard its work at exit"},
     RUN_FLAGS,
     {0},
@@ -27,12 +27,12 @@ const struct command cmd_run = {
     .basic = true,
     .operands = "[--] [COMMAND...]",
     .summary = "start a session",
-    .details =
-        "Runs COMMAND (default: [session] command, else $SHELL) in a container, on its own worktree of "
-        "this project. On a terminal it opens the dashboard, zoomed on the session, which goes on when "
-        "you leave. With pipes or files it passes them through, and the session ends with it.\n\n"
-        "Exits with the command's status; 125 when weir fails, 126 when the command cannot be run, 127 "
-        "when it is not found.",
+    .details = "Runs COMMAND (default: [session] command, else $SHELL) in a container, on its own worktree "
+               "of this project. On a terminal it opens the dashboard, zoomed on the session, which goes on "
+               "when you leave. If its input or output is a pipe or a file, it passes the bytes through, and "
+               "the session ends when `weir run` does.\n\n"
+               "Exits with the command's status; 125 when weir fails, 126 when the command cannot be run, "
+               "127 when it is not found.",
     .flags = flags,
     .tail = TAIL_COMMAND,
     .exits_like_env = true,

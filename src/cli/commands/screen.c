@@ -20,7 +20,8 @@ const struct command cmd_screen = {
     .rank = 36,
     .operands = "NAME",
     .summary = "print a session's terminal as text",
-    .details = "Running or not. Wrapped lines are joined. It counts as having seen the session.",
+    .details = "Works whether or not the session is running. Wrapped lines are joined. This counts as having "
+               "seen the session, so one that has ended with nothing to land then leaves `weir ls`.",
     .flags = (const struct flag[]){{"history", 0, NULL, "with all the scrollback"}, {0}},
     .least_operands = 1,
     .most_operands = 1,

@@ -13,10 +13,10 @@ const struct command cmd_send = {
     .group = GROUP_SESSIONS,
     .rank = 32,
     .operands = "NAME TEXT...|-",
-    .summary = "give an agent a follow-up",
+    .summary = "send an agent a follow-up message",
     .details = "Pastes the text without its control characters, and presses Enter. A text of - is read from "
-               "standard input. "
-               "It is refused while the agent is blocked, since the same keys would answer its dialog.",
+               "standard input. It is refused while the agent is blocked, which means waiting for you, since "
+               "the same keys would answer its dialog.",
     .least_operands = 2,
     .most_operands = SIZE_MAX,
     .run = run,

@@ -40,7 +40,7 @@ const struct command cmd_serve = {
     .name = "serve",
     .group = GROUP_SETUP,
     .rank = 60,
-    .summary = "offer this machine's sessions to a weir on the standard streams",
+    .summary = "let another weir control this machine's sessions",
     .details =
         "This is what `weir run --on` starts on another machine. A weir whose environment "
         "has " CLIENT_TRANSPORT_VARIABLE "='COMMAND' runs that command, and sends every "

@@ -21,7 +21,7 @@ const struct command cmd_ssh_config = {
     .name = "ssh-config",
     .group = GROUP_SETUP,
     .rank = 34,
-    .summary = "print the stanza by which `ssh NAME.weir` reaches a session",
+    .summary = "print the ssh settings that make `ssh NAME.weir` work",
     .details = "Put it at the top of ~/.ssh/config. ssh, sftp, scp and forwarded ports then reach any "
                "running session, through OpenSSH's own server inside. No port is opened.",
     .run = run,

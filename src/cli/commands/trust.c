@@ -51,9 +51,9 @@ const struct command cmd_trust = {
     .group = GROUP_PROJECT,
     .rank = 30,
     .summary = "approve what the project's .weir.ini allows",
-    .details =
-        "Shows what the file would widen, and keeps a copy. From then on an allowance counts when it is in "
-        "both the file and the copy, and a restriction when it is in either.",
+    .details = "Shows what the file would allow, and keeps a copy of what you approve. If the file changes "
+               "later, a new allowance counts only once you approve it. A restriction counts if it is in "
+               "either the file or the copy.",
     .flags = flags,
     .run = trust_run,
 };

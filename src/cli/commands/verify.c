@@ -58,7 +58,7 @@ const struct command cmd_verify = {
     .name = "verify",
     .group = GROUP_EVIDENCE,
     .rank = 10,
-    .summary = "try the sandbox's boundary from inside",
+    .summary = "test from inside that the sandbox holds",
     .details =
         "Starts a real session under this project's policy, and tries files, git, variables, processes, "
         "sockets, DNS, TCP, UDP and privileges from inside it. It aims only at marker files and "
@@ -68,8 +68,8 @@ const struct command cmd_verify = {
             {"json", 0, NULL, "print the checks as JSON"},
             {"runtime", 0, "bubblewrap|gvisor|microvm", "try this runtime"},
             {"image", 0, "REF", "try this image"},
-            {"sudo", 0, NULL, "make the trials as root too"},
-            {"docker", 0, NULL, "make them as root, and from a container, too"},
+            {"sudo", 0, NULL, "run the tests as root too"},
+            {"docker", 0, NULL, "run the tests as root and from a Docker container too"},
             {0},
         },
     .run = run,

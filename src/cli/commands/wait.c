@@ -7,7 +7,8 @@
 enum { EXIT_TIMED_OUT = 124 };
 
 static const struct flag flags[] = {
-    {"until", 0, "ACTIVITY,...", "starting, working, idle, blocked, done or ended (default: the last three)"},
+    {"until", 0, "ACTIVITY,...",
+     "what to wait for: starting, working, idle, blocked, done or ended (default: the last three)"},
     {"timeout", 0, "DURATION", "give up after this long, with status 124"},
     {"any", 0, NULL, "return as soon as one of them gets there"},
     {0},
@@ -142,11 +143,10 @@ const struct command cmd_wait = {
     .rank = 34,
     .operands = "NAME...",
     .summary = "wait until agents need you, or are done",
-    .details = "Prints `NAME ACTIVITY` for each as it gets there, and `with an error` if so. It returns when "
-               "all have. After `weir "
-               "send` it waits for the turn "
-               "that this began. A session that ends ends the wait for it, with status 1 if --until does not "
-               "name that.",
+    .details = "Prints `NAME ACTIVITY` for each session when it is blocked (it needs you), done or ended, "
+               "and adds `with an error` if it failed. Returns when that is true of all of them. After `weir "
+               "send`, it waits for the work on that message. If a session ends and --until does not include "
+               "ended, the status is 1.",
     .flags = flags,
     .least_operands = 1,
     .most_operands = SIZE_MAX,
