@@ -16,7 +16,7 @@
 enum login_rank { LOGIN_UNUSED, LOGIN_AFTER_KEY, LOGIN_BEFORE_KEY, LOGIN_BESIDE_KEY };
 
 /* A [provider.NAME] section: one way in which the agent can be pointed at a model's server. Its values are
- * templates; docs/profiles.md says what each means. */
+ * templates; docs/reference/profiles.md says what each means. */
 struct provider_rule {
     char *name;
     char *each, *refuse;

@@ -3,7 +3,7 @@
  *   {"seq":2,"time":"...","event":"...", ... ,"prev":"SHA-256 OF LINE 1","sig":"SIGNATURE OF THIS LINE"}
  *
  * The signature covers the line up to `,"sig"`. The first entry, "log", holds the format's version and
- * the key's id. The last entry of a finished log is "seal". docs/audit.md lists the others. */
+ * the key's id. The last entry of a finished log is "seal". docs/reference/audit.md lists the others. */
 #ifndef WEIR_AUDIT_H
 #define WEIR_AUDIT_H
 

@@ -267,6 +267,14 @@ static int remember_places(const struct transfer *transfer, struct error *err)
     return versioned_save(path, RECORD_FORMAT(LANDED_PLACES_VERSION), record, DURABLE_ACROSS_POWER_LOSS, err);
 }
 
+static struct work_id review_moved_by(const struct transfer *transfer)
+{
+    struct work_id moved = {0};
+    for (size_t i = 0; i < transfer->count; i++)
+        work_id_add(&moved, transfer->parts[i].outcome.moved, transfer->parts[i].request.place.workspace);
+    return moved;
+}
+
 static int transfer_work(struct service_call *call, const struct message_kind *order,
                          const struct session_transfer *request, int hold, struct error *err)
 {
@@ -275,11 +283,8 @@ static int transfer_work(struct service_call *call, const struct message_kind *o
     workspaces_of(call->session, &workspaces);
     if (split(&transfer, &workspaces, err) < 0 || run(&transfer, err) < 0)
         return -1;
-    struct work_id moved = {0};
-    for (size_t i = 0; i < transfer.count; i++)
-        work_id_add(&moved, transfer.parts[i].outcome.moved, transfer.parts[i].request.place.workspace);
     if (order != &writer_rewind)
-        look_follow(call, &workspaces, moved);
+        look_follow(call, &workspaces, review_moved_by(&transfer));
     return order == &writer_land ? remember_places(&transfer, err) : 0;
 }
 
@@ -395,12 +400,16 @@ static void places_release(struct places *places)
     RELEASE(places, places);
 }
 
-static void log_undo(const struct service_call *call, const char *workspace_id, const char *branch)
+static void note_undo(const struct transfer *transfer, const char *workspace_id, const char *branch)
 {
     AUTO_FREE char *id = str_copy_n(workspace_id, strcspn(workspace_id, "-"));
     AUTO_RECORD struct record session = {0};
-    if (record_load(call->project, id, &session, &(struct error){0}) == 0)
-        call_log(call, &session, MESSAGE(event_undo, branch));
+    if (record_load(transfer->call->project, id, &session, &(struct error){0}) < 0)
+        return;
+    AUTO_WORKSPACES struct workspaces workspaces;
+    workspaces_of(&session, &workspaces);
+    call_log(transfer->call, &session, MESSAGE(event_undo, branch));
+    look_follow(&(struct service_call){.session = &session}, &workspaces, review_moved_by(transfer));
 }
 
 int serve_undo(struct service_call *call, struct error *err)
@@ -436,6 +445,6 @@ int serve_undo(struct service_call *call, struct error *err)
             unlink(theirs);
     }
     if (outcome->result == WORK_DONE && outcome->session_id)
-        log_undo(call, outcome->session_id, branch);
+        note_undo(&transfer, outcome->session_id, branch);
     return 0;
 }

@@ -27,8 +27,8 @@ int session_preview(struct service_call *call, const struct session_transfer *re
 int check_checkpoint(const struct workspaces *workspaces, int64_t n, struct error *err); /* that it exists */
 void work_arrival_release(struct work_arrival *arrival);
 
-/* remarks.c: the user's own land, sync or discard has changed the review's id by `moved`. If they had seen
- * all before, they still have. */
+/* remarks.c: the user's own land, undo, sync or discard has changed the review's id by `moved`. If they had
+ * seen all before, they still have. */
 void look_follow(const struct service_call *call, const struct workspaces *workspaces, struct work_id moved);
 
 /* check.c: returns 1 to go on, with `request` tied to what was checked, which `arrival` holds; or 0 with the

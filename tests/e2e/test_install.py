@@ -37,6 +37,9 @@ def test_tab_completes_commands_flags_choices_and_session_names(world: World, sh
         terminal.wait_gone(whole)
 
 
+PAGES = [machine.SOURCE / "README.md", *machine.SOURCE.glob("docs/**/*.md")]
+
+
 def test_the_manual_page_has_every_flag_and_no_warning(world: World) -> None:
     template = (machine.SOURCE / "packaging/weir.1.in").read_text()
     page = world.write(world.home / "weir.1", template.replace("@COMMANDS@\n", world.weir("manual").out))
@@ -54,7 +57,7 @@ def test_the_manual_uses_only_commands_and_flags_that_exist(world: World) -> Non
 
     flags = {command: completions("--", command, "--") for command in completions()}
     examples = []
-    for page in (machine.SOURCE / "README.md", *machine.SOURCE.glob("docs/*.md")):
+    for page in PAGES:
         text = page.read_text()
         examples += re.findall(r"`weir (\w[^`]*)`", text)
         for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
@@ -64,6 +67,18 @@ def test_the_manual_uses_only_commands_and_flags_that_exist(world: World) -> Non
         command, *words = example.partition(" -- ")[0].split()
         assert command in flags, example
         assert {word for word in words if word.startswith("--")} <= flags[command], example
+
+
+def test_the_manuals_links_lead_somewhere() -> None:
+    broken = []
+    for page in PAGES:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor and target.exists() else []
+            anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert not broken
 
 
 def test_the_programs_are_hardened(world: World) -> None:

@@ -345,6 +345,15 @@ def test_a_check_has_no_gates_and_not_the_sessions_home(world: World) -> None:
     world.weir("check", "s")
 
 
+def test_an_undo_is_no_change_to_look_at(world: World) -> None:
+    world.inside("touch a; git add a; git commit -qm One; touch b", "-n", "s")
+    world.sh("weir diff s; weir land s; weir undo")
+    assert "last shown" not in world.weir("land", "s").err
+    world.weir("resume", "s", "--", "touch", "unseen")
+    world.weir("undo")
+    assert "last shown" in world.weir("land", "s").err
+
+
 def test_a_pull_request_is_shown_first_and_its_text_is_inert(world: World) -> None:
     origin, opened = add_github(world)
     world.inside("touch a; git add a; git commit -qm 'Ask @boss' -m /merge", "-n", "fix")

@@ -205,7 +205,7 @@ const char *canvas_glyph(const struct canvas *canvas, enum glyph glyph)
 struct canvas canvas_frame(const struct canvas *canvas, enum role role, bool focused)
 {
     /* For the top, the middle and the bottom: the left edge, the filling and the right edge. */
-    static const uint32_t strokes[2][2][3][3] = {
+    static const uint32_t strokes[2][2][3][4] = {
         {{U"+-+", U"| |", U"+-+"}, {U"#=#", U"| |", U"#=#"}},
         {{U"╭─╮", U"│ │", U"╰─╯"}, {U"┏━┓", U"┃ ┃", U"┗━┛"}},
     };

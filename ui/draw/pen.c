@@ -216,7 +216,7 @@ void pen_right(struct pen *pen, enum role role, const char *text)
 
 void pen_sparkline(struct pen *pen, enum role role, const uint64_t *values, size_t count)
 {
-    static const uint32_t bars[2][8] = {U"_.,:-=*#", U"▁▂▃▄▅▆▇█"};
+    static const uint32_t bars[2][9] = {U"_.,:-=*#", U"▁▂▃▄▅▆▇█"};
     uint64_t most = 1;
     for (size_t i = 0; i < count; i++)
         most = MAX(most, values[i]);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../shared/command.h"
@@ -231,7 +232,8 @@ static int run(const struct arguments *arguments, struct error *err)
     AUTO_MESSAGE struct message reply = {0};
     AUTO(joint_release)
     struct joint joint = {event_base_new(), .fds = {STDIN_FILENO, -1, -1, -1, -1}, .err = err};
-    if (isatty(STDIN_FILENO))
+    struct stat input;
+    if (fstat(STDIN_FILENO, &input) < 0 || !(S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)))
         return usage_error(arguments, "this is for an editor to start; see `weir help acp`");
     signal(SIGPIPE, SIG_IGN);
     strings_copy(&options.command, &arguments->tail);

@@ -17,17 +17,17 @@
     {"allow", 0, "RULE", "allow a host for this session; repeatable"}, \
     {"deny", 0, "RULE", "deny a host for this session; repeatable"}, \
     {"ask", 0, "SECONDS", "how long a connection is held (default 60; 0 refuses at once)"}, \
-    {"mode", 0, "sandboxed|trusted", "instead of the project's mode"}, \
+    {"mode", 0, "sandboxed|trusted", "trusted is no sandbox at all (default: see `weir mode`)"}, \
     {"agent", 0, "PROFILE", "the agent's profile, or none (default: by the command's name)"}, \
     {"host-port", 0, "PORT", "reach the host's localhost:PORT from inside; repeatable"}, \
     {"publish", 0, "[HOSTPORT:]PORT", "reach the session's PORT on the host's loopback; repeatable"}, \
-    {"gate", 0, "NAME", "use a gate, weir's own or yours; repeatable"}, \
+    {"gate", 0, "NAME", "let it use a credential that it cannot see; repeatable"}, \
     {"mcp", 0, "NAME", "use an MCP server of your config.ini; repeatable"}, \
     {"image", 0, "REF", "run on an OCI image, or on dockerfile:PATH or devcontainer:PATH"}, \
     {"sudo", 0, NULL, "let it be root over its own files, to install packages"}, \
     {"docker", 0, NULL, "give it a Docker engine of its own"}, \
     {"device", 0, "PATH", "let it use a device, such as a GPU's; repeatable"}, \
-    {"runtime", 0, "bubblewrap|gvisor|microvm", "the last two keep the host's kernel out of reach"}
+    {"runtime", 0, "bubblewrap|gvisor|microvm", "the kind of sandbox; the last two have a kernel of their own"}
 /* clang-format on */
 
 int run_options_read(const struct arguments *arguments, struct run_options *out, struct error *err);

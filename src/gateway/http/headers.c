@@ -6,7 +6,7 @@
 
 enum { JAR_MAX_COOKIES = 100, COOKIE_MAX_BYTES = 4096 };
 
-/* docs/policy.md lists them too. */
+/* docs/reference/policy.md lists them too. */
 static const char *const reading_headers[] = {
     "Accept",
     "Accept-Encoding",

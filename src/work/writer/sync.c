@@ -181,6 +181,8 @@ int task_rewind(struct task *task, struct error *err)
     if (!oid_same(change.head.to, wanted.head))
         task_note(task, "only the files went back; HEAD was then at %.12s", oid_text(wanted.head).hex);
     task_event(task, MESSAGE(event_rewind, wanted.n));
+    if (back == wanted.n)
+        return task_result(task, WORK_DONE, "'%s' was as at checkpoint %lld already", name, back);
     return task_result(task, WORK_DONE,
                        "'%s' is as at checkpoint %lld; `weir rewind %s %lld` goes forward again", name,
                        (long long)wanted.n, name, back);

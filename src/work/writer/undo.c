@@ -93,6 +93,8 @@ int task_undo(struct task *task, struct error *err)
     if ((task_lock_session(task, err) < 0 && (err->code != NO_FILES || undo_open_store(task, err) < 0)) ||
         user_repo_ask_settings(task->repo, err) < 0)
         return -1;
+    if (task->state.ready)
+        task->first_id = work_state_review_id(&task->state, task->state.tree, work_state_head(&task->state));
     struct change land = change_read(record);
     git_oid head = user_repo_head(task->repo);
     AUTO_FREE char *head_ref = user_repo_head_ref(task->repo);
