@@ -19,7 +19,7 @@ struct summary {
 };
 
 struct summary summary_new(const struct audit_public_key *key);
-void summary_take(void *summary, const struct doc *entry, const struct audit_digest *digest);
+void summary_take(void *context, const struct doc *entry, const struct audit_digest *digest);
 struct doc *summary_statement(const struct summary *summary);
 void summary_release(struct summary *summary);
 

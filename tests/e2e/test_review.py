@@ -345,6 +345,17 @@ def test_a_check_has_no_gates_and_not_the_sessions_home(world: World) -> None:
     world.weir("check", "s")
 
 
+def test_gc_tells_apart_each_way_that_work_may_have_arrived(world: World) -> None:
+    for name in ("unlanded", "picked", "merged"):
+        world.inside(f"echo {name} >{name}; git add .; git commit -qm {name}", "-n", name)
+    world.inside("echo copied >copied", "-n", "copied")
+    world.sh("git merge -q weir/merged; git cherry-pick weir/picked; echo copied >copied")
+    assert "but not its own commits" in world.weir("rm", "picked", status=1).err
+    foreseen = re.findall(r"keeping (\w+)", world.weir("gc", "--dry-run").err)
+    world.weir("gc")
+    assert [row["name"] for row in world.sessions()] == foreseen == ["unlanded", "picked"]
+
+
 def test_an_undo_is_no_change_to_look_at(world: World) -> None:
     world.inside("touch a; git add a; git commit -qm One; touch b", "-n", "s")
     world.sh("weir diff s; weir land s; weir undo")

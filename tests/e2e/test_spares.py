@@ -101,6 +101,15 @@ def test_sessions_that_start_together_all_get_a_changed_dependency(world: World)
         spares(world)
 
 
+def test_a_dropped_copy_leaves_no_folder_behind(world: World) -> None:
+    make_big(world)
+    world.sh("mkdir -p old/deps private/client/deps; touch old/deps/a private/client/deps/a")
+    world.inside("test -e private/client/deps/a", "--copy", "deps")
+    assert spares(world)
+    world.sh("rm -r old; printf '[files]\\nhide = private' >.weir.ini")
+    assert world.inside("ls").out.split() == ["README.md", "many"]
+
+
 def test_a_spare_that_a_kill_left_half_made_is_replaced(world: World) -> None:
     make_big(world)
     world.inside("true")

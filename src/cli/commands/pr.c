@@ -66,6 +66,7 @@ const struct command cmd_pr = {
     .name = "pr",
     .group = GROUP_WORK,
     .rank = 25,
+    .basic = true,
     .operands = "NAME",
     .summary = "land on a branch, push it, and open a pull request",
     .details = "Uses your own git, and your gh or glab. The checkout stays as it is. It refuses work that "

@@ -136,7 +136,7 @@ static void remove_empty_below(int root, const char *path)
     remove_folder(root, path);
 }
 
-static void remove_empty_above(int root, const char *path)
+void files_remove_empty_above(int root, const char *path)
 {
     AUTO_FREE char *folder = str_copy(path);
     for (char *slash; (slash = strrchr(folder, '/'));) {
@@ -227,7 +227,7 @@ int files_apply(const struct files *files, const struct deltas *deltas, struct e
                 return error_wrap(err, "%s", deltas->items[i].path);
     for (size_t i = 0; i < deltas->count; i++)
         if (!deltas->items[i].to.mode)
-            remove_empty_above(files->root, deltas->items[i].path);
+            files_remove_empty_above(files->root, deltas->items[i].path);
     if (files->durability == DURABLE_ACROSS_POWER_LOSS)
         flush_folders(files->root, deltas);
     return 0;
@@ -254,6 +254,6 @@ int files_revert(const struct files *files, const struct deltas *deltas, struct 
         return -1;
     for (size_t i = 0; i < deltas->count; i++)
         if (!deltas->items[i].from.mode)
-            remove_empty_above(files->root, deltas->items[i].path);
+            files_remove_empty_above(files->root, deltas->items[i].path);
     return 0;
 }

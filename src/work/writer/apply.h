@@ -20,6 +20,8 @@ int files_apply(const struct files *files, const struct deltas *deltas, struct e
 int files_revert(const struct files *files, const struct deltas *deltas, struct strings *left,
                  struct error *err);
 
+void files_remove_empty_above(int root, const char *path);
+
 /* Behind a link or a file, a path is absent: whatever is in its way has a path of its own. */
 struct leaf leaf_present(int root, const char *path);
 

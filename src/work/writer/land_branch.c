@@ -167,10 +167,11 @@ int land_on_branch(struct task *task, const char *branch, struct error *err)
     if (replay_run(&replay, err) < 0)
         return -1;
     if (replay.conflicts.count || replay.mixed.count)
-        return task_conflict(task, replay.conflicts.count ? &replay.conflicts : &replay.mixed,
-                             "the agent's work in these builds on work that the branch would not have; "
-                             "commit yours, `weir sync`, and try again",
-                             NULL);
+        return task_conflict(
+            task, replay.conflicts.count ? &replay.conflicts : &replay.mixed,
+            "the agent's changes to these files depend on uncommitted changes, which a branch cannot hold; "
+            "commit yours, `weir sync`, and try again",
+            NULL);
     if (work_state_changed_submodule(state))
         task_note(task, "a branch cannot hold the files of %s, a submodule; `weir land %s -- %s` lands them",
                   work_state_changed_submodule(state), task->place.name, work_state_changed_submodule(state));

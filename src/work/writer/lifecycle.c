@@ -153,13 +153,13 @@ int task_finish(struct task *task, struct error *err)
 }
 
 /* As when the user has merged the session's branch by hand. */
-static bool checkout_has_it_all(struct task *task)
+static bool checkout_has_its_files(struct task *task)
 {
     const struct work_state *state = &task->state;
     AUTO_MERGED struct merged merged = {0};
     struct error ignored;
     git_oid checkout;
-    return !state->commits && !state->stranded.count && !state->omissions.count &&
+    return !state->stranded.count && !state->omissions.count &&
            checkout_snapshot(task, CHECKOUT_TO_CHANGE, &checkout, NULL, &ignored) == 0 &&
            merge_trees(task->repo, &(struct merge){state->merge_base.base, checkout, state->tree}, &merged,
                        &ignored) == 0 &&
@@ -181,8 +181,14 @@ static int check_landed(struct task *task, struct error *err)
             "'%s' has work that only its checkpoints hold; `weir checkpoints %s` lists them, and "
             "`weir rm %s --force` drops it",
             name, name, name);
-    if (!unlanded || checkout_has_it_all(task))
+    bool has_files = unlanded && checkout_has_its_files(task);
+    if (!unlanded || (has_files && !task->state.commits))
         return 0;
+    if (has_files && task->state.files)
+        return error_coded(err, ENOTEMPTY,
+                           "your checkout has the changes of '%s', but not its own commits, which have not "
+                           "landed; `weir rm %s --force` drops them",
+                           name, name);
     AUTO_FREE char *work = describe_work(&task->state);
     bool lands = task->state.files || task->state.commits;
     return error_coded(

@@ -24,7 +24,10 @@ static bool is_intact(const char *spare, const struct doc *record)
 static int remove_beneath(int tree, const char *path, struct error *err)
 {
     AUTO_FD int parent = beneath_open_parent(tree, path);
-    return parent < 0 ? 0 : tree_remove(parent, path_base(path), err);
+    if (parent >= 0 && tree_remove(parent, path_base(path), err) < 0)
+        return -1;
+    files_remove_empty_above(tree, path);
+    return 0;
 }
 
 static int drop_unwanted_copies(const struct task *task, int tree, const struct doc *record,
