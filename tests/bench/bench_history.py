@@ -36,7 +36,7 @@ def test_five_hundred_stopped_sessions(world: World) -> None:
 
     def dashboard() -> float:
         started = time.perf_counter()
-        with on_a_pty(world, "weir", until=b"s49"):
+        with on_a_pty(world, "weir", until=b" more"):
             return (time.perf_counter() - started) * 1000
 
     world.project = used

@@ -2,8 +2,11 @@
 
 import shutil
 from functools import partial
+from pathlib import Path
+from typing import Iterator
 
-from harness import machine
+import pytest
+from harness import kernel, machine
 from harness.world import World
 from images import busybox_image
 from measure import interleave, milliseconds, ratio, report, side_by_side
@@ -18,6 +21,15 @@ def fill_small_repository(world: World) -> None:
     world.sh("git add . && git commit -qm Fill")
 
 
+@pytest.fixture
+def plain_tmp() -> Iterator[None]:
+    """Codex looks for the source of the mount at /tmp, which the test machine hides."""
+    kernel.mount("tmpfs", Path("/tmp"), "tmpfs")
+    yield
+    kernel.detach(Path("/tmp"))
+
+
+@pytest.mark.usefixtures("plain_tmp")
 def test_start_to_exit(world: World) -> None:
     fill_small_repository(world)
     run = partial(milliseconds, world)
