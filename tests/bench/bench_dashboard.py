@@ -52,7 +52,7 @@ def test_prompt_latency(world: World, net: Network) -> None:
         time.sleep(0.6)  # a new prompt ignores keys
         pressed = time.monotonic()
         os.write(screen, b"a")
-        read_until(screen, b"Nothing")
+        read_until(screen, b"allowed")
         client.wait_for(f"done {host}")
         started, first_byte = map(float, client.out.split()[-4:-2])
         samples[REQUEST].append((painted - started) * 1000)
