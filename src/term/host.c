@@ -22,11 +22,6 @@ static void wake_in(struct event *timer, int64_t ms)
     event_add(timer, &(struct timeval){ms / 1000, ms % 1000 * 1000});
 }
 
-void host_report_watched(struct term_host *host, bool watched)
-{
-    channel_send(host->owner, MESSAGE(term_report_watched, watched));
-}
-
 static void follow_turn(struct term_host *host)
 {
     int64_t now = clock_steady_ms();
@@ -40,6 +35,14 @@ static void follow_turn(struct term_host *host)
     RELEASE(turn, &host->told);
     COPY(turn, &host->tracker.turn, &host->told);
     channel_send(host->owner, MESSAGE_OF(term_report_turn, &host->told));
+}
+
+/* A user who looks away has seen all that the program did until then, so that is reported first. */
+void host_report_watched(struct term_host *host, bool watched)
+{
+    if (!watched)
+        follow_turn(host);
+    channel_send(host->owner, MESSAGE(term_report_watched, watched));
 }
 
 static void on_look(UNUSED int fd, UNUSED short what, void *owner)

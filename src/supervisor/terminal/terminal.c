@@ -15,6 +15,7 @@ struct terminal {
     struct process helper;
     struct channel *channel;
     struct turn_status status;
+    int master; /* kept, so that the helper's death is no hang-up that passes for the command's own end */
     bool has_program; /* and not its set-up */
 };
 
@@ -72,8 +73,10 @@ int terminal_begin(struct session *session, struct error *err)
     if (socket < 0)
         return -1;
     session->terminal = NEW(struct terminal);
-    *session->terminal = (struct terminal){
-        helper, channel_open(session->loop, socket, &handlers, session), {.since = clock_unix_ms()}};
+    *session->terminal = (struct terminal){helper,
+                                           channel_open(session->loop, socket, &handlers, session),
+                                           {.since = clock_unix_ms()},
+                                           .master = -1};
     channel_send(session->terminal->channel,
                  MESSAGE(term_order_size, session->extent.rows, session->extent.columns));
 
@@ -89,7 +92,8 @@ void terminal_connect(struct session *session, int master, const struct term_pro
     if (program)
         channel_send(session->terminal->channel, MESSAGE_OF(term_order_program, program));
     channel_send(session->terminal->channel, with_fd(MESSAGE(term_order_pty), &master));
-    close(master);
+    fd_close(&session->terminal->master);
+    session->terminal->master = master;
 }
 
 static int save_screen(struct session *session, struct error *err)
@@ -121,6 +125,7 @@ void terminal_release(struct session *session)
     if (!session->terminal)
         return;
     channel_close(session->terminal->channel);
+    fd_close(&session->terminal->master);
     session_reap(session, &session->terminal->helper);
     free(session->terminal->status.turn.message);
     free(TAKE(session->terminal));
