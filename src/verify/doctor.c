@@ -133,6 +133,8 @@ static const char *examine_microvm(struct examination *examination, struct error
     note_if_missing(microvm_find_qemu(err), err, &missing);
     note_if_missing(microvm_find_virtiofsd(err), err, &missing);
     note_if_missing(microvm_find("depmod", "kmod", err), err, &missing);
+    note_if_missing(microvm_find("xz", "xz-utils", err), err, &missing);
+    note_if_missing(microvm_find("mke2fs", "e2fsprogs", err), err, &missing);
     AUTO_FREE char *all = strings_join(&missing, "\n");
     error_format_set(err, "%s", all);
     free(examination->text);

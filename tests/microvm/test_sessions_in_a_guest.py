@@ -14,7 +14,7 @@ from harness.processes import running_processes
 from harness.wait import wait_until
 from harness.world import World
 from images import busybox_image
-from microvms import RUNTIME
+from microvms import RUNTIME, SETTINGS, emulate
 from test_limits import FORKS
 
 
@@ -148,12 +148,15 @@ def test_a_hung_machine_is_stopped_and_loses_nothing(world: World) -> None:
     assert (world.project / "work").read_text() == "kept\n"
 
 
-def test_a_tree_of_three_times_the_descriptor_limit_is_read_whole(world: World) -> None:
+@pytest.mark.parametrize("cpus", [1, 4])
+def test_a_tree_of_three_times_the_descriptor_limit_is_read_whole(world: World, cpus: int) -> None:
     limit = 2048
+    emulate(world, SETTINGS.replace("cpus = 1", f"cpus = {cpus}"))
     for number in range(3 * limit):
         world.write(f"tree/{number % 2}/{number}", f"{number}\n")
     world.sh("git add . && git commit -qm Tree")
-    inside = "ls -lR tree | grep -c ^-; find tree -type f -exec cat {} + | sort -n | sha256sum; git status -s"
+    listing = "for round in $(seq 8); do ls -lR tree | grep -c ^-; git status -s; done"
+    inside = f"exec 2>&1; {listing}; find tree -type f -exec cat {{}} + | sort -n | sha256sum"
     result = world.sh(f"ulimit -n {limit}; weir run --runtime microvm -- sh -ec '{inside}'", timeout=600)
     assert result.out == world.sh(inside).out and result.out.startswith(f"{3 * limit}\n")
 

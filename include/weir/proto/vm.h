@@ -39,7 +39,7 @@ struct vm_connection {
 /* clang-format off */
 #define VM_MESSAGES(TELL, CALL) \
     TELL(vm_booted, "booted", nothing, "The guest's first word.") \
-    TELL(vm_time, "time", vm_clock, "The answer to that.") \
+    TELL(vm_time, "time", vm_clock, "The answer to that, and again when the host has slept or its clock was set.") \
     TELL(vm_pass, "pass", vm_passed, "A message to or from init, with its payload.") \
     TELL(vm_connect, "connect", vm_connection, "A connection was accepted; make it again on your side.") \
     TELL(vm_left, "left", bridge_mark, "No program has that connection any more, though its bytes may still come.") \

@@ -50,7 +50,10 @@ struct guest {
 /* system.c, as root */
 int guest_system_prepare(const struct vm_plan *plan, struct error *err);
 int guest_open_link(struct error *err);
-void guest_system_tend(const struct vm_plan *plan, const struct process *until_end_of);
+int guest_set_clock(const struct vm_clock *clock, struct error *err);
+/* Until the keeper ends. Its socket brings a `struct vm_clock` when the clock is to be set. */
+int guest_system_tend(const struct vm_plan *plan, const struct process *keeper, int socket,
+                      struct error *err);
 
 /* container.c */
 int guest_container_start(struct guest *guest, struct error *err);

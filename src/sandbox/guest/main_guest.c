@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 #include <sys/reboot.h>
 #include <termios.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "../process/namespaces.h"
@@ -16,17 +15,14 @@
 enum { NAMESPACES = CLONE_NEWNET | CLONE_NEWNS, PARENT = 3, LINK };
 
 /* The guest's own clock is right only to a second, which would confuse make. */
-static int set_clock(struct streams *streams, struct error *err)
+static int ask_for_time(struct streams *streams, struct error *err)
 {
     AUTO_MESSAGE struct message message = {0};
     streams_tell(streams, MESSAGE(vm_booted));
     while (!streams->peer_gone && !streams_receive(streams, &vm_messages, &message))
         streams_turn(streams, NULL, 0, -1);
     const struct vm_clock *clock = BODY_IF(&message, vm_time);
-    if (!clock || clock_settime(CLOCK_REALTIME, &(struct timespec){clock->unix_ms / 1000,
-                                                                   clock->unix_ms % 1000 * 1000 * 1000}) < 0)
-        return error_set(err, "the guest did not get the time");
-    return 0;
+    return clock ? guest_set_clock(clock, err) : error_set(err, "the guest did not get the time");
 }
 
 /* With subordinate ids, the parent maps them when it has read a byte, and then sends one. */
@@ -67,6 +63,8 @@ static bool serve_host(struct guest *guest)
             crossing_connect(&guest->crossing, BODY(&message, vm_connect));
         else if (message.kind == &vm_lookup)
             guest_answer_lookup(guest, &message.payload);
+        else if (message.kind == &vm_time)
+            send(PARENT, BODY(&message, vm_time), sizeof(struct vm_clock), MSG_NOSIGNAL);
     }
     return going && !streams->peer_gone;
 }
@@ -105,7 +103,7 @@ static int run(struct guest *guest, struct error *err)
     if (link < 0)
         return -1;
     crossing_open(&guest->crossing, link);
-    if (set_clock(&guest->crossing.streams, err) < 0 || socket_pair(pair, err) < 0 ||
+    if (ask_for_time(&guest->crossing.streams, err) < 0 || socket_pair(pair, err) < 0 ||
         process_fork((int[]){-1, -1, STDERR_FILENO, pair[1], link}, LINK + 1, &keeper, err) < 0)
         return -1;
     if (keeper.pid == 0)
@@ -113,8 +111,7 @@ static int run(struct guest *guest, struct error *err)
     close(pair[1]);
     if (map_ids(&guest->plan, keeper.pid, pair[0], err) < 0)
         return -1;
-    guest_system_tend(&guest->plan, &keeper);
-    return 0;
+    return guest_system_tend(&guest->plan, &keeper, pair[0], err);
 }
 
 int main(void)

@@ -1,9 +1,11 @@
 /* The guest's own mounts and settings, and the care that they need. */
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "../process/namespaces.h"
@@ -18,7 +20,7 @@ enum {
     MAX_DESCRIPTORS = 1 << 20,
     /* More files than any guest can look up in a second. */
     LOOKUPS_A_SECOND = 200 * 1000,
-    EMULATED_LOOKUPS_A_SECOND = 10 * 1000,
+    EMULATED_LOOKUPS_A_SECOND = 50 * 1000,
 };
 
 static int mount_own(struct error *err)
@@ -115,22 +117,38 @@ int guest_open_link(struct error *err)
     return error_set(err, "the guest has no port to the host");
 }
 
-static uint64_t cached_files(void)
+int guest_set_clock(const struct vm_clock *clock, struct error *err)
+{
+    const struct timespec now = {clock->unix_ms / 1000, clock->unix_ms % 1000 * 1000 * 1000};
+    return clock_settime(CLOCK_REALTIME, &now) < 0 ? error_errno(err, "setting the guest's clock") : 0;
+}
+
+static uint64_t read_count(int file)
 {
     char text[64] = {0};
-    AUTO_FD int fd = open(CACHED_FILES, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+    return pread(file, text, sizeof text - 1, 0) > 0 ? strtoull(text, NULL, 10) : UINT64_MAX;
 }
 
 /* virtiofsd holds a descriptor for each file that the guest remembers. So the guest forgets them at half the
- * limit, and looks again before the rest could be used up. */
-void guest_system_tend(const struct vm_plan *plan, const struct process *until_end_of)
+ * limit, and looks again before another quarter could be used up. Nothing may hold this up: it runs ahead of
+ * every program, and looks up no path, since even the way to /proc leads through virtiofsd. */
+int guest_system_tend(const struct vm_plan *plan, const struct process *keeper, int socket, struct error *err)
 {
-    uint64_t half = plan->descriptors / 2,
-             rate = plan->settings.emulated ? EMULATED_LOOKUPS_A_SECOND : LOOKUPS_A_SECOND;
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    while (fd_wait(until_end_of->pidfd, POLLIN, (int)(half * 1000 / rate) + 1) == 0) {
-        if (cached_files() > half)
-            kernel_setting_write("/proc/sys/vm/drop_caches", "2");
+    uint64_t rate = plan->settings.emulated ? EMULATED_LOOKUPS_A_SECOND : LOOKUPS_A_SECOND;
+    int interval_ms = (int)(plan->descriptors / 4 * 1000 / rate) + 1;
+    AUTO_FD int count = open(CACHED_FILES, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int forget = count < 0 ? -1 : open("/proc/sys/vm/drop_caches", O_WRONLY | O_CLOEXEC);
+    if (forget < 0 || sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) < 0)
+        return error_errno(err, "watching the guest's " CACHED_FILES);
+    struct pollfd waits[] = {{keeper->pidfd, POLLIN}, {socket, POLLIN}};
+    while (poll(waits, ARRAY_LENGTH(waits), interval_ms) >= 0 && !waits[0].revents) {
+        struct vm_clock clock;
+        if (waits[1].revents && read(socket, &clock, sizeof clock) != sizeof clock)
+            waits[1].fd = -1;
+        else if (waits[1].revents && guest_set_clock(&clock, err) < 0)
+            return -1;
+        if (read_count(count) > plan->descriptors / 2 && pwrite(forget, "2", 1, 0) < 0)
+            return error_errno(err, "making the guest forget its files");
     }
+    return 0;
 }

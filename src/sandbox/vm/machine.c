@@ -144,8 +144,9 @@ static void qemu_command(const struct vm_plan *plan, struct strings *argv)
     STRINGS_ADD(argv, "-global", "virtio-mmio.force-legacy=false");
     STRINGS_ADD(argv, "-chardev", "socket,id=link,fd=3", "-device", "virtio-serial-device,max_ports=2",
                 "-device", "virtserialport,chardev=link");
+    /* With event_idx, virtiofsd can sleep through a batch of files that the guest has forgotten. */
     STRINGS_ADD(argv, "-chardev", "socket,id=files,fd=4", "-device",
-                "vhost-user-fs-device,chardev=files,tag=" VM_SHARE);
+                "vhost-user-fs-device,chardev=files,queue-size=1024,event_idx=off,tag=" VM_SHARE);
     STRINGS_ADD(argv, "-device", "virtio-balloon-device,free-page-reporting=on");
     if (plan->root_mounts)
         STRINGS_ADD(argv, "-drive", "if=none,id=disk,format=raw,discard=unmap,file=" VM_DISK, "-device",

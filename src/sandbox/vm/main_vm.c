@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "vm.h"
@@ -15,6 +16,7 @@ enum { CALLER = STDIN_FILENO };
 struct vm {
     struct crossing crossing;
     int resolver;
+    int clock_changes;
     bool booted; /* orders wait until then, so that the guest has the time first */
 };
 
@@ -95,6 +97,15 @@ static void mark_left(const struct streams *streams, int far_id)
         diag_mark_left(stream->fd);
 }
 
+/* A guest's clock stands still while the host sleeps. The kernel cancels this timer, which never runs out,
+ * when the host wakes or its clock is set. */
+static void tell_time(struct vm *vm)
+{
+    timerfd_settime(vm->clock_changes, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+                    &(struct itimerspec){.it_value.tv_sec = UINT32_MAX}, NULL);
+    streams_tell(&vm->crossing.streams, MESSAGE(vm_time, clock_unix_ms()));
+}
+
 static bool serve_guest(struct vm *vm)
 {
     struct streams *streams = &vm->crossing.streams;
@@ -110,7 +121,7 @@ static bool serve_guest(struct vm *vm)
         else if (message.kind == &vm_lookup)
             send(vm->resolver, message.payload.data, message.payload.length, 0);
         else if (message.kind == &vm_booted)
-            streams_tell(streams, MESSAGE(vm_time, clock_unix_ms()));
+            tell_time(vm);
         vm->booted = true;
     }
     return going && !streams->peer_gone;
@@ -138,7 +149,8 @@ static int run(struct error *err)
     AUTO_FD int ended = signalfd(-1, &ends, SFD_CLOEXEC);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
 
-    struct vm vm = {.resolver = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    struct vm vm = {.resolver = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                    .clock_changes = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC)};
     const struct sockaddr_in resolver = {AF_INET, htons(VM_DNS_PORT), {inet_addr(SANDBOX_ADDRESS_4)}};
     if (ended < 0 || vm.resolver < 0 || connect(vm.resolver, &resolver, sizeof resolver) < 0)
         return error_errno(err, "reaching the session's resolver");
@@ -147,10 +159,15 @@ static int run(struct error *err)
         return -1;
     crossing_open(&vm.crossing, link);
     for (bool going = true; going;) {
-        struct pollfd waits[] = {{ended, POLLIN}, {vm.booted ? CALLER : -1, POLLIN}, {vm.resolver, POLLIN}};
+        struct pollfd waits[] = {{ended, POLLIN},
+                                 {vm.booted ? CALLER : -1, POLLIN},
+                                 {vm.resolver, POLLIN},
+                                 {vm.clock_changes, POLLIN}};
         crossing_turn(&vm.crossing, waits, ARRAY_LENGTH(waits), -1);
         if (waits[2].revents)
             pass_answers(&vm);
+        if (waits[3].revents)
+            tell_time(&vm);
         going = serve_guest(&vm) && !waits[0].revents && (!waits[1].revents || serve_order(&vm));
     }
     return 0;
