@@ -56,7 +56,8 @@ SHAPE(work_review, OPTIONAL_AS(look, work_look), OPTIONAL_AS(check, work_check),
       LIST(remarks, remark_count, work_remark))
 SHAPE(work_checkpoint, REQUIRED(n), REQUIRED(time), REQUIRED(files), REQUIRED_AS(commit, work_id),
       REQUIRED_AS(tree, work_id), REQUIRED_AS(base, work_id), REQUIRED(why))
-SHAPE(work_saved, REQUIRED(exists), REQUIRED(in_place), REQUIRED_AS(summary, work_summary), REQUIRED(paths),
+SHAPE(work_saved, REQUIRED(exists), REQUIRED(in_place), OPTIONAL(has_landed),
+      REQUIRED_AS(summary, work_summary), REQUIRED(paths),
       LIST(checkpoints, checkpoint_count, work_checkpoint), OPTIONAL_AS(review, work_review))
 SHAPE(work_file, REQUIRED(path), OPTIONAL(old_path), REQUIRED(old_mode), REQUIRED(new_mode), OPTIONAL(added),
       OPTIONAL(removed), OPTIONAL(binary), OPTIONAL(flag), OPTIONAL(fresh))

@@ -160,13 +160,13 @@ static bool hear_status(void *owner, size_t index, struct message *reply, const 
     return false;
 }
 
-static bool has_landed_on_branch(const struct record *record)
+static bool has_landed(const struct record *record)
 {
     AUTO_WORKSPACES struct workspaces workspaces;
     AUTO_WORK_SAVED struct work_saved saved = {0};
     workspaces_of(record, &workspaces);
-    return workspaces_load(&workspaces, &saved, &(struct error){0}) == 0 && saved.summary.files &&
-           !saved.in_place && !saved.summary.unlanded;
+    return workspaces_load(&workspaces, &saved, &(struct error){0}) == 0 &&
+           (saved.has_landed || saved.summary.files) && !saved.in_place && !saved.summary.unlanded;
 }
 
 int serve_list(struct service_call *call, UNUSED struct error *err)
@@ -193,7 +193,7 @@ int serve_list(struct service_call *call, UNUSED struct error *err)
     supervisors_ask(&listing.running, &(struct round){MESSAGE(control_status), STATUS_TIMEOUT_MS,
                                                       .hear = hear_status, &listing});
     for (size_t i = 0; i < records.count && !request->quick; i++)
-        list->items[i].landed = has_landed_on_branch(&records.items[i]);
+        list->items[i].landed = has_landed(&records.items[i]);
     records_release(&listing.running);
     return 0;
 }

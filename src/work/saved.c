@@ -73,6 +73,7 @@ int work_saved_load(const char *session_dir, struct work_saved *out, struct erro
     out->exists = true;
     work_review_load(session_dir, &out->review);
     out->in_place = doc_bool(state, "in_place");
+    out->has_landed = doc_bool(state, "has_landed");
     if (DECODE(work_summary, doc_get(state, "summary"), &out->summary, err) < 0)
         return error_wrap(err, "the state in %s is damaged", session_dir);
     doc_strings(state, "paths", &out->paths);

@@ -164,6 +164,7 @@ int workspaces_load(const struct workspaces *workspaces, struct work_saved *out,
     out->in_place = all.each[0].in_place;
     COPY(work_review, &all.each[0].review, &out->review);
     for (size_t i = 0; i < all.count; i++) {
+        out->has_landed |= all.each[i].has_landed;
         work_summary_add(&out->summary, &all.each[i].summary, i);
         for (size_t path = 0; path < all.each[i].paths.count; path++)
             strings_take(&out->paths, workspace_path(&workspaces->places[i], all.each[i].paths.items[path]));

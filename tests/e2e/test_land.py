@@ -290,6 +290,7 @@ def test_rm_and_gc_never_drop_unlanded_work(world: World) -> None:
     world.inside("echo c >c; git stash -qu", "-n", "stashed")
     world.start("busy").sh("echo d >d")
     world.weir("land", "landed")
+    assert world.weir("ls").out.count("stopped, landed") == 1
     world.git("merge", "-q", "weir/merged")
     assert world.weir("gc", "--dry-run").out.count("would remove") == 2
     assert len(world.sessions()) == 4

@@ -7,10 +7,7 @@
 
 #include "views.h"
 
-enum { WHEEL_LINES = 3, OFFER_SHOWN_BYTES = 400 };
-
-/* kitty's first level, and with each key its place on a US layout, so that Ctrl-] is known on any. */
-enum { KITTY_WITH_BASE_KEYS = 5 };
+enum { OFFER_SHOWN_BYTES = 400 };
 
 _Static_assert((int)STYLE_BOLD == TERM_BOLD && (int)STYLE_DIM == TERM_DIM &&
                    (int)STYLE_ITALIC == TERM_ITALIC && (int)STYLE_UNDERLINE == TERM_UNDERLINE &&
@@ -29,49 +26,12 @@ static bool has_terminal(const struct session_status *session)
     return session->live.output != OUTPUT_NO_TERMINAL;
 }
 
-static bool takes_input(const struct terminal_tab *tab)
-{
-    return tab->viewer && tab->live && !tab->lost;
-}
-
-static void emit(const struct terminal_tab *tab, const struct buffer *text)
-{
-    if (text->length)
-        ui_emit(tab->view.ui, text->data, text->length);
-}
-
-/* While the program has the keys, the user's terminal sends them as the program would have had them. A
- * terminal without kitty's protocol may still tell Shift+Enter from Enter in xterm's way. */
-static void mirror_modes(struct terminal_tab *tab)
-{
-    struct term_modes wanted = {0};
-    if (tab->focused && takes_input(tab) && !tab->browse.active)
-        wanted = terminal_frame(tab->viewer)->modes;
-    wanted.other_keys = MAX(wanted.other_keys, wanted.kitty_keys);
-
-    AUTO_BUFFER struct buffer text = {0};
-    if (wanted.other_keys != tab->mirrored.other_keys)
-        buffer_addf(&text, "\033[>4;%dm", wanted.other_keys);
-    if (wanted.kitty_keys != tab->mirrored.kitty_keys)
-        buffer_addf(&text, "\033[=%du", wanted.kitty_keys ? KITTY_WITH_BASE_KEYS : 0);
-    if (wanted.cursor_shape != tab->mirrored.cursor_shape)
-        buffer_addf(&text, "\033[%d q", wanted.cursor_shape);
-    emit(tab, &text);
-    tab->mirrored = wanted;
-}
-
-/* Whether the program's screen is all that shows. */
-static bool is_plain(const struct terminal_tab *tab)
-{
-    return !tab->browse.held && tab->browse.selecting == SELECT_NOTHING;
-}
-
 static void touch_up(struct view *view, const struct canvas *canvas, bool focused);
 
 static void on_frame(void *owner)
 {
     struct terminal_tab *tab = owner;
-    bool was_plain = is_plain(tab);
+    bool was_plain = browse_is_plain(tab);
     browse_frame_changed(tab);
 
     const struct term_frame *frame = terminal_frame(tab->viewer);
@@ -133,7 +93,7 @@ static void disconnect(struct terminal_tab *tab, const char *problem)
     tab->browse = (struct browse){0};
     tab->rows = tab->cols = tab->drawn_rows = 0;
     tab->lost = tab->copying = false;
-    mirror_modes(tab);
+    keys_mirror_modes(tab);
 }
 
 /* When a session ends, its screen stays up until the saved one takes its place. */
@@ -157,18 +117,6 @@ static void on_lost(void *owner, const struct error *why)
     ui_redraw(tab->view.ui);
 }
 
-static void tell_colours(const struct terminal_tab *tab)
-{
-    if (takes_input(tab) && tab->colours_known[0] && tab->colours_known[1])
-        terminal_colours(tab->viewer, tab->colours[0], tab->colours[1]);
-}
-
-static void tell_focus(const struct terminal_tab *tab)
-{
-    if (takes_input(tab))
-        terminal_focus(tab->viewer, tab->focused && !tab->window_unfocused);
-}
-
 /* Connects before the status says whether there is a terminal, so that the first keys are not lost. */
 static void connect_tab(struct view *view)
 {
@@ -185,8 +133,8 @@ static void connect_tab(struct view *view)
                                 tab, &err);
     if (!tab->viewer)
         str_replace(&tab->problem, err.message);
-    tell_colours(tab);
-    tell_focus(tab);
+    keys_tell_colours(tab);
+    keys_tell_focus(tab);
 }
 
 static void close_tab(struct view *view)
@@ -219,8 +167,8 @@ static void shown(struct view *view, bool visible, bool focused)
 {
     struct terminal_tab *tab = tab_of(view);
     tab->focused = visible && focused;
-    tell_focus(tab);
-    mirror_modes(tab);
+    keys_tell_focus(tab);
+    keys_mirror_modes(tab);
 }
 
 static void draw_line(const struct terminal_tab *tab, const struct canvas *canvas, int row)
@@ -265,7 +213,7 @@ static void finish_drawing(struct terminal_tab *tab, const struct canvas *canvas
     if (focused)
         canvas_cursor(canvas, visible ? (int)cursor_row : -1, frame->cursor.col);
     browse_draw(tab, canvas);
-    mirror_modes(tab);
+    keys_mirror_modes(tab);
 }
 
 /* The echo of a key redraws one row, not the whole dashboard. */
@@ -301,129 +249,6 @@ static void draw(struct view *view, const struct canvas *canvas, bool focused)
     finish_drawing(tab, canvas, focused);
     tab->drawn_rows = frame->rows;
     terminal_more(tab->viewer);
-}
-
-/* A key goes as it came, unless the program would not know it in that spelling. */
-static void send_key(const struct terminal_tab *tab, const struct input *input)
-{
-    const struct term_modes *modes = &terminal_frame(tab->viewer)->modes;
-    struct key key = input->key;
-    AUTO_BUFFER struct buffer text = {0};
-
-    buffer_add(&text, input->bytes, input->length);
-    bool as_xterm = str_starts_with(buffer_text(&text), "\033[27;") && str_ends_with(buffer_text(&text), "~");
-    bool has_base_key = str_starts_with(buffer_text(&text), "\033[") && str_ends_with(text.data, "u") &&
-                        strcspn(text.data, ":") < strcspn(text.data, ";");
-    if (key.mods == 0 && key.code >= KEYCODE_UP && key.code <= KEYCODE_END) {
-        buffer_truncate(&text, 0);
-        buffer_addf(&text, "\033[%c", "ABCDHF"[key.code - KEYCODE_UP]);
-    } else if (has_base_key && !(key.mods & MOD_CTRL)) {
-        size_t code = strcspn(text.data, ":");
-        AUTO_FREE char *rest = str_copy(text.data + strcspn(text.data, ";u"));
-        buffer_truncate(&text, code);
-        buffer_add_text(&text, rest);
-    } else if ((has_base_key || (as_xterm && modes->kitty_keys && !modes->other_keys)) &&
-               key.code < KEYCODE_UNKNOWN) {
-        buffer_truncate(&text, 0);
-        buffer_addf(&text, "\033[%u;%uu", key.code, key.mods + 1);
-    }
-    terminal_key(tab->viewer, buffer_bytes(&text));
-}
-
-static bool take_key(struct terminal_tab *tab, const struct input *input)
-{
-    if (!is_plain(tab))
-        ui_redraw(tab->view.ui);
-    if (tab->browse.active) {
-        browse_key(tab, input->key);
-        return true;
-    }
-    if (!takes_input(tab))
-        return tab->live;
-
-    if (input->key.mods == MOD_SHIFT && !terminal_frame(tab->viewer)->modes.alternate &&
-        (input->key.code == KEYCODE_PAGE_UP || input->key.code == KEYCODE_PAGE_DOWN)) {
-        browse_scroll(tab, input->key.code == KEYCODE_PAGE_UP ? 1 - tab->rows : tab->rows - 1);
-        return true;
-    }
-    browse_leave(tab);
-    send_key(tab, input);
-    return true;
-}
-
-static void take_paste(struct terminal_tab *tab, const struct input *input)
-{
-    struct bytes text = {(const uint8_t *)input->bytes, input->length};
-
-    if (input->too_long) {
-        ui_say(tab->view.ui, ROLE_WARNING, "That paste is over %s, so none of it was sent. Put it in a file.",
-               size_label(INPUT_PASTE_MAX_BYTES).text);
-    } else if (tab->browse.active) {
-        browse_paste(tab, text);
-    } else if (takes_input(tab) && !files_offer(tab, text)) {
-        browse_leave(tab);
-        terminal_paste(tab->viewer, text);
-    }
-}
-
-static void take_mouse(struct terminal_tab *tab, const struct mouse *mouse)
-{
-    const struct term_frame *frame = terminal_frame(tab->viewer);
-    bool at_program = takes_input(tab) && !tab->browse.active && !tab->browse.held;
-    bool up = mouse->button == MOUSE_WHEEL_UP, wheel = up || mouse->button == MOUSE_WHEEL_DOWN;
-
-    if (at_program && frame->modes.mouse && (tab->focused || wheel)) {
-        terminal_mouse(tab->viewer, (struct term_pointer){
-                                        .row = mouse->row,
-                                        .col = mouse->col,
-                                        .button = mouse->action == MOUSE_MOVE ? 0 : (int)mouse->button,
-                                        .pressed = mouse->action == MOUSE_PRESS,
-                                        .mods = mouse->mods,
-                                    });
-    } else if (wheel && at_program && frame->modes.alternate) {
-        for (int step = 0; step < WHEEL_LINES; step++)
-            terminal_key(tab->viewer, bytes_of(up ? "\033[A" : "\033[B"));
-    } else if (wheel) {
-        browse_scroll(tab, up ? -WHEEL_LINES : WHEEL_LINES);
-    } else if (mouse->button == MOUSE_LEFT) {
-        if (mouse->action == MOUSE_RELEASE && tab->browse.dragging && tab->browse.selecting == SELECT_NOTHING)
-            links_offer(tab, mouse->row, mouse->col);
-        browse_drag(tab, mouse);
-    }
-}
-
-static void take_reply(struct terminal_tab *tab, const struct input *input)
-{
-    enum { FOREGROUND = 10 };
-    for (int i = 0; i < 2; i++) {
-        uint32_t rgb;
-        if (input_reply_colour(input, FOREGROUND + i, &rgb)) {
-            tab->colours[i] = rgb;
-            tab->colours_known[i] = true;
-            tell_colours(tab);
-        }
-    }
-}
-
-static bool take_input(struct view *view, const struct input *input)
-{
-    struct terminal_tab *tab = tab_of(view);
-
-    if (input->kind == INPUT_REPLY) {
-        take_reply(tab, input);
-    } else if (input->kind == INPUT_FOCUS) {
-        tab->window_unfocused = !input->focused;
-        tell_focus(tab);
-    } else if (!tab->viewer) {
-        return false;
-    } else if (input->kind == INPUT_KEY) {
-        return take_key(tab, input);
-    } else if (input->kind == INPUT_PASTE) {
-        take_paste(tab, input);
-    } else {
-        take_mouse(tab, &input->mouse);
-    }
-    return true;
 }
 
 static bool captures(const struct view *view)
@@ -502,7 +327,7 @@ static void offer_link(struct view *view)
 
 static bool is_live(const struct view *view)
 {
-    return takes_input(tab_of(view));
+    return keys_reach_program(tab_of(view));
 }
 
 static void paste_image(struct view *view)
@@ -531,7 +356,7 @@ const struct view_class terminal_view = {
     .changed = changed,
     .shown = shown,
     .move = move,
-    .input = take_input,
+    .input = keys_take,
     .captures = captures,
 };
 
@@ -544,6 +369,6 @@ const struct view_class shell_view = {
     .draw = draw,
     .shown = shown,
     .move = move,
-    .input = take_input,
+    .input = keys_take,
     .captures = captures,
 };

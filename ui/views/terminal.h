@@ -1,6 +1,6 @@
-/* The Terminal and Shell tabs. terminal.c shows the program and passes input on; terminal_browse.c has the
- * scrollback, search and selection; terminal_links.c the addresses on the screen; and terminal_files.c what
- * is brought in. */
+/* The Terminal and Shell tabs. terminal.c shows the program; terminal_keys.c passes input on;
+ * terminal_browse.c has the scrollback, search and selection; terminal_links.c the addresses on the screen;
+ * and terminal_files.c what is brought in. */
 #ifndef WEIR_UI_VIEWS_TERMINAL_H
 #define WEIR_UI_VIEWS_TERMINAL_H
 
@@ -55,6 +55,12 @@ struct terminal_tab {
     struct clipboard_read *clipboard;
 };
 
+bool keys_reach_program(const struct terminal_tab *tab);
+bool keys_take(struct view *view, const struct input *input); /* as `input` of struct view_class */
+void keys_mirror_modes(struct terminal_tab *tab);
+void keys_tell_colours(const struct terminal_tab *tab);
+void keys_tell_focus(const struct terminal_tab *tab);
+
 /* All of these need a viewer. */
 
 /* Gives the addresses on the screen to the user's terminal as hyperlinks, and returns whether there are any.
@@ -69,6 +75,7 @@ bool files_offer(struct terminal_tab *tab, struct bytes pasted);
 void files_paste_image(struct terminal_tab *tab);
 void files_release(struct terminal_tab *tab);
 
+bool browse_is_plain(const struct terminal_tab *tab); /* the program's screen is all that shows */
 void browse_enter(struct terminal_tab *tab);
 void browse_start_search(struct terminal_tab *tab);
 void browse_leave(struct terminal_tab *tab);

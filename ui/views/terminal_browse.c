@@ -316,3 +316,8 @@ void browse_draw(const struct terminal_tab *tab, const struct canvas *canvas)
     else if (browse->active && cursor_row >= 0 && cursor_row < canvas->rows)
         canvas_cursor(canvas, (int)cursor_row, browse->cursor.col);
 }
+
+bool browse_is_plain(const struct terminal_tab *tab)
+{
+    return !tab->browse.held && tab->browse.selecting == SELECT_NOTHING;
+}

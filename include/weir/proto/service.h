@@ -25,7 +25,7 @@ struct session_status {
     bool unreachable; /* it runs, but its supervisor, or its machine, has not answered */
     bool unheard;     /* it runs, and a watch is about to hear how it stands */
     bool retired;     /* it has left the lists, with nothing to land */
-    bool landed;      /* in a list: all its changes are on a branch */
+    bool landed;      /* in a list: it has landed, and has no work since */
     struct strings command;
     char *task; /* or NULL */
     enum mode mode;

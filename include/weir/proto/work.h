@@ -99,8 +99,9 @@ struct work_checkpoint {
 
 /* What a session's folder says of its work. */
 struct work_saved {
-    bool exists;   /* false after a clean-up, and for a trusted session outside a repository */
-    bool in_place; /* a trusted session: its files are the checkout's */
+    bool exists;     /* false after a clean-up, and for a trusted session outside a repository */
+    bool in_place;   /* a trusted session: its files are the checkout's */
+    bool has_landed; /* at some time, and that was not undone */
     struct work_summary summary;
     struct strings paths;                /* the first WORK_LISTED_PATHS changed ones, sorted */
     struct work_checkpoint *checkpoints; /* oldest first */

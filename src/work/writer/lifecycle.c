@@ -105,7 +105,7 @@ static char *describe_work(const struct work_state *state)
         strings_addf(&parts, "work on %s", branch ? branch : state->stranded.items[i]);
     }
     if (state->omissions.count)
-        strings_addf(&parts, "more than weir can land (%s)", state->omissions.items[0]);
+        strings_addf(&parts, "work that a land leaves out (%s)", state->omissions.items[0]);
     if (!parts.count)
         strings_add(&parts, "earlier work that was taken back");
     return strings_join(&parts, ", ");
@@ -191,10 +191,13 @@ static int check_landed(struct task *task, struct error *err)
                            name, name);
     AUTO_FREE char *work = describe_work(&task->state);
     bool lands = task->state.files || task->state.commits;
+    const char *outcome = !lands                        ? "goes back to it"
+                          : task->state.omissions.count ? "keeps the rest"
+                                                        : "keeps it";
     return error_coded(
         err, ENOTEMPTY,
         "'%s' has work that has not landed: %s; `weir %s %s` %s, and `weir rm %s --force` drops it", name,
-        work, lands ? "land" : "resume", name, lands ? "keeps it" : "goes back to it", name);
+        work, lands ? "land" : "resume", name, outcome, name);
 }
 
 int task_remove(struct task *task, struct error *err)
