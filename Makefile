@@ -83,8 +83,13 @@ $(ARCHIVE): $(OBJECTS) $(BUILD)/generated/objects
 define program_rule
 $(BUILD)/$(call program,$1): $(BUILD)/obj/$(1:.c=.o) $(ARCHIVE)
 	@mkdir -p $$(@D)
-	$$(LINK) $$^ $$(LIBRARIES) -o $$@
+	$$(LINK) $$^ $$(filter-out $$($(VARIANT)_$(basename $(notdir $1))_UNUSED),$$(LIBRARIES)) -o $$@
 endef
+
+# The linker keeps a library even if it drops all the code that calls it, and every start would load it.
+release_main_reader_UNUSED  := -lpsl -lidn2
+release_main_gateway_UNUSED := -lpsl -lidn2
+release_main_sandbox_UNUSED := -lpsl -lidn2 -liniparser
 
 # These run inside, also in images that have no C library. So they are static, which ASan cannot be. They use
 # no library but the C library, since many distributions have no other as a static one. STATIC_LDFLAGS

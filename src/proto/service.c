@@ -67,6 +67,7 @@ SHAPE(launch_request, INLINE(about, about), POINTER(options, run_options), OPTIO
 SHAPE(session_exec, INLINE(about, about), INLINE(exec, exec_request))
 SHAPE(about_text, INLINE(about, about), REQUIRED(text))
 SHAPE(about_choice, INLINE(about, about), REQUIRED(chosen))
+SHAPE(policy_request, INLINE(about, about), REQUIRED(chosen), POINTER(target, target))
 SHAPE(sentences, REQUIRED(items))
 SHAPE(reached, REQUIRED(names), OPTIONAL(problem))
 SHAPE(screen_request, INLINE(about, about), OPTIONAL(styled), OPTIONAL(history), OPTIONAL(seen))

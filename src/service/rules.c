@@ -106,20 +106,34 @@ static void reload_sessions(const struct project *project)
     store_announce();
 }
 
+static void add_rules_for(const struct target *target, const struct policy *policy, struct rule_entries *out)
+{
+    for (size_t i = 0; i < policy_count(policy); i++) {
+        const struct rule *rule = policy_rule(policy, i);
+        if (pattern_matches(&rule->pattern, rule->verdict, target) ||
+            pattern_matches(&rule->pattern, rule->verdict, &(struct target){.host = target->host}))
+            rule_entries_add(out, rule);
+    }
+}
+
 int serve_policy(struct service_call *call, struct error *err)
 {
+    const struct policy_request *request = REQUEST(call, service_policy);
     struct policy_report *report = REPLY(call, service_policy);
     AUTO_ALL_RULES struct all_rules all = {.config = load_config(call, err)};
-    if (!all.config ||
-        (REQUEST(call, service_policy)->chosen && call->project && load_sessions(call, &all, err) < 0))
+    if (!all.config || (request->chosen && call->project && load_sessions(call, &all, err) < 0))
         return -1;
-    rule_entries_add_policy(&report->rules, all.config->policy);
+    if (request->target) {
+        add_rules_for(request->target, all.config->policy, &report->rules);
+    } else {
+        rule_entries_add_policy(&report->rules, all.config->policy);
+        COPY(settings, &all.config->in_force, &report->in_force);
+    }
     for (size_t i = 0; i < all.session_count; i++) {
         *ARRAY_PUSH(report->sessions, report->session_count) =
             (struct named_rules){str_copy(all.sessions[i].record->name), all.sessions[i].sent};
         all.sessions[i].sent = (struct session_rules){0};
     }
-    COPY(settings, &all.config->in_force, &report->in_force);
     COPY(settings, &all.config->untrusted, &report->untrusted);
     COPY(settings, &all.config->lifted, &report->lifted);
     strings_copy(&report->notices, &all.config->notices);

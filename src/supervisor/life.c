@@ -16,6 +16,7 @@
 #include "weir/work.h"
 #include "work/work.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -322,6 +323,7 @@ static void live(struct session *session, const struct start_request *request)
     struct error err = {0};
     if (start(session, request, &err) == 0) {
         requests_serve_waiting(session);
+        malloc_trim(0); /* a start needs far more memory than the hours after it */
     } else {
         free(TAKE(session->failure));
         session_fail(session, &err);

@@ -82,6 +82,12 @@ struct about_choice {
     bool chosen;
 };
 
+struct policy_request {
+    struct about about;
+    bool chosen;
+    struct target *target; /* leaves out what is in force but has no bearing on it */
+};
+
 struct sentences {
     struct strings items;
 };
@@ -515,7 +521,7 @@ struct session_ending {
          "Allows every public host for a time; 0 seconds ends that.") \
     CALL(service_network, "network", about, network_report, "A session's hosts and connections.") \
     CALL(service_forward, "forward", session_forward, forward, "Forwards a port, or no longer.") \
-    CALL(service_policy, "policy", about_choice, policy_report, \
+    CALL(service_policy, "policy", policy_request, policy_report, \
          "The settings and rules; if chosen, the sessions' own too.") \
     CALL(service_add_rule, "add_rule", rule_change, confirmation, \
          "Refuses an allow that a deny would make useless.") \

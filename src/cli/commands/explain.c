@@ -93,9 +93,11 @@ static int run(const struct arguments *arguments, struct error *err)
     const struct about about = flagged_session(arguments);
     AUTO_MESSAGE struct message reply = {0};
     AUTO_POLICY struct policy *files = policy_new();
-    const struct policy_report *report =
-        target_parse(operand(arguments, 0), &target, err) < 0 ? NULL : load_policy(about, true, &reply, err);
-    if (!report || policy_add_entries(files, &report->rules, err) < 0)
+    if (target_parse(operand(arguments, 0), &target, err) < 0 ||
+        client_call(MESSAGE(service_policy, about, true, &target), NULL, &reply, err) < 0)
+        return -1;
+    const struct policy_report *report = BODY(&reply, service_policy_reply);
+    if (policy_add_entries(files, &report->rules, err) < 0)
         return -1;
     if (!about.session) {
         explain(files, &target, NULL);
