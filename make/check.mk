@@ -36,9 +36,10 @@ e2e: all
 
 bench:
 	@scripts/packages build run test bench microvm
-	$(MAKE) -j$(JOBS) all $(PEER)/node_modules/.package-lock.json build/microvm/kernel.deb
+	$(MAKE) -j$(JOBS) all $(PEER)/node_modules/.package-lock.json build/microvm/kernel.deb $(RELEASED)/root
 	@echo "$$(nproc) cores of$$(sed -n 's/^model name.*://p' /proc/cpuinfo | head -n 1), Linux $$(uname -r)"
-	WEIR_TEST_AGENTS=$(PEER) tests/e2e/run $(BUILD) -qs -o python_files='bench_*.py' $(or $(TESTS),tests/bench)
+	WEIR_TEST_AGENTS=$(PEER) WEIR_TEST_RELEASED=$(abspath $(RELEASED))/root \
+	    tests/e2e/run $(BUILD) -qs -o python_files='bench_*.py' $(or $(TESTS),tests/bench)
 
 build/peer/node_modules/.package-lock.json: tests/bench/package.json
 	install -D -m 644 $< build/peer/package.json

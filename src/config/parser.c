@@ -21,6 +21,7 @@ enum {
 struct place {
     char *name; /* "section:key", or NULL for an entry that was respelled */
     size_t pieces;
+    unsigned hash; /* of the name */
 };
 
 static bool reads_whole(const struct ini_entry *entry, const char *line)
@@ -98,6 +99,15 @@ static dictionary *parse(const struct buffer *text, struct error *err)
     return parsed;
 }
 
+/* Two names with one hash only cost a respelling. */
+static bool may_repeat(const struct place *places, size_t count, unsigned hash)
+{
+    for (size_t i = 0; i < count; i++)
+        if (places[i].name && places[i].hash == hash)
+            return true;
+    return false;
+}
+
 static int read_batch(struct ini *ini, const struct strings *lines, size_t first, size_t count,
                       struct error *err)
 {
@@ -108,16 +118,18 @@ static int read_batch(struct ini *ini, const struct strings *lines, size_t first
     const char *section = NULL;
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *name = str_format("%s:%s", entries[i].section, entries[i].key);
+        unsigned hash = dictionary_hash(name);
         /* Of a key that is repeated, iniparser would keep only the last value. */
-        if (!reads_whole(&entries[i], lines->items[first + i]) || strings_contain(&names, name)) {
+        if (!reads_whole(&entries[i], lines->items[first + i]) || may_repeat(places, i, hash)) {
             places[i] = (struct place){NULL, respell(&entries[i], i, &respelled)};
             continue;
         }
         if (!str_equal(section, entries[i].section))
             buffer_addf(&text, "[%s]\n", entries[i].section);
         section = entries[i].section;
-        buffer_addf(&text, "%s\n", lines->items[first + i]);
-        places[i] = (struct place){name, 1};
+        buffer_add_text(&text, lines->items[first + i]);
+        buffer_add_char(&text, '\n');
+        places[i] = (struct place){name, 1, hash};
         strings_take(&names, TAKE(name));
     }
     buffer_addf(&text, "[respelled]\n%s", buffer_text(&respelled));

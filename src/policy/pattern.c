@@ -33,10 +33,12 @@ static void add_network(struct buffer *text, const struct pattern *pattern)
 char *pattern_format(const struct pattern *pattern, char out[PATTERN_TEXT_SIZE])
 {
     AUTO_BUFFER struct buffer text = {0};
+    if (pattern->kind == PATTERN_BELOW)
+        buffer_add_text(&text, "*.");
     if (pattern->kind == PATTERN_NETWORK)
         add_network(&text, pattern);
     else
-        buffer_addf(&text, "%s%s", pattern->kind == PATTERN_BELOW ? "*." : "", pattern->name.text);
+        buffer_add_text(&text, pattern->name.text);
 
     if (pattern->ports == PORTS_ONE)
         buffer_addf(&text, ":%u", pattern->port);
