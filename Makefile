@@ -111,13 +111,17 @@ static-programs:
 	@$(MAKE) VARIANT=release $(foreach main,$(STATIC_MAINS),build/release/$(call program,$(main)))
 endif
 
-$(foreach main,$(filter-out $(STATIC_MAINS) %/main_automount.c,$(MAINS)),$(eval $(call program_rule,$(main))))
-$(foreach main,$(STATIC_MAINS),$(eval $(call static_rule,$(main))))
+# Libraries that are preloaded into other programs, of any C library.
+PRELOADED_MAINS := $(filter %/main_automount.c %/main_append.c,$(MAINS))
+define preloaded_rule
+$(BUILD)/$(call program,$1): $1 | $(GENERATED)
+	@mkdir -p $$(@D)
+	$$(CC) $$(CPPFLAGS) $$(WARNINGS) $$(CFLAGS) -fPIC -fno-stack-protector -shared -nostdlib $$(LINK_FLAGS) $$< -o $$@
+endef
 
-# A library that is preloaded under gVisor, into programs of any C library.
-$(BUILD)/libexec/weir/weir-automount: src/sandbox/init/main_automount.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -fPIC -fno-stack-protector -shared -nostdlib $(LINK_FLAGS) $< -o $@
+$(foreach main,$(filter-out $(STATIC_MAINS) $(PRELOADED_MAINS),$(MAINS)),$(eval $(call program_rule,$(main))))
+$(foreach main,$(STATIC_MAINS),$(eval $(call static_rule,$(main))))
+$(foreach main,$(PRELOADED_MAINS),$(eval $(call preloaded_rule,$(main))))
 
 $(BUILD)/share/weir/%: %
 	@mkdir -p $(@D)

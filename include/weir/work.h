@@ -50,6 +50,9 @@ int work_saved_load(const char *session_dir, struct work_saved *out, struct erro
 uint64_t work_saved_stamp(const char *session_dir); /* changes when that does; 0 when there is nothing */
 void work_saved_release(struct work_saved *saved);
 
+/* A sentence, to be freed, if a kill has left a land or an undo in the project's checkout unsettled. */
+char *work_describe_interruption(const char *project_dir);
+
 #define AUTO_WORK_SAVED AUTO(work_saved_release)
 
 /* Changing how far the review has come. The first loads it, and returns a lock to hold until it is saved. */

@@ -72,6 +72,7 @@ SHAPE(sentences, REQUIRED(items))
 SHAPE(reached, REQUIRED(names), OPTIONAL(problem))
 SHAPE(screen_request, INLINE(about, about), OPTIONAL(styled), OPTIONAL(history), OPTIONAL(seen))
 SHAPE(shell_request, INLINE(about, about), INLINE(extent, terminal_extent))
+SHAPE(file_put, REQUIRED(text), OPTIONAL(stale_ms))
 SHAPE(file_to_put, INLINE(about, about), OPTIONAL(path), OPTIONAL(name), REQUIRED(folder),
       REQUIRED(executable), OPTIONAL(size))
 SHAPE(file_size, OPTIONAL(size))

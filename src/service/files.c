@@ -192,6 +192,9 @@ int serve_put(struct service_call *call, struct error *err)
             "'%s' is stopped, and its work has gone to your machine, so %s would be lost; resume it "
             "first, or copy to its /tmp",
             call->session->name, place.inside);
+    AUTO_FD int replaced = request->folder ? -1 : file_open_beneath(place.root, place.below, O_PATH, 0);
+    if (replaced >= 0 && record_is_running(call->session))
+        REPLY(call, service_put)->stale_ms = runtime_of(record_runtime(call->session))->stale_ms;
     AUTO_FD int folder = request->folder ? make_folder(&place, place.below, err) : -1;
     if (request->folder ? folder < 0 : put_file(call, &place, err) < 0)
         return -1;

@@ -179,6 +179,10 @@ int serve_list(struct service_call *call, UNUSED struct error *err)
     list->all = request->all || !call->project;
     records_list(list->all ? NULL : call->project, RECORDS_LISTED, &records, &problems);
     sessions_revive(&records);
+    char *interruption =
+        call->project && !request->quick ? work_describe_interruption(call->project->state) : NULL;
+    if (interruption)
+        strings_take(&problems, interruption);
     for (size_t i = 0; i < problems.count; i++)
         call_notice(call, problems.items[i]);
 

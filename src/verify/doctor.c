@@ -130,6 +130,10 @@ static const char *examine_microvm(struct examination *examination, struct error
         strings_addf(&missing, "KVM is not usable: %s", err->message);
     if (config && config_emulates(config, RUNTIME_MICROVM))
         strings_add(&missing, "[microvm] accelerator asks for emulation, which is no hardware boundary");
+    if (config && microvm_choose_sizes(config, &(struct vm_settings){0}, err) < 0)
+        strings_add(&missing, err->message);
+    if (microvm_count_descriptors(&(uint64_t){0}, err) < 0)
+        strings_add(&missing, err->message);
     note_if_missing(microvm_find_qemu(err), err, &missing);
     note_if_missing(microvm_find_virtiofsd(err), err, &missing);
     note_if_missing(microvm_find("depmod", "kmod", err), err, &missing);

@@ -32,6 +32,7 @@ enum { WORK_FORMAT_VERSION = 2, WORK_MAX_RECORD_BYTES = 64 << 20 };
 #define WORK_UNDO_FOLDER "undo"        /* what taking back the last land needs, once its session has gone */
 #define WORK_SPARE_FOLDER "spare"      /* the first; the others end in .1, .2 and so on */
 #define WORK_SPARE_RECORD "spare.json" /* in it, once it is whole */
+#define WORK_CHECKOUT_JOURNAL_FILE "journal.json"
 #define WORK_CHECKOUT_STAMPS_FILE "checkout.stamps"
 #define WORK_TRASH_FOLDER "trash"
 #define WORK_SETUPS_FOLDER \

@@ -161,3 +161,16 @@ int work_mark_other_ids(const char *session_dir, struct error *err)
                ? 0
                : file_replace(AT_FDCWD, path, bytes_of(""), 0600, DURABLE_ACROSS_KILL, err);
 }
+
+char *work_describe_interruption(const char *project_dir)
+{
+    AUTO_FREE char *lock = path_join(project_dir, WORK_LOCK_FILE);
+    AUTO_DOC struct doc *record =
+        work_record_load(project_dir, WORK_CHECKOUT_JOURNAL_FILE, &(struct error){0});
+    if (!record || file_is_locked(AT_FDCWD, lock))
+        return NULL;
+    const char *name = doc_string(record, "name", "");
+    return str_format("an interrupted %s of '%s' may have left the checkout half changed; `weir diff %s` "
+                      "finishes it or takes it back",
+                      doc_string(record, "what", "change"), name, name);
+}

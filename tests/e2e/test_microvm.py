@@ -61,6 +61,12 @@ def test_without_kvm_it_refuses_and_says_why(world: World) -> None:
     assert "only your own config.ini may set it" in refused and "needs KVM" in refused
 
 
+def test_doctor_names_what_a_start_would_refuse(world: World) -> None:
+    world.config("[microvm]\ncpus = 256\n")
+    found = world.sh("ulimit -n 512; weir doctor").out
+    assert "cpus can be 255 at most" in found and "a microVM needs 1024 open files" in found
+
+
 def test_doctor_marks_emulation(world: World) -> None:
     assert "no hardware boundary" not in world.weir("doctor").out
     world.config(EMULATION)

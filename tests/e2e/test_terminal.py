@@ -278,6 +278,19 @@ def test_the_last_screen_stays_and_the_scrollback_can_be_read_later(world: World
     dashboard.wait_for("step 1.")
 
 
+def test_a_character_that_the_terminal_draws_wider_stays_in_the_pane(world: World) -> None:
+    """tmux 3.3 gives an emoji and its skin tone two columns each."""
+    world.start("job", script=r"printf 'first\n'; printf '👍🏽%.0s' $(seq 200); printf '\nlast'; exec cat")
+    dashboard = world.terminal("weir", size=(140, 30))
+    dashboard.wait_for("last")
+
+    def borders() -> set[str]:
+        rows = dashboard.screen().splitlines()
+        return {row[-1] for row in rows if "👍" in row or "first" in row}
+
+    wait_until(lambda: len(borders()) == 1, lambda: f"one border, not {borders()}")
+
+
 def test_a_killed_helper_ends_the_session_and_keeps_its_work(world: World) -> None:
     terminal = run(world, "echo kept >file; echo ready; cat")
     terminal.wait_for("ready")

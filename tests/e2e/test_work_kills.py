@@ -47,10 +47,11 @@ def test_an_edit_after_a_killed_land_is_kept(world: World) -> None:
         if "agent" in (world.project / "f").read_text():
             break
         world.weir("undo", status=None)
+    assert "an interrupted land of 's' may have left the checkout half changed" in world.weir("ls").err
     world.write("f", numbered(l2="user", l15="since", l28="agent"))
     assert "f has been edited since" in world.weir("land", "s").err
     assert (world.project / "f").read_text() == numbered(l2="user", l15="since", l28="agent")
-    assert subjects(world)[0] == "Agent"
+    assert subjects(world)[0] == "Agent" and world.weir("ls").err == ""
 
 
 def test_a_killed_sync_is_whole_or_taken_back(world: World) -> None:

@@ -161,6 +161,31 @@ def test_a_tree_of_three_times_the_descriptor_limit_is_read_whole(world: World, 
     assert result.out == world.sh(inside).out and result.out.startswith(f"{3 * limit}\n")
 
 
+def test_a_file_that_is_open_for_appending_is_also_written_in_place(world: World) -> None:
+    code = """if True:
+        import mmap
+        open("old", "wb").write(b"00000")
+        for name in ("old", "new"):
+            with open(name, "a+b", buffering=0) as first, open(name, "ab", buffering=0) as second:
+                for file, text in ((first, b"11"), (second, b"22"), (first, b"33")):
+                    file.write(text)
+                with mmap.mmap(first.fileno(), 0) as mapped:
+                    mapped[:3] = b"abc"
+                    mapped.flush()
+    """
+    world.weir("run", *RUNTIME, "-n", "one", "--", "python3", "-c", code)
+    world.weir("land", "one")
+    assert [(world.project / name).read_text() for name in ("old", "new")] == ["abc00112233", "abc233"]
+
+
+def test_a_file_that_a_copy_replaces_is_read_anew(world: World) -> None:
+    session = world.start("one", *RUNTIME)
+    for version in "123":
+        world.weir("cp", world.write(world.home / "file", version), "one:file")
+        assert world.weir("exec", "one", "--", "cat", "file").out == version
+    session.stop()
+
+
 def test_what_needs_a_real_kernel_works(world: World) -> None:
     code = """if True:
         import mmap, os, socket, sqlite3, time

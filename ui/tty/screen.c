@@ -201,6 +201,12 @@ static bool is_irregular(const struct grid *grid, const struct grid_cell *cell)
     return cluster.count > CCHARW_MAX || wcwidth((wchar_t)cell->point) != cell->width;
 }
 
+/* The most columns that a terminal which joins none of its characters may give an irregular cell. */
+static int widest(const struct grid *grid, const struct grid_cell *cell)
+{
+    return 2 * (int)cluster_of(grid, cell).count;
+}
+
 static const struct {
     enum style_flag flag;
     attr_t attribute;
@@ -282,6 +288,7 @@ static void send_row(const struct screen *screen, int row, const struct grid_cel
     while (last > first && memcmp(&cells[last], &sent[last], sizeof *sent) == 0)
         last--;
     uint32_t link = 0;
+    int spill_end = 0; /* what an overlay may have run over, such as a pane's border, is written again */
     for (int col = 0; col < screen->frame.cols; col++) {
         const struct grid_cell *cell = &cells[col];
         if (sent[col].link && !cell->link)
@@ -292,7 +299,9 @@ static void send_row(const struct screen *screen, int row, const struct grid_cel
         if (col >= first - 1 && col <= last + 1)
             send_cell(screen, row, col, cell);
         change_link(screen, &link, cell->link, overlays);
-        if (link || is_irregular(&screen->frame, cell))
+        if (is_irregular(&screen->frame, cell))
+            spill_end = MAX(spill_end, col + widest(&screen->frame, cell));
+        if (link || col < spill_end)
             add_overlay(screen, row, col, overlays);
     }
     change_link(screen, &link, 0, overlays);

@@ -118,6 +118,11 @@ struct file_to_put {
     uint64_t size; /* optional: if less comes, nothing is written */
 };
 
+struct file_put {
+    char *text;   /* its path inside */
+    int stale_ms; /* how long the session may still see the file that it has replaced */
+};
+
 struct file_size {
     uint64_t size;
 };
@@ -505,7 +510,7 @@ struct session_ending {
     CALL(service_seen, "seen", about, nothing, \
          "The user has seen how it ended. One that was listed only for that leaves the list.") \
     CALL(service_send, "send", about_text, nothing, "Gives the agent a follow-up. EBUSY while it is blocked.") \
-    CALL(service_put, "put", file_to_put, sentence, \
+    CALL(service_put, "put", file_to_put, file_put, \
          "Brings a file's content, unless it is for a folder. The reply is its path inside.") \
     CALL(service_files, "files", files_request, listed_files, "The plain files and folders at a path inside.") \
     CALL(service_get, "get", about_text, file_size, "The reply brings the content of the file at that path.") \

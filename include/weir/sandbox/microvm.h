@@ -11,6 +11,8 @@ char *microvm_find(const char *name, const char *package, struct error *err);
 char *microvm_find_qemu(struct error *err);
 char *microvm_find_virtiofsd(struct error *err);
 int microvm_check_kvm(struct error *err);
+int microvm_count_descriptors(uint64_t *out, struct error *err); /* that virtiofsd may have */
+int microvm_choose_sizes(const struct config *config, struct vm_settings *out, struct error *err);
 
 /* Checks all that, and the settings, and fills them in but for the kernel. */
 int microvm_choose(const struct config *config, struct vm_settings *out, struct error *err);

@@ -27,6 +27,7 @@ struct runtime {
     unsigned can;            /* of enum runtime_ability */
     const char *differences; /* from bubblewrap, one a line, for `weir doctor`; or NULL */
     const char *chatter;     /* optional: marks the lines on its standard error that explain no failure */
+    int stale_ms;            /* how long it may show a file that the host has replaced */
 
     /* In the keeper. `start` gives the command that becomes init, and leaves the variables of the session's
      * commands in `rootfs`. That command gets init's socket as its standard input and output. */

@@ -1,13 +1,15 @@
 #include "../shared/command.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LISTED_MAX = 10 };
+enum { LISTED_MAX = 10, STALE_MAX_MS = 5000 };
 
 /* As scp reads it: a colon before any slash ends a session's name. Returns that name, or NULL. */
 static char *session_part(const char *typed, const char **path)
@@ -22,6 +24,7 @@ static char *session_part(const char *typed, const char **path)
 struct putting {
     struct about about;
     size_t files;
+    int64_t shown_at; /* from when the session sees all the new files */
 };
 
 /* Returns its path inside. */
@@ -45,6 +48,9 @@ static char *put(struct putting *putting, int fd, struct file_to_put request, si
         (request.folder && dir_list(fd, ".", &names, err) < 0))
         return NULL;
     const char *inside = BODY(&reply, service_put_reply)->text;
+    int stale_ms = BODY(&reply, service_put_reply)->stale_ms;
+    if (stale_ms > 0)
+        putting->shown_at = clock_steady_ms() + MIN(stale_ms, STALE_MAX_MS);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FD int entry = file_open_beneath(fd, names.items[i], O_RDONLY, 0);
         AUTO_FREE char *path = path_join(inside, names.items[i]);
@@ -75,8 +81,10 @@ static int copy_in(const char *from, const char *session, const char *to, struct
     if (fd < 0)
         return error_errno(err, "%s", from);
     AUTO_FREE char *whole = absolute(from);
-    AUTO_FREE char *inside = put(&(struct putting){{.session = session}}, fd,
-                                 (struct file_to_put){.path = *to ? to : NULL, path_base(whole)}, 0, err);
+    struct putting putting = {{.session = session}};
+    AUTO_FREE char *inside =
+        put(&putting, fd, (struct file_to_put){.path = *to ? to : NULL, path_base(whole)}, 0, err);
+    poll(NULL, 0, clock_ms_until(putting.shown_at));
     if (inside)
         print_toned(TONE_PLAIN, "%s\n", inside);
     return inside ? EXIT_DONE : -1;

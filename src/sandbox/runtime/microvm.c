@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "../process/root.h"
@@ -15,13 +14,7 @@
 
 #define ROOT VM_SHARE GUEST_ROOTFS
 
-enum {
-    TOOL_MS = 60 * 1000,
-    TOOL_OUTPUT_BYTES = 64 << 10,
-    LEAST_DESCRIPTORS = 1024,
-    MOST_DESCRIPTORS = 1000 * 1000,
-    CLOCK_SLACK_MS = 100
-};
+enum { TOOL_MS = 60 * 1000, TOOL_OUTPUT_BYTES = 64 << 10, CLOCK_SLACK_MS = 100 };
 
 /* The guest shows its own /sys. */
 static void note_mounts(struct rootfs *rootfs, struct vm_plan *vm)
@@ -35,13 +28,12 @@ static int describe(const struct rootfs *rootfs, const struct sandbox_plan *plan
                     struct vm_plan *vm, struct error *err)
 {
     AUTO_OUTPUT struct process_output help = {0};
-    struct rlimit limit;
+    uint64_t descriptors;
     if (process_run(&(struct spawn){virtiofsd, (char *[]){"virtiofsd", "--help", NULL}}, bytes_of(""),
                     TOOL_OUTPUT_BYTES, TOOL_MS, &help, err) < 0)
         return -1;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_max < LEAST_DESCRIPTORS)
-        return error_set(err, "a microVM needs %d open files, and `ulimit -Hn` allows fewer",
-                         LEAST_DESCRIPTORS);
+    if (microvm_count_descriptors(&descriptors, err) < 0)
+        return -1;
     *vm = (struct vm_plan){plan->vm,
                            .rust_virtiofsd = strstr(buffer_text(&help.out), "--shared-dir") != NULL,
                            .uid = geteuid(),
@@ -50,8 +42,7 @@ static int describe(const struct rootfs *rootfs, const struct sandbox_plan *plan
                            .root_mounts = plan->root_mounts,
                            .nested_namespaces = plan->nested_namespaces,
                            .limited = plan->memory_bytes || plan->processes,
-                           .descriptors =
-                               limit.rlim_max < MOST_DESCRIPTORS ? limit.rlim_max : MOST_DESCRIPTORS};
+                           .descriptors = descriptors};
     vm->settings.kernel = NULL;
     if (rootfs->other_ids &&
         (!(vm->uid_map = root_read_map("uid_map", err)) || !(vm->gid_map = root_read_map("gid_map", err))))
@@ -116,7 +107,8 @@ static int add_share(struct rootfs *outer, const struct sandbox_plan *plan, cons
 static int add_machine(struct rootfs *outer, const struct rootfs *rootfs, const struct sandbox_plan *plan,
                        const char *qemu, const char *virtiofsd, struct error *err)
 {
-    AUTO_FREE char *program = helper_path("vm"), *initramfs = path_join(outer->stage, "initramfs"),
+    AUTO_FREE char *program = helper_path("vm"), *library = helper_path("append"),
+                   *initramfs = path_join(outer->stage, "initramfs"),
                    *disk = path_join(rootfs->folder, SANDBOX_VM_DISK), *programs = path_parent(qemu),
                    *prefix = path_parent(programs),
                    *namespace = str_format("/proc/self/fd/%d", rootfs->root_namespace);
@@ -131,6 +123,7 @@ static int add_machine(struct rootfs *outer, const struct rootfs *rootfs, const 
     }
     rootfs_add(outer, ROOTFS_READ_ONLY, program, VM_PROGRAM);
     rootfs_add(outer, ROOTFS_READ_ONLY, virtiofsd, VM_VIRTIOFSD);
+    rootfs_add(outer, ROOTFS_READ_ONLY, library, VM_APPEND_LIBRARY);
     rootfs_add(outer, ROOTFS_READ_ONLY, initramfs, VM_INITRAMFS);
     rootfs_add(outer, ROOTFS_SHARED_MEMORY, NULL, "/tmp");
     if (rootfs->other_ids)
@@ -210,6 +203,7 @@ const struct runtime runtime_microvm = {
                    "the host's sockets in [files] read do not connect\n"
                    "shared files have no extended attributes or O_TMPFILE\n"
                    "there is no device, and Docker's images are not shared between sessions",
+    .stale_ms = VM_CACHE_MS + CLOCK_SLACK_MS,
     .start = start,
     .pause = freezer_start,
     .resume = resume,

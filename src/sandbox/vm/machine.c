@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -65,6 +66,8 @@ static int start_virtiofsd(const struct vm_plan *plan, struct error *err)
     if (take_power_over_files(plan, err) == 0 && filter_apply(err) == 0) {
         fd_set_nonblocking(FIRST_FD, false);
         fcntl(FIRST_FD, F_SETFD, 0);
+        if (!plan->rust_virtiofsd)
+            setenv("LD_PRELOAD", VM_APPEND_LIBRARY, true);
         execv(argv.items[0], argv.items);
         error_format_errno(err, "cannot run virtiofsd");
     }

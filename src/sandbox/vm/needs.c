@@ -3,10 +3,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 enum { CPUINFO_BYTES = 16 << 10, USUAL_CPUS = 8, MAX_CPUS = 255, LEAST_BYTES = 256 << 20 };
+enum { LEAST_DESCRIPTORS = 1024, MOST_DESCRIPTORS = 1000 * 1000 };
 
 #define USUAL_MEMORY_BYTES (UINT64_C(4) << 30)
 #define USUAL_DISK_BYTES (UINT64_C(32) << 30)
@@ -56,7 +58,17 @@ int microvm_check_kvm(struct error *err)
                : 0;
 }
 
-static int choose_sizes(const struct config *config, struct vm_settings *out, struct error *err)
+int microvm_count_descriptors(uint64_t *out, struct error *err)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_max < LEAST_DESCRIPTORS)
+        return error_set(err, "a microVM needs %d open files, and `ulimit -Hn` allows fewer",
+                         LEAST_DESCRIPTORS);
+    *out = limit.rlim_max < MOST_DESCRIPTORS ? limit.rlim_max : MOST_DESCRIPTORS;
+    return 0;
+}
+
+int microvm_choose_sizes(const struct config *config, struct vm_settings *out, struct error *err)
 {
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN),
              memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -85,5 +97,5 @@ int microvm_choose(const struct config *config, struct vm_settings *out, struct 
     if (!out->emulated && microvm_check_kvm(err) < 0)
         return error_wrap(err, "a microVM needs KVM");
     AUTO_FREE char *qemu = microvm_find_qemu(err), *virtiofsd = qemu ? microvm_find_virtiofsd(err) : NULL;
-    return virtiofsd ? choose_sizes(config, out, err) : -1;
+    return virtiofsd ? microvm_choose_sizes(config, out, err) : -1;
 }

@@ -17,6 +17,7 @@
 /* In weir-vm's container */
 #define VM_PROGRAM "/weir-vm"
 #define VM_VIRTIOFSD "/virtiofsd"
+#define VM_APPEND_LIBRARY "/append.so"
 #define VM_INITRAMFS "/initramfs"
 #define VM_DISK "/disk"
 #define VM_SHARE "/share" /* the guest's root; its tag too */

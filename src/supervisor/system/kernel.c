@@ -19,6 +19,8 @@ int kernel_prepare(struct session *session, struct error *err)
         strings_take(&package, named[0] == '~' ? str_format("%s%s", home, named + 1) : str_copy(named));
         if (stat(package.items[0], &status) < 0)
             return error_errno(err, "[microvm] kernel: %s", named);
+        if (!S_ISREG(status.st_mode))
+            return error_set(err, "[microvm] kernel: %s is not a package's file", named);
     }
     AUTO_FREE char *stamp = str_format("%s %jx %jx.%lx", named ?: "", (uintmax_t)status.st_size,
                                        (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);

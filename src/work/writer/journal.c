@@ -12,8 +12,6 @@
 #include "apply.h"
 #include "far.h"
 
-#define CHECKOUT_JOURNAL_FILE "journal.json"
-
 enum { LOCK_AGE_SECONDS = 10 };
 
 static struct move move_read(const struct doc *record, const char *key)
@@ -184,7 +182,7 @@ static int move_head(struct task *task, const struct change *change, struct erro
 
 static int close_journal(struct task *task, struct error *err)
 {
-    if (record_remove(task->place.project_dir, CHECKOUT_JOURNAL_FILE, err) < 0)
+    if (record_remove(task->place.project_dir, WORK_CHECKOUT_JOURNAL_FILE, err) < 0)
         return -1;
     return file_flush(AT_FDCWD, task->place.project_dir, err);
 }
@@ -214,7 +212,7 @@ static void add_change_roots(const struct change *change, struct roots *out)
 
 void undo_roots(const struct task *task, struct roots *out)
 {
-    static const char *const names[] = {CHECKOUT_JOURNAL_FILE, LAST_LAND_FILE};
+    static const char *const names[] = {WORK_CHECKOUT_JOURNAL_FILE, LAST_LAND_FILE};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
         AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, names[i], &(struct error){0});
         const struct change change = change_read(record);
@@ -300,7 +298,7 @@ int journal_change_checkout(struct task *task, const struct change *change, stru
         return clear <= 0 ? clear : task_would_do(task);
     see_it_through();
     if (keep_change(task, change, err) < 0 || task_publish_commit(task, change->head.to, err) < 0 ||
-        work_record_save(project, CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err) < 0)
+        work_record_save(project, WORK_CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err) < 0)
         return -1;
     /* The index goes first: git may run a filter as it writes it, and that must not be one that just landed.
      */
@@ -312,7 +310,8 @@ int journal_change_checkout(struct task *task, const struct change *change, stru
         return error_wrap(err, "the %s is half done, and `weir undo` will take it back", change->what);
     }
     doc_set_bool(record, "made", true);
-    int recorded = work_record_save(project, CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err);
+    int recorded =
+        work_record_save(project, WORK_CHECKOUT_JOURNAL_FILE, record, DURABLE_ACROSS_POWER_LOSS, err);
     if (moves(change->index))
         refresh_index(task);
     if (recorded < 0 || settle_checkout(task, record, err) < 0)
@@ -340,7 +339,7 @@ static bool head_has_moved(git_repository *repo, const struct change *change)
 static void remove_stale_locks(const struct task *task, const struct doc *record, const struct change *change)
 {
     AUTO_FREE char *epoch = disk_epoch(task->place.project_dir),
-                   *journal = path_join(task->place.project_dir, CHECKOUT_JOURNAL_FILE);
+                   *journal = path_join(task->place.project_dir, WORK_CHECKOUT_JOURNAL_FILE);
     AUTO_STRINGS struct strings locks = {0};
     struct stat written, status;
     if (str_equal(epoch, doc_string(record, "epoch", epoch)) || stat(journal, &written) < 0)
@@ -357,7 +356,7 @@ static void remove_stale_locks(const struct task *task, const struct doc *record
 
 int journal_recover_checkout(struct task *task, struct error *err)
 {
-    AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, CHECKOUT_JOURNAL_FILE, err);
+    AUTO_DOC struct doc *record = work_record_load(task->place.project_dir, WORK_CHECKOUT_JOURNAL_FILE, err);
     if (!record)
         return err->code == ENOENT ? 0 : -1;
     struct change change = change_read(record);
