@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 static bool is_weirs_own(const char *root)
@@ -164,13 +165,22 @@ int project_lock(const struct project *project, struct error *err)
     return file_lock(AT_FDCWD, path, true, err);
 }
 
+/* The last number is a link's text, since replacing a file makes ext4 write it out, and a start would wait.
+ * Earlier releases count in the description. */
 int64_t project_next_number(const struct project *project, struct error *err)
 {
     AUTO_DOC struct doc *description = project_description(project->state, err);
     if (!description)
         return -1;
-    int64_t number = (doc_int(description, "count", 0) & INT32_MAX) + 1;
-    return project_save_description(project, number, err) < 0 ? -1 : number;
+    AUTO_FREE char *link = path_join(project->state, "count"), *draft = str_format("%s.new", link),
+                   *last = path_read_link(AT_FDCWD, link);
+    int64_t linked = 0, described = doc_int(description, "count", 0) & INT32_MAX;
+    number_parse(last ?: "", 0, INT32_MAX, &linked);
+    int64_t number = MAX(linked, described) + 1;
+    AUTO_FREE char *text = str_format("%" PRId64, number);
+    unlink(draft);
+    return symlink(text, draft) < 0 || rename(draft, link) < 0 ? error_errno(err, "cannot write %s", link)
+                                                               : number;
 }
 
 char *project_links(const struct project *project, enum record_filter filter)

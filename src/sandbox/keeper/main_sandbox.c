@@ -1,6 +1,7 @@
 /* weir-sandbox: the keeper. It serves its caller until that has gone or init has, and then ends every
  * process of the session. It reads nothing that the agent wrote. */
 #include <errno.h>
+#include <nftables/libnftables.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -19,6 +20,8 @@
 #include "../rootfs/plan.h"
 #include "keeper.h"
 #include "weir/sys/ids.h"
+
+enum { SETTLED_MS = 50 };
 
 static int open_container(struct keeper *keeper, const struct keeper_opening *opening, struct message *done,
                           struct error *err)
@@ -120,8 +123,11 @@ static void serve(struct keeper *keeper, int signals)
 {
     for (bool going = true; going;) {
         struct pollfd waits[] = {{HELPER_FD, POLLIN}, {signals, POLLIN}, {keeper->factory, POLLIN}};
-        if (poll(waits, ARRAY_LENGTH(waits), -1) < 0 && errno != EINTR)
+        int ready = poll(waits, ARRAY_LENGTH(waits), keeper->firewall && keeper->child.pid ? SETTLED_MS : -1);
+        if (ready < 0 && errno != EINTR)
             return;
+        if (ready == 0)
+            nft_ctx_free(TAKE(keeper->firewall)); /* the rules stay, and 700 KB go */
         if (waits[2].revents && !factory_serve(keeper->factory))
             fd_close(&keeper->factory);
         going = (!waits[0].revents || serve_caller(keeper)) &&

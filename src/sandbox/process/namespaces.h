@@ -23,8 +23,7 @@ int netns_prepare(struct message *sockets, struct error *err);
 /* For the engine's network: gives `lo` this IPv4 address, and the default route. */
 int netns_route_to_loopback(const char *address, struct error *err);
 
-/* Steers TCP to the listener and refuses the rest. Keep the result for good: freeing it waits on the kernel.
- */
+/* Steers TCP to the listener and refuses the rest. Freeing the result at once would wait on the kernel. */
 struct nft_ctx *firewall_install(struct error *err);
 
 #endif

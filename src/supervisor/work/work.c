@@ -44,6 +44,10 @@ static void on_opened(void *owner, struct message *reply, const struct error *fa
     }
     if (!workspace->mounts.kind)
         message_copy(message_again(reply), &workspace->mounts);
+    /* It loads on the core that the writer has left. A failure is met again, and reported, by work_watch().
+     */
+    if (workspace->session->phase == PHASE_STARTING && !session_is_deputy(workspace->session))
+        reader_start(workspace, &(struct error){0});
     if (!workspace->index && BODY(reply, writer_open_reply)->branch) {
         str_replace(&record->branch, BODY(reply, writer_open_reply)->branch);
         free(record->worktree);
@@ -150,7 +154,7 @@ static int add_mounts(struct workspace *workspace, struct error *err)
     }
     if (report && report->git_config && !workspace->index && session_is_isolated(session))
         container_setenv(session, "GIT_CONFIG_SYSTEM", report->git_config);
-    return report ? reader_start(workspace, err) : 0;
+    return 0;
 }
 
 int work_add_mounts(struct session *session, struct error *err)
