@@ -305,3 +305,12 @@ def test_a_record_from_a_newer_release_is_named_and_left_alone(world: World) -> 
     assert "newer weir" in world.weir("ls").err
     assert "newer weir" in world.weir("resume", "job", status=1).err
     assert path.read_text() == newer
+
+
+def test_numbers_go_on_from_those_that_an_earlier_release_gave(world: World) -> None:
+    world.inside("echo a >a")
+    (description,) = world.state.glob("projects/*/project.json")
+    description.write_text(json.dumps({**json.loads(description.read_text()), "count": 41}))
+    world.inside("echo b >b")
+    world.inside("echo c >c")
+    assert [row["name"] for row in world.sessions()] == ["sh-1", "sh-42", "sh-43"]
