@@ -101,11 +101,15 @@ static int keep_unreadable(const struct walk *walk, const struct level *level, s
     return 0;
 }
 
+static bool has_content(const struct scan *scan, const struct stamped *node)
+{
+    return scan->only_hashes || object_exists(scan->repo, node->leaf.id);
+}
+
 static int visit_file(struct walk *walk, const struct level *level, struct stamped *node,
                       const struct stat *status, struct error *err)
 {
-    if (node->leaf.mode && stamp_matches(node->stamp, status) &&
-        (walk->scan->only_hashes || object_exists(walk->scan->repo, node->leaf.id)))
+    if (node->leaf.mode && stamp_matches(node->stamp, status) && has_content(walk->scan, node))
         return 0;
     AUTO_BUFFER struct buffer content = {0};
     if (leaf_read(level->fd, node->name, status, &content, err) < 0)
@@ -161,8 +165,10 @@ static int visit_entry(struct walk *walk, const struct level *level, struct stam
 {
     struct scan *scan = walk->scan;
     const char *path = walk->path.data;
-    struct stat status;
-    if (fstatat(level->fd, node->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    bool known = node->unchanged && has_content(scan, node);
+    struct stat status = {.st_mode = S_IFREG};
+    node->unchanged = false;
+    if (!known && fstatat(level->fd, node->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return keep_unreadable(walk, level, node, errno, err);
     bool is_folder = S_ISDIR(status.st_mode);
     bool is_git = str_equal(node->name, ".git");
@@ -193,7 +199,7 @@ static int visit_entry(struct walk *walk, const struct level *level, struct stam
             *node = (struct stamped){.name = name, .leaf.mode = is_folder ? GIT_FILEMODE_TREE : 0};
         }
         if (!is_folder)
-            return visit_file(walk, level, node, &status, err);
+            return known ? 0 : visit_file(walk, level, node, &status, err);
         if (needs_visit(level, node) || node->stamp.inode != status.st_ino)
             return visit_folder(walk, level, node, ignored, err);
     }

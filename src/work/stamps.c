@@ -35,6 +35,17 @@ bool stamp_matches(struct stamp stamp, const struct stat *status)
            stamp.inode == status->st_ino;
 }
 
+void stamped_check(struct stamped *folder, int fd)
+{
+    struct stat status;
+    for (size_t i = 0; i < folder->count; i++) {
+        struct stamped *node = &folder->children[i];
+        node->unchanged = S_ISREG(node->leaf.mode) &&
+                          fstatat(fd, node->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                          S_ISREG(status.st_mode) && stamp_matches(node->stamp, &status);
+    }
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const struct stamped *)a)->name, ((const struct stamped *)b)->name);

@@ -22,6 +22,7 @@ struct stamped {
     struct stamp stamp;
     struct stamped *children; /* sorted by strcmp() */
     size_t count;
+    bool unchanged; /* a plain file that stamped_check() has just found as it was; not stored */
 
     /* For folders, and not stored. */
     bool fresh;         /* it is watched, and nothing in it has changed since it was read */
@@ -31,6 +32,8 @@ struct stamped {
 };
 
 struct stamped *stamped_child(const struct stamped *folder, const char *name);
+/* Sets `unchanged` for the folder's own files, which spares the next scan a look at each. */
+void stamped_check(struct stamped *folder, int fd);
 void stamped_sort(struct stamped *folder);
 /* Makes the children match the sorted `names`, which it empties, keeping what is known of each. */
 void stamped_match(struct stamped *folder, struct strings *names);

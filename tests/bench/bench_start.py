@@ -84,7 +84,7 @@ def test_start_on_gvisor(world: World) -> None:
 
 
 def test_building_weir(world: World) -> None:
-    for name in ("config", "include", "make", "src", "themes", "ui"):
+    for name in ("config", "include", "make", "scripts", "src", "themes", "ui"):
         shutil.copytree(machine.SOURCE / name, world.project / name)
     for name in ("Makefile", ".gitignore"):
         shutil.copy(machine.SOURCE / name, world.project)

@@ -1,6 +1,7 @@
 /* weir-sandbox: the keeper. It serves its caller until that has gone or init has, and then ends every
  * process of the session. It reads nothing that the agent wrote. */
 #include <errno.h>
+#include <malloc.h>
 #include <nftables/libnftables.h>
 #include <poll.h>
 #include <sched.h>
@@ -126,8 +127,10 @@ static void serve(struct keeper *keeper, int signals)
         int ready = poll(waits, ARRAY_LENGTH(waits), keeper->firewall && keeper->child.pid ? SETTLED_MS : -1);
         if (ready < 0 && errno != EINTR)
             return;
-        if (ready == 0)
+        if (ready == 0) {
             nft_ctx_free(TAKE(keeper->firewall)); /* the rules stay, and 700 KB go */
+            malloc_trim(0);
+        }
         if (waits[2].revents && !factory_serve(keeper->factory))
             fd_close(&keeper->factory);
         going = (!waits[0].revents || serve_caller(keeper)) &&

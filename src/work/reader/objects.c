@@ -23,6 +23,15 @@ static bool add_store(git_odb *odb, const char *session_dir)
            git_odb_add_alternate(odb, loose, INT16_MAX) == 0 && git_odb_add_disk_alternate(odb, flushed) == 0;
 }
 
+/* Most objects are in the user's packs. Each look for a loose one before that would be a system call. */
+static bool add_users(git_odb *odb, const char *users)
+{
+    git_odb_backend *packs = NULL;
+    return git_odb_backend_pack(&packs, users) == 0 &&
+           git_odb_add_alternate(odb, packs, INT16_MAX + 1) == 0 &&
+           git_odb_add_disk_alternate(odb, users) == 0;
+}
+
 static int open_objects(struct reader *reader, struct error *err)
 {
     AUTO_FREE char *users = reader_users_objects(reader);
@@ -30,8 +39,7 @@ static int open_objects(struct reader *reader, struct error *err)
     git_odb_backend *scratch = NULL;
     git_repository_free(TAKE(reader->repo));
     if (git_odb_new(&odb) < 0 || !add_store(odb, reader->session_dir) ||
-        (reader->other_dir && !add_store(odb, reader->other_dir)) ||
-        git_odb_add_disk_alternate(odb, users) < 0 ||
+        (reader->other_dir && !add_store(odb, reader->other_dir)) || !add_users(odb, users) ||
         git_odb_backend_loose(&scratch, reader->scratch, 1, 0, 0, 0) < 0 ||
         git_odb_add_backend(odb, scratch, 1) < 0 || git_repository_wrap_odb(&reader->repo, odb) < 0)
         return error_git(err, "cannot open %s", users);

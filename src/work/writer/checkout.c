@@ -5,6 +5,9 @@
 #include <string.h>
 
 #include "../globs.h"
+#include "parallel.h"
+
+enum { FILES_PER_THREAD = 2000 };
 
 static char *hooks_path_in_project(const struct task *task)
 {
@@ -114,6 +117,54 @@ static bool show_progress(struct scan *scan, UNUSED const char *path)
     return false;
 }
 
+/* What a scan needs first: git's list, and meanwhile a look at the files that the last scan knew. */
+struct groundwork {
+    struct checkout_scan *checkout;
+    int root;
+    struct strings paths; /* of `folders` */
+    struct stamped **folders;
+    size_t folder_count, file_count;
+};
+
+static void add_known_folder(struct groundwork *work, struct stamped *folder, const char *path)
+{
+    *ARRAY_PUSH(work->folders, work->folder_count) = folder;
+    strings_add(&work->paths, path);
+    work->file_count += folder->count;
+}
+
+static int lay_step(void *owner, size_t index, UNUSED bool may_report, struct error *err)
+{
+    struct groundwork *work = owner;
+    if (index == 0)
+        return list_repository(work->checkout->task->repo, "", &work->checkout->listed, err);
+    AUTO_FD int folder =
+        file_open_beneath(work->root, work->paths.items[index - 1], O_RDONLY | O_DIRECTORY, 0);
+    if (folder >= 0)
+        stamped_check(work->folders[index - 1], folder);
+    return 0;
+}
+
+static int lay_groundwork(struct checkout_scan *checkout, int root, struct stamped *files, struct error *err)
+{
+    struct groundwork work = {checkout, root};
+    add_known_folder(&work, files, ".");
+    for (size_t i = 0; i < work.folder_count; i++) {
+        for (size_t at = 0; at < work.folders[i]->count; at++) {
+            struct stamped *child = &work.folders[i]->children[at];
+            AUTO_FREE char *path = child->count ? path_join(work.paths.items[i], child->name) : NULL;
+            if (path)
+                add_known_folder(&work, child, path);
+        }
+    }
+    int result = parallel_run(
+        &(struct parallel_work){lay_step, &work, work.folder_count + 1, work.file_count / FILES_PER_THREAD},
+        err);
+    strings_release(&work.paths);
+    free(work.folders);
+    return result;
+}
+
 static int scan_checkout(struct task *task, enum checkout_use use, git_oid *out, struct leavings *leavings,
                          struct error *err)
 {
@@ -127,7 +178,7 @@ static int scan_checkout(struct task *task, enum checkout_use use, git_oid *out,
                                       .watch = show_progress, .left_out = leavings ? collect : NULL},
                                      task,
                                      leavings};
-    int result = list_repository(task->repo, "", &checkout.listed, err) < 0
+    int result = lay_groundwork(&checkout, root, &files, err) < 0
                      ? -1
                      : scan_folder(&checkout.scan, root, &files, err);
     strings_release(&checkout.listed);
