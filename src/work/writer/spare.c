@@ -4,6 +4,7 @@
  * removed. */
 #include "task.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
@@ -124,6 +125,10 @@ static int write_spare(struct task *task, const char *spare, struct error *err)
         return -1;
     stamps_save(spare, "stamps", &files);
     stamps_save(spare, SPARE_COPIES, &copies);
+    AUTO_BUFFER struct buffer stamps = {0};
+    stamps_encode(&copies, &stamps);
+    AUTO_FREE char *digest = str_format("%" PRIx64 " %zu", bytes_hash(buffer_bytes(&stamps)), stamps.length);
+    doc_set_string(record, "copies_digest", digest);
     return work_record_save(spare, WORK_SPARE_RECORD, record, DURABLE_ACROSS_KILL, err);
 }
 

@@ -1,7 +1,6 @@
 /* Taking over a spare checkout, and bringing it up to date with the user's. */
 #include "task.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,14 +96,14 @@ static void comparison_release(struct comparison *comparison)
     fd_close(&comparison->lock);
 }
 
-static struct comparison comparison_join(const struct task *task, const struct doc *record,
-                                         struct bytes stamps)
+static struct comparison comparison_join(const struct task *task, const struct doc *record)
 {
     AUTO_FREE char *boot = boot_id(), *path = path_join(task->place.project_dir, COMPARED_FILE ".lock");
     AUTO_FREE char *hide = strings_join(&task->state.hide, "\n"),
                    *copied = strings_join(&task->state.copied, "\n");
-    struct comparison comparison = {str_format("%s %" PRIx64 " %zu\n%s\n\n%s\n\n%s", boot, bytes_hash(stamps),
-                                               stamps.length, doc_string(record, "hide", ""), hide, copied),
+    struct comparison comparison = {str_format("%s %s\n%s\n\n%s\n\n%s", boot,
+                                               doc_string(record, "copies_digest", task->place.id),
+                                               doc_string(record, "hide", ""), hide, copied),
                                     -1};
     int64_t deadline = clock_steady_ms() + COMPARISON_PATIENCE_MS;
     while (*boot && task->state.copied.count &&
@@ -154,14 +153,12 @@ static bool has_wanted_copies(const struct task *task, const struct doc *record)
 static int bring_up_to_date(struct task *task, const char *spare, struct error *err)
 {
     AUTO_DOC struct doc *record = work_record_load(spare, WORK_SPARE_RECORD, err);
-    AUTO_FREE char *path = path_join(spare, "tree"), *stamps_path = path_join(spare, SPARE_COPIES);
+    AUTO_FREE char *path = path_join(spare, "tree");
     AUTO_FD int tree = record && is_intact(spare, record) ? dir_open(AT_FDCWD, path, err) : -1;
-    AUTO_BUFFER struct buffer stamps = {0};
     if (tree < 0)
         return -1;
-    file_read(AT_FDCWD, stamps_path, STAMPS_MAX_BYTES, &stamps, err);
     AUTO(comparison_release)
-    struct comparison comparison = comparison_join(task, record, buffer_bytes(&stamps));
+    struct comparison comparison = comparison_join(task, record);
     int64_t files = has_wanted_copies(task, record) ? compared_already(task, &comparison) : -1;
     if (files >= 0) {
         fd_close(&comparison.lock);
@@ -170,7 +167,7 @@ static int bring_up_to_date(struct task *task, const char *spare, struct error *
     }
     AUTO_STAMPED struct stamped copies = {0};
     int64_t size_before = task->state.size;
-    stamps_decode(buffer_bytes(&stamps), &copies);
+    stamps_load(spare, SPARE_COPIES, &copies);
     int changed = drop_unwanted_copies(task, tree, record, &copies, err) < 0 ||
                           apply_changes(task, spare, record, tree, err) < 0 ||
                           clear_way_for_copies(task, tree, &copies, err) < 0
