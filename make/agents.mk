@@ -9,5 +9,6 @@ build/agents/node_modules/.package-lock.json: tests/agents/package.json
 	install -D -m 644 $< build/agents/package.json
 	cd build/agents && npm install --no-audit --no-fund
 
-test-agents: all $(AGENTS)/node_modules/.package-lock.json
+test-agents: all $(AGENTS)/node_modules/.package-lock.json build/microvm/kernel.deb
+	@scripts/packages microvm
 	WEIR_TEST_AGENTS=$(AGENTS) tests/e2e/run $(BUILD) $(or $(TESTS),tests/agents)

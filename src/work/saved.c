@@ -164,10 +164,12 @@ int work_mark_other_ids(const char *session_dir, struct error *err)
 
 char *work_describe_interruption(const char *project_dir)
 {
-    AUTO_FREE char *lock = path_join(project_dir, WORK_LOCK_FILE);
+    AUTO_FREE char *lock = path_join(project_dir, WORK_LOCK_FILE),
+                   *journal = path_join(project_dir, WORK_CHECKOUT_JOURNAL_FILE);
     AUTO_DOC struct doc *record =
         work_record_load(project_dir, WORK_CHECKOUT_JOURNAL_FILE, &(struct error){0});
-    if (!record || file_is_locked(AT_FDCWD, lock))
+    /* A land that was under way may have ended since its journal was read. */
+    if (!record || file_is_locked(AT_FDCWD, lock) || !path_exists(AT_FDCWD, journal))
         return NULL;
     const char *name = doc_string(record, "name", "");
     return str_format("an interrupted %s of '%s' may have left the checkout half changed; `weir diff %s` "

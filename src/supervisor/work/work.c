@@ -44,8 +44,7 @@ static void on_opened(void *owner, struct message *reply, const struct error *fa
     }
     if (!workspace->mounts.kind)
         message_copy(message_again(reply), &workspace->mounts);
-    /* It loads on the core that the writer has left. A failure is met again, and reported, by work_watch().
-     */
+    /* It loads on the core that the writer has left. work_watch() meets a failure again, and reports it. */
     if (workspace->session->phase == PHASE_STARTING && !session_is_deputy(workspace->session))
         reader_start(workspace, &(struct error){0});
     if (!workspace->index && BODY(reply, writer_open_reply)->branch) {
