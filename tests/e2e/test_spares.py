@@ -150,3 +150,16 @@ def test_copies_in_a_spare_follow_any_change_of_their_originals(world: World) ->
         tree = worktree(world, f"s{number}")
         assert described(tree / pattern) == described(world.project / pattern)
         assert not number or tree.stat().st_ino in waiting
+
+
+def test_each_kind_of_edit_among_thousands_of_known_files_enters(world: World) -> None:
+    """With this many, threads look at the files that the last start knew."""
+    for number in range(4500):
+        world.write(f"many/{number % 9}/{number}", f"{number}\n")
+    world.sh("git add . && git commit -qm Many")
+    world.inside("true")
+    world.sh(
+        "cd many; echo X >1/1; chmod +x 2/2; rm 3/3 4/4; ln -s 1 4/4; echo new >5/new; mv 6 old; ln -s old 6"
+    )
+    listing = "find many ! -type d -printf '%p %y %l\\n' | sort; find many -type f -perm -100; cat many/1/1"
+    assert world.inside(listing).out == world.sh(listing).out
